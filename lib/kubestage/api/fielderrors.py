@@ -1,0 +1,96 @@
+"""What is wrong with one field of an object: the causes of a 422."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Self
+
+import orjson
+
+from kubestage.api.objects import Object
+
+_LONGEST_SHOWN_VALUE = 1000
+
+
+class Problem(Enum):
+    """A cause's `reason`, and the words that start its message."""
+
+    REQUIRED = ("FieldValueRequired", "Required value")
+    INVALID = ("FieldValueInvalid", "Invalid value")
+    TYPE_INVALID = ("FieldValueTypeInvalid", "Invalid value")
+    NOT_SUPPORTED = ("FieldValueNotSupported", "Unsupported value")
+    FORBIDDEN = ("FieldValueForbidden", "Forbidden")
+    DUPLICATE = ("FieldValueDuplicate", "Duplicate value")
+    NOT_FOUND = ("FieldValueNotFound", "Not found")
+    TOO_LONG = ("FieldValueTooLong", "Too long")
+    TOO_MANY = ("FieldValueTooMany", "Too many")
+    INTERNAL = ("InternalError", "Internal error")
+
+
+_WITHOUT_VALUE = {Problem.REQUIRED, Problem.FORBIDDEN, Problem.TOO_LONG, Problem.INTERNAL}
+
+
+@dataclass(frozen=True, slots=True)
+class FieldError:
+    problem: Problem
+    path: str
+    """As clients show it: `spec.containers[0].name`."""
+    detail: str = ""
+    value: Any = None
+
+    @classmethod
+    def required(cls, path: str, detail: str = "") -> Self:
+        return cls(Problem.REQUIRED, path, detail)
+
+    @classmethod
+    def invalid(cls, path: str, value: Any, detail: str) -> Self:
+        return cls(Problem.INVALID, path, detail, value)
+
+    @classmethod
+    def type_invalid(cls, path: str, value: Any, detail: str) -> Self:
+        return cls(Problem.TYPE_INVALID, path, detail, value)
+
+    @classmethod
+    def not_supported(cls, path: str, value: Any, supported: Any) -> Self:
+        choices = ", ".join(f'"{choice}"' for choice in supported)
+        return cls(Problem.NOT_SUPPORTED, path, choices and f"supported values: {choices}", value)
+
+    @classmethod
+    def forbidden(cls, path: str, detail: str) -> Self:
+        return cls(Problem.FORBIDDEN, path, detail)
+
+    @classmethod
+    def duplicate(cls, path: str, value: Any, detail: str = "") -> Self:
+        return cls(Problem.DUPLICATE, path, detail, value)
+
+    @classmethod
+    def not_found(cls, path: str, value: Any) -> Self:
+        return cls(Problem.NOT_FOUND, path, "", value)
+
+    @classmethod
+    def too_long(cls, path: str, limit: int) -> Self:
+        return cls(Problem.TOO_LONG, path, f"may not be more than {limit} bytes")
+
+    @classmethod
+    def too_many(cls, path: str, count: int, limit: int) -> Self:
+        return cls(Problem.TOO_MANY, path, f"must have at most {limit} items", count)
+
+    @classmethod
+    def immutable(cls, path: str, value: Any) -> Self:
+        return cls(Problem.INVALID, path, "field is immutable", value)
+
+    @property
+    def message(self) -> str:
+        parts = [self.problem.value[1]]
+        if self.problem not in _WITHOUT_VALUE:
+            shown = orjson.dumps(self.value, default=str).decode()
+            cut = len(shown) > _LONGEST_SHOWN_VALUE
+            parts.append(shown[:_LONGEST_SHOWN_VALUE] + "..." if cut else shown)
+        if self.detail:
+            parts.append(self.detail)
+        return ": ".join(parts)
+
+    def cause(self) -> Object:
+        return {"reason": self.problem.value[0], "message": self.message, "field": self.path}
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
