@@ -1,0 +1,1 @@
+"""Derives `kubestage.schema`'s data from the installed kube-apiserver."""
