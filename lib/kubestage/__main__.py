@@ -1,0 +1,5 @@
+import sys
+
+from kubestage.cli import main
+
+sys.exit(main())

@@ -1,0 +1,45 @@
+"""The `kubestage` command. Each subcommand is a module with `main(argv) -> int`."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+from kubestage import __version__
+from kubestage.local import LocalError
+
+# Only the chosen module is imported, which keeps every command quick to start.
+COMMANDS = {
+    "up": "start a cluster on this machine",
+    "status": "list a local cluster's processes",
+    "scale": "change the number of replicas of a local cluster's stages",
+    "down": "stop a local cluster; its objects are kept",
+    "serve": "run one replica of one stage, as containers do",
+}
+_NOT_AVAILABLE = ("why", "who-can")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if command in ("-h", "--help", "help"):
+        print(_usage())
+        return 0
+    if command in ("--version", "version"):
+        print(f"kubestage {__version__}")
+        return 0
+    if command not in COMMANDS:
+        problem = "is not available yet" if command in _NOT_AVAILABLE else "is not a command"
+        print(f"kubestage: {command!r} {problem}\n\n{_usage()}", file=sys.stderr)
+        return 2
+    module = importlib.import_module(f"{__name__}.{command.replace('-', '_')}")
+    try:
+        return int(module.main(rest))
+    except LocalError as error:
+        print(f"kubestage {command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _usage() -> str:
+    lines = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
+    return f"usage: kubestage COMMAND [--help]\n\n{lines}"

@@ -1,0 +1,107 @@
+"""kubestage up"""
+
+import argparse
+import os
+import shlex
+import shutil
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from kubestage.cli.arguments import command_parser, replica_count
+from kubestage.flags import FlagError
+from kubestage.local import LocalError, programs
+from kubestage.local.cluster import Cluster
+from kubestage.local.detach import detach
+from kubestage.local.processes import ProcessGroup
+from kubestage.local.settings import GivenFlags, Settings
+from kubestage.pki import PkiError
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = command_parser(
+        "up",
+        epilog="Any other flag is a kube-apiserver flag, and goes to the stages that take it: "
+        "`kubestage serve STAGE --help` lists them.",
+    )
+    parser.add_argument(
+        "--port",
+        "--secure-port",
+        type=_port,
+        default=6443,
+        help="the first gateway's port; 0 picks a free one (default: %(default)s)",
+    )
+    parser.add_argument("--detach", action="store_true", help="return once the cluster is ready")
+    parser.add_argument("--embedded", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--scale", type=replica_count, action="append", default=[], metavar="STAGE=N"
+    )
+    parser.add_argument(
+        "--controllers",
+        choices=("kube", "builtin", "none"),
+        metavar="kube|none",
+        help="also run kube-controller-manager and kube-scheduler "
+        "(default: kube, where they are installed and the etcd is the cluster's own)",
+    )
+    arguments, flags = parser.parse_known_args(argv)
+    if arguments.embedded:
+        raise LocalError("--embedded is not available yet")
+    if arguments.controllers == "builtin":
+        raise LocalError("--controllers=builtin is not available yet")
+    settings = Settings(
+        arguments.dir,
+        arguments.port,
+        dict(arguments.scale),
+        arguments.controllers,
+        GivenFlags(flags),
+    )
+    if arguments.detach:
+        return detach(lambda ready: _run(settings, ready), settings.directory.log("up"))
+    _run(settings, lambda: _say("Press Ctrl-C to stop."))
+    return 0
+
+
+def _run(settings: Settings, when_ready: Callable[[], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with settings.directory.claim(), ProcessGroup() as group:
+        cluster = Cluster(settings, group, _say)
+        try:
+            cluster.start()
+        except (FlagError, PkiError) as error:
+            raise LocalError(str(error)) from error
+        try:
+            _say(_welcome(settings, cluster))
+            when_ready()
+            cluster.supervise()
+        except KeyboardInterrupt:
+            _say("Stopping")
+            cluster.stop()
+
+
+def _welcome(settings: Settings, cluster: Cluster) -> str:
+    directory = settings.directory
+    lines = ["", f"kubestage is ready at {cluster.url}", ""]
+    lines.append(f"  export KUBECONFIG={shlex.quote(str(directory.kubeconfig))}")
+    fetched = programs.cache_dir() / "bin"
+    if not shutil.which("kubectl") and (fetched / "kubectl").exists():
+        lines.append(f"  export PATH={shlex.quote(str(fetched))}{os.pathsep}$PATH")
+    lines += ["  kubectl get namespaces", ""]
+    if cluster.jaeger_url:
+        lines.append(f"Traces: {cluster.jaeger_url}")
+    lines.append(f"Logs:   {directory.log('up').parent}")
+    lines.append(f"Stop:   kubestage down --dir {shlex.quote(str(directory.root))}")
+    return "\n".join(lines)
+
+
+def _say(text: str) -> None:
+    # A closed terminal must not stop the cluster from being shut down in order.
+    with suppress(OSError):
+        print(text, file=sys.stdout, flush=True)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)

@@ -1,0 +1,197 @@
+"""Starts a local cluster, keeps it running, and stops it."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from kubestage.local import LocalError, peers, programs
+from kubestage.local.access import Access
+from kubestage.local.ports import check_free, free_port
+from kubestage.local.processes import ProcessGroup, Service
+from kubestage.local.settings import Settings
+from kubestage.local.stages import StageCommands
+from kubestage.local.supervisor import Supervisor
+from kubestage.pki import ClusterPki
+from kubestage.pki.directory import STAGES
+from kubestage.pki.files import replace_file
+
+_TICK = 0.1
+_START_TIMEOUT = 240.0
+_RENEWAL_CHECK = 3600.0
+# Callers go first, so that nothing drains against a stage that has already gone.
+_STOP_ORDER = (peers.CONTROLLERS, ("gateway",), STAGES, ("etcd", "nats", "jaeger"))
+# With any of these set, the user has chosen where spans go.
+_OWN_TRACING = ("OTEL_TRACES_EXPORTER", "OTEL_EXPORTER_", "OTEL_SDK_DISABLED")
+
+
+class Cluster:
+    def __init__(self, settings: Settings, group: ProcessGroup, say: Callable[[str], None]):
+        self._settings = settings
+        self._directory = settings.directory
+        self._say = say
+        self._supervisor = Supervisor(self._directory, group, say)
+        self._pki = ClusterPki(self._directory.root / "pki")
+        self._access = Access(self._pki, settings.flags, settings.port or free_port())
+        self._own_etcd = settings.flags.get("etcd-servers") is None
+        self._ready = False
+
+    @property
+    def url(self) -> str:
+        return self._access.url
+
+    @property
+    def jaeger_url(self) -> str | None:
+        return next(
+            (f"http://{each.address}" for each in self._supervisor.services("jaeger")), None
+        )
+
+    def start(self) -> None:
+        self._check_port()
+        with_controllers = self._wants_controllers()
+        self._pki.ensure(self._access.serving_hosts())
+        stores, wiring = self._stores()
+        tracing, exporter = self._tracing()
+        self._commands = StageCommands(self._settings, self._pki, self._access, wiring, exporter)
+
+        self._launch([*stores, *tracing])
+        self._await_services(stores)
+        self._say("Starting the stages")
+        self._directory.request_scale({s: self._settings.scale.get(s, 1) for s in STAGES})
+        for stage in STAGES:
+            replace_file(self._directory.peers(stage), b"")
+        self._scale()
+        self._await_services([*tracing, *(s for n in STAGES for s in self._supervisor.services(n))])
+        gateway = self._supervisor.services("gateway")[0]
+        self._await(gateway, "pass /readyz", lambda: self._access.answers("/readyz"))
+        if with_controllers:
+            self._start_controllers()
+        self._access.write_kubeconfig(self._directory.kubeconfig, "admin")
+        self._ready = True
+        self._publish()
+
+    def supervise(self) -> None:
+        """Runs until interrupted."""
+        next_renewal = time.monotonic() + _RENEWAL_CHECK
+        while True:
+            time.sleep(2 * _TICK)
+            self._supervisor.tend()
+            self._scale()
+            # A file caught half-written is read again on the next round.
+            with suppress(LocalError):
+                self._access.trust_administrator()
+            if time.monotonic() > next_renewal:
+                next_renewal += _RENEWAL_CHECK
+                if "admin/client" in self._pki.ensure():
+                    self._access.write_kubeconfig(self._directory.kubeconfig, "admin")
+
+    def stop(self) -> None:
+        self._ready = False
+        self._publish()
+        self._supervisor.stop(_STOP_ORDER)
+
+    def _check_port(self) -> None:
+        try:
+            check_free(self._access.bind_address, self._access.port)
+        except OSError as error:
+            where = f"{self._access.bind_address}:{self._access.port}"
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+            raise LocalError(f"cannot listen on {where} ({reason}); try another --port") from error
+
+    def _wants_controllers(self) -> bool:
+        if self._settings.controllers == "kube":
+            for program in peers.CONTROLLERS:
+                programs.require(program)
+            return True
+        if self._settings.controllers == "none" or not self._own_etcd:
+            return False
+        missing = [program for program in peers.CONTROLLERS if not programs.find(program)]
+        if missing:
+            self._say(f"Running without controllers: {programs.how_to_install(missing[0])}")
+        return not missing
+
+    def _stores(self) -> tuple[list[Service], dict[str, str]]:
+        services, wiring = [], {}
+        if self._own_etcd:
+            services.append(peers.etcd(self._directory.root / "etcd"))
+            wiring["etcd-servers"] = f"http://{services[-1].address}"
+        if self._settings.flags.get("nats-servers") is None:
+            services.append(peers.nats())
+            wiring["nats-servers"] = f"nats://{services[-1].address}"
+        return services, wiring
+
+    def _tracing(self) -> tuple[list[Service], dict[str, str]]:
+        if any(name.startswith(_OWN_TRACING) for name in os.environ):
+            return [], {}
+        if not programs.find("jaeger-all-in-one"):
+            self._say(f"Running without traces: {programs.how_to_install('jaeger-all-in-one')}")
+            return [], {"OTEL_TRACES_EXPORTER": "none"}
+        jaeger, exporter = peers.jaeger()
+        return [jaeger], exporter
+
+    def _start_controllers(self) -> None:
+        # Nobody else can run controllers on an etcd of our own, so there is no lease to wait for.
+        shared = ["--leader-elect=false"] if self._own_etcd else []
+        services = []
+        for program in peers.CONTROLLERS:
+            kubeconfig = self._pki.root / program / "kubeconfig"
+            self._access.write_kubeconfig(kubeconfig, program)
+            flags = shared + (self._manager_flags() if program == peers.CONTROLLERS[0] else [])
+            services.append(peers.controller(program, kubeconfig, self._pki, *flags))
+        self._launch(services)
+        self._await_services(services)
+        account = "/api/v1/namespaces/default/serviceaccounts/default"
+        self._await(services[0], "make a service account", lambda: self._access.answers(account))
+
+    def _manager_flags(self) -> list[str]:
+        """The controller manager's names for files that the user chose."""
+        names = {
+            "service-account-signing-key-file": "service-account-private-key-file",
+            "tls-cert-file": "root-ca-file",
+        }
+        given = self._settings.flags
+        return [
+            f"--{theirs}={given.get(ours)}" for ours, theirs in names.items() if given.get(ours)
+        ]
+
+    def _scale(self) -> None:
+        for stage in STAGES:
+            wanted = self._directory.requested_scale(stage)
+            running = self._supervisor.services(stage)
+            if wanted == len(running):
+                continue
+            added = [self._commands.service(stage, n) for n in range(len(running), wanted)]
+            addresses = "".join(f"{each.address}\n" for each in (*running[:wanted], *added))
+            replace_file(self._directory.peers(stage), addresses.encode())
+            for service in added:
+                self._supervisor.start(service)
+            for service in running[wanted:]:
+                self._supervisor.retire(service)
+        self._publish()
+
+    def _launch(self, services: Sequence[Service]) -> None:
+        if services:
+            self._say(f"Starting {', '.join(service.stage for service in services)}")
+        for service in services:
+            self._supervisor.start(service)
+        self._publish()
+
+    def _await_services(self, services: Sequence[Service]) -> None:
+        # Most stages wait for the registry, so its log is the likeliest to say what is wrong.
+        for service in sorted(services, key=lambda each: each.stage != "registry"):
+            self._await(service, "become ready", service.is_ready)
+
+    def _await(self, service: Service, goal: str, condition: Callable[[], bool]) -> None:
+        started = reported = time.monotonic()
+        while not condition():
+            self._supervisor.check_alive()
+            now = time.monotonic()
+            if now - started > _START_TIMEOUT:
+                raise self._supervisor.failure(service, f"did not {goal} in time")
+            if now - reported > 10:
+                reported = now
+                self._say(f"Waiting for {service.stage} to {goal}")
+            time.sleep(_TICK)
+
+    def _publish(self) -> None:
+        self._directory.publish(self._supervisor.replicas(), ready=self._ready)

@@ -1,0 +1,70 @@
+"""The command line of each stage's replicas in a local cluster."""
+
+import sys
+from collections.abc import Mapping
+
+from kubestage.flags import route, stage_flags
+from kubestage.local import LocalError
+from kubestage.local.access import Access
+from kubestage.local.ports import free_address, free_port
+from kubestage.local.processes import Service
+from kubestage.local.settings import SERVICE_RANGE, Settings, as_arguments
+from kubestage.pki import ClusterPki
+from kubestage.pki.directory import STAGES
+
+_CHOSEN_PER_REPLICA = ("rpc-address", "admin-address", "stage-cert-dir", "peer")
+
+
+class StageCommands:
+    def __init__(
+        self,
+        settings: Settings,
+        pki: ClusterPki,
+        access: Access,
+        wiring: Mapping[str, str],
+        environment: Mapping[str, str],
+    ) -> None:
+        """`wiring` holds the flags that lead to etcd and NATS."""
+        for name in _CHOSEN_PER_REPLICA:
+            if settings.flags.get(name) is not None:
+                raise LocalError(f"--{name} belongs to `kubestage serve`; `up` chooses it")
+        self._directory = settings.directory
+        self._pki = pki
+        self._access = access
+        self._environment = environment
+        self._given = route(settings.flags.argv)
+        self._defaults = settings.flags.missing_from(
+            {
+                **pki.flags(),
+                **wiring,
+                "bind-address": access.bind_address,
+                "authorization-mode": "Node,RBAC",
+                "service-cluster-ip-range": SERVICE_RANGE,
+            }
+        )
+        if bundle := access.trust_administrator():
+            self._defaults["client-ca-file"] = str(bundle)
+
+    def service(self, stage: str, replica: int) -> Service:
+        rpc, admin = free_address(), free_address()
+        address = rpc
+        flags = {
+            **self._defaults,
+            "rpc-address": rpc,
+            "admin-address": admin,
+            "stage-cert-dir": str(self._pki.stage_dir(stage)),
+            "secure-port": str(self._access.port),
+        }
+        if stage == "gateway":
+            port = free_port() if replica else self._access.port
+            flags["secure-port"], address = str(port), self._access.address(port)
+        taken = stage_flags(stage)
+        command = [
+            *(sys.executable, "-m", "kubestage", "serve", stage),
+            *self._given.get(stage, ()),
+            *as_arguments({name: value for name, value in flags.items() if name in taken}),
+            *(f"--peer={peer}=file:{self._directory.peers(peer)}" for peer in STAGES[1:]),
+        ]
+        return Service(
+            stage, replica, command, address, f"http://{admin}/readyz", self._environment
+        )
