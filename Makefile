@@ -1,0 +1,67 @@
+# Needs Python 3.11 or later with venv. Everything else is installed into .venv and a per-user cache.
+PYTHON ?= $(shell command -v python3.11 || command -v python3)
+BIN := .venv/bin
+INSTALLED := .venv/installed
+# Passed on to the target's command: make up ARGS="--scale gateway=2"
+ARGS ?=
+
+.PHONY: help up down test check proto schemas lock bench chaos soak conformance
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+
+up: programs-up ## Start a cluster in .kubestage, with Jaeger; Ctrl-C stops it
+	@exec $(BIN)/kubestage up $(ARGS)
+
+down: $(INSTALLED) ## Stop it from another terminal; its objects are kept
+	@$(BIN)/kubestage down $(ARGS)
+
+test: check ## Run every check and every test
+	$(BIN)/pytest $(ARGS)
+
+check: programs-test ## Lint, check types and imports, and see that generated files are current
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m tools.generate_proto --check
+	$(BIN)/python -m tools.generate_schemas --check
+
+proto: $(INSTALLED) ## Rebuild the gRPC code from proto/
+	$(BIN)/python -m tools.generate_proto
+
+schemas: programs-test ## Derive the built-in kinds' schemas from kube-apiserver again
+	$(BIN)/python -m tools.generate_schemas
+
+bench: programs-bench ## Measure kubestage beside kube-apiserver
+	$(BIN)/python -m bench $(ARGS)
+
+chaos: programs-test ## Break every part in turn under load, and check the history
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+soak: programs-test ## Write and watch for 20 minutes, and check that memory levels off
+	$(BIN)/python -m tests.chaos.soak $(ARGS)
+
+conformance: programs-test ## Compare generated objects' treatment with kube-apiserver's
+	$(BIN)/python -m tests.conformance $(ARGS)
+
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+lock: $(BIN)/pip ## Resolve pyproject.toml into the lock files; ARGS=--upgrade for new versions
+	$(BIN)/python -m pip install --quiet uv
+	$(COMPILE) $(ARGS) --extra dev --output-file requirements-dev.lock pyproject.toml
+	$(COMPILE) $(ARGS) --constraint requirements-dev.lock --output-file requirements.lock pyproject.toml
+
+programs-%: $(INSTALLED)
+	@$(BIN)/python -m tools.programs $*
+
+$(INSTALLED): requirements-dev.lock pyproject.toml | $(BIN)/pip
+	@echo "Installing Python packages into .venv"
+	$(BIN)/python -m pip install --no-deps --no-compile --requirement requirements-dev.lock
+	$(BIN)/python -m pip install --no-deps --quiet --editable .
+	@touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or later is needed; name it with: make PYTHON=/path/to/python" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
