@@ -57,7 +57,7 @@ def custom_definitions(
             for field in selectable_fields.get(kind) or ()
         ]
         common = {"x-kubernetes-selectable-fields": selectable} if selectable else {}
-        root = _published(schemas.get(kind) or {_KEEPS_UNKNOWN: True}) | {"type": "object"}
+        root: Object = _published(schemas.get(kind) or {_KEEPS_UNKNOWN: True}) | {"type": "object"}
         root["properties"] = root.get("properties", {}) | _standard_fields(OBJECT_META)
         items = {"type": "array", "items": {"$ref": V3_PREFIX + name_of(resource, kind)}}
         listing = {

@@ -130,7 +130,7 @@ class OpenApi:
             definition = custom.get(name) or definitions.built_in(name)
             return definition and definitions.as_v2(definition)
 
-        document = {
+        document: Object = {
             "swagger": "2.0",
             "info": _info(),
             "paths": paths,

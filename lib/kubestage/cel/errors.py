@@ -1,0 +1,31 @@
+"""How an expression fails."""
+
+
+class CompileError(Exception):
+    def __init__(self, message: str, *, wrong_type: bool = False) -> None:
+        super().__init__(message)
+        self.wrong_type = wrong_type
+        """The expression is sound, but does not give what its place needs."""
+
+
+class EvalError(Exception):
+    """An expression has no value for this input."""
+
+
+class ValueFault(EvalError):
+    """An error that is a value in CEL's sense: `false && error` is false."""
+
+
+class CostExceeded(EvalError):
+    def __init__(self, *, whole_budget: bool) -> None:
+        super().__init__(
+            "validation failed due to running out of cost budget, no further validation rules "
+            "will be run"
+            if whole_budget
+            else "operation cancelled: actual cost limit exceeded"
+        )
+        self.whole_budget = whole_budget
+
+
+def no_overload() -> ValueFault:
+    return ValueFault("no such overload")

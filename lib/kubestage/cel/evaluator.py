@@ -1,0 +1,274 @@
+"""Turns a checked tree into closures.
+
+Each step comes with the cost that it always has. Whatever runs it only sometimes (a branch, the
+body of a loop) charges that cost when it does.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
+
+from kubestage.cel import library
+from kubestage.cel.errors import CompileError, ValueFault, no_overload
+from kubestage.cel.library.access import find
+from kubestage.cel.meter import Frame
+from kubestage.cel.schemas import unescape
+from kubestage.cel.tree import Node
+from kubestage.cel.values import NOTHING, Maybe, TypeValue, UInt
+
+Run = Callable[[Frame], Any]
+Slots = dict[str, object]
+"""Where in the frame each loop variable in scope is kept."""
+
+LIST_COST = 10
+MAP_COST = 30
+_KEY_TYPES = (str, int, bool, UInt)
+
+
+class Step(NamedTuple):
+    run: Run
+    cost: int
+
+
+class Builder:
+    """`escaped` says that values of type `dyn` come from a schema, and so have escaped names."""
+
+    def __init__(self, variables: Collection[str], escaped: bool) -> None:
+        self._variables = variables
+        self._escaped = escaped
+
+    def build(self, node: Node, slots: Slots) -> Step:
+        if node.form == "constant":
+            value = node.value
+            return Step(lambda frame: value, 0)
+        if node.form == "name":
+            return self._name(node.value, slots)
+        if node.form == "loop":
+            return self._loop(node, slots)
+        parts = [self.build(part, slots) for part in node.parts]
+        if node.form == "select":
+            return _select(parts[0], self._field(node.parts[0], node.value))
+        if node.form == "has":
+            return _has(parts[0], self._field(node.parts[0], node.value))
+        if node.form == "list":
+            constant = all(part.form == "constant" for part in node.parts)
+            return _list(parts, node.value, 0 if constant and parts else LIST_COST)
+        if node.form == "map":
+            return _map(parts, node.value)
+        return self._call(node, parts)
+
+    def _field(self, operand: Node, name: str) -> str:
+        escaped = operand.type.is_object or (self._escaped and operand.type.name != "map")
+        return unescape(name) if escaped else name
+
+    def _name(self, name: str, slots: Slots) -> Step:
+        root, *fields = name.split(".")
+        if root not in slots and root not in self._variables:
+            kind = TypeValue(name)
+            return Step(lambda frame: kind, 1)
+        slot = slots.get(root, root)
+
+        def run(frame: Frame) -> Any:
+            try:
+                value = frame[slot]
+            except KeyError:
+                raise ValueFault(f"no such attribute(s): {root}") from None
+            if type(value) is ValueFault:
+                raise value.with_traceback(None)
+            return value
+
+        step = Step(run, 1)
+        for field in fields:
+            step = _select(step, field)
+        return step
+
+    def _call(self, node: Node, parts: list[Step]) -> Step:
+        match node.value:
+            case "_&&_" | "_||_":
+                return _logic(parts[0], parts[1], decisive=node.value == "_||_")
+            case "_?_:_":
+                return _conditional(*parts)
+            case "@not_strictly_false":
+                return _not_false(parts[0])
+            case "or" | "orValue":
+                return _fallback(parts[0], parts[1], unwrap=node.value == "orValue")
+            case "_?._":
+                field = self._field(node.parts[0], node.parts[1].value)
+                parts[1] = Step(lambda frame: field, 0)
+            case "_+_" if node.parts[0].form == "name" and node.parts[0].value == "@result":
+                if node.parts[1].form == "list":
+                    return _append(*parts)
+        if node.value not in library.OVERLOADS:
+            raise CompileError(f"compilation failed: undeclared reference to '{node.value}'")
+        run = library.caller(node.value, [part.run for part in parts])
+        return Step(run, sum(part.cost for part in parts))
+
+    def _loop(self, node: Node, slots: Slots) -> Step:
+        inner = slots | {name: object() for name in node.value}
+        *variables, total = (inner[name] for name in node.value)
+        source, start = (self.build(part, slots) for part in node.parts[:2])
+        going, step = (self.build(part, inner) for part in node.parts[2:4])
+        result = self.build(node.parts[4], slots | {node.value[-1]: total})
+        first, last, paired = variables[0], variables[-1], len(variables) == 2
+        goes_on, advance, round_cost = going.run, step.run, max(1, going.cost + step.cost)
+
+        def run(frame: Frame) -> Any:
+            items = _entries(source.run(frame), paired)
+            frame[total] = start.run(frame)
+            for item in items:
+                if paired:
+                    frame[first], frame[last] = item
+                else:
+                    frame[first] = item
+                if goes_on(frame) is False:
+                    break
+                frame.spend(round_cost)
+                try:
+                    frame[total] = advance(frame)
+                except ValueFault as fault:
+                    # A later item may still decide an `all` or an `exists`.
+                    frame[total] = fault
+            return result.run(frame)
+
+        return Step(run, source.cost + start.cost + result.cost)
+
+
+def _entries(source: Any, paired: bool) -> Iterable[Any]:
+    if isinstance(source, list):
+        return enumerate(source) if paired else source
+    if isinstance(source, dict):
+        return source.items() if paired else source
+    raise no_overload()
+
+
+def _select(operand: Step, field: str) -> Step:
+    get = operand.run
+
+    def run(frame: Frame) -> Any:
+        value = get(frame)
+        try:
+            return value[field]
+        except (KeyError, TypeError):
+            if isinstance(value, Maybe):
+                return find(value, field)
+            raise ValueFault(f"no such key: {field}") from None
+
+    return Step(run, operand.cost + 1)
+
+
+def _has(operand: Step, field: str) -> Step:
+    def run(frame: Frame) -> bool:
+        value = operand.run(frame)
+        if isinstance(value, Maybe):
+            value = value.value
+        return isinstance(value, dict) and field in value
+
+    return Step(run, operand.cost)
+
+
+def _optional(value: Any) -> Maybe:
+    if not isinstance(value, Maybe):
+        raise no_overload()
+    return value
+
+
+def _list(items: list[Step], optional: frozenset[int], cost: int) -> Step:
+    runs = [item.run for item in items]
+
+    def run(frame: Frame) -> list[Any]:
+        values = [get(frame) for get in runs]
+        if not optional:
+            return values
+        held = (_optional(v) if i in optional else Maybe(True, v) for i, v in enumerate(values))
+        return [item.value for item in held if item.present]
+
+    return Step(run, cost + sum(item.cost for item in items))
+
+
+def _map(parts: list[Step], optional: frozenset[int]) -> Step:
+    entries = list(enumerate(zip(parts[::2], parts[1::2], strict=True)))
+
+    def run(frame: Frame) -> dict[Any, Any]:
+        built = {}
+        for position, (key_step, value_step) in entries:
+            key, value = key_step.run(frame), value_step.run(frame)
+            if type(key) not in _KEY_TYPES:
+                raise ValueFault("unsupported key type")
+            if position not in optional:
+                built[key] = value
+            elif _optional(value).present:
+                built[key] = value.value
+        return built
+
+    return Step(run, MAP_COST + sum(part.cost for part in parts))
+
+
+def _logic(left: Step, right: Step, decisive: bool) -> Step:
+    """Either side decides, even if the other has failed."""
+    get_left, get_right, right_cost = left.run, right.run, right.cost
+
+    def run(frame: Frame) -> Any:
+        try:
+            first = get_left(frame)
+        except ValueFault as fault:
+            first = fault
+        if first is decisive:
+            return decisive
+        frame.spend(right_cost)
+        try:
+            second = get_right(frame)
+        except ValueFault as fault:
+            second = fault
+        if second is decisive:
+            return decisive
+        if type(first) is bool and type(second) is bool:
+            return not decisive
+        wrong = second if type(first) is bool else first
+        raise wrong.with_traceback(None) if isinstance(wrong, ValueFault) else no_overload()
+
+    return Step(run, left.cost)
+
+
+def _conditional(condition: Step, then: Step, otherwise: Step) -> Step:
+    def run(frame: Frame) -> Any:
+        chosen = condition.run(frame)
+        if type(chosen) is not bool:
+            raise no_overload()
+        branch = then if chosen else otherwise
+        frame.spend(branch.cost)
+        return branch.run(frame)
+
+    return Step(run, condition.cost)
+
+
+def _not_false(operand: Step) -> Step:
+    get = operand.run
+
+    def run(frame: Frame) -> bool:
+        try:
+            return get(frame) is not False
+        except ValueFault:
+            return True
+
+    return Step(run, operand.cost + 1)
+
+
+def _fallback(operand: Step, otherwise: Step, unwrap: bool) -> Step:
+    def run(frame: Frame) -> Any:
+        held = _optional(operand.run(frame))
+        if held is NOTHING:
+            frame.spend(otherwise.cost)
+            return otherwise.run(frame)
+        return held.value if unwrap else held
+
+    return Step(run, operand.cost)
+
+
+def _append(total: Step, items: Step) -> Step:
+    """`map` and `filter` own the list that they build, so it grows in place."""
+
+    def run(frame: Frame) -> Any:
+        built = total.run(frame)
+        built += items.run(frame)
+        return built
+
+    return Step(run, total.cost + items.cost + 1)

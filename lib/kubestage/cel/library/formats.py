@@ -1,0 +1,72 @@
+"""Named formats: `format.dns1123Label().validate(text)`."""
+
+import base64
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from kubestage.api import names
+from kubestage.cel.errors import EvalError
+from kubestage.cel.library.network import parse_url
+from kubestage.cel.library.overloads import declare, scan
+from kubestage.cel.library.times import RFC_3339
+from kubestage.cel.values import NOTHING, Maybe, Opaque, Timestamp
+
+_UUID = re.compile("-?".join(f"[0-9a-fA-F]{{{length}}}" for length in (8, 4, 4, 4, 12)))
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+
+def _prefix(rule: names.NameRule) -> names.NameRule:
+    """A generated suffix will follow, so a prefix may end with a dash."""
+    return lambda text: rule(text[:-2] + "a" if len(text) > 1 and text.endswith("-") else text)
+
+
+def _reads(what: str, parse: Callable[[str], object]) -> names.NameRule:
+    def rule(text: str) -> list[str]:
+        try:
+            return [] if parse(text) else [f"invalid {what}"]
+        except (ValueError, EvalError):
+            return [f"invalid {what}"]
+
+    return rule
+
+
+_RULES: dict[str, names.NameRule] = {
+    "dns1123Label": names.dns_label,
+    "dns1123Subdomain": names.dns_subdomain,
+    "dns1035Label": names.dns_1035_label,
+    "dns1123LabelPrefix": _prefix(names.dns_label),
+    "dns1123SubdomainPrefix": _prefix(names.dns_subdomain),
+    "dns1035LabelPrefix": _prefix(names.dns_1035_label),
+    "qualifiedName": names.qualified_name,
+    "labelValue": names.label_value,
+    "uri": _reads("URI", parse_url),
+    "uuid": _reads("UUID", _UUID.fullmatch),
+    "byte": _reads("base64", partial(base64.b64decode, validate=True)),
+    "date": _reads("date", lambda text: _DATE.fullmatch(text) and Timestamp.parse(text)),
+    "datetime": _reads("datetime", lambda t: RFC_3339.fullmatch(t.upper()) and Timestamp.parse(t)),
+}
+
+
+@dataclass(frozen=True)
+class Format(Opaque):
+    type_name = "kubernetes.NamedFormat"
+    name: str
+
+    def validate(self, text: str) -> Maybe:
+        problems = _RULES[self.name](text)
+        return Maybe(True, problems) if problems else NOTHING
+
+
+for _name in _RULES:
+    declare(f"format.{_name}() -> {Format.type_name}", partial(Format, _name))
+declare(
+    f"format.named(string) -> optional<{Format.type_name}>",
+    lambda name: Maybe(True, Format(name)) if name in _RULES else NOTHING,
+)
+declare(
+    f"{Format.type_name} . validate(string) -> optional<list<string>>",
+    Format.validate,
+    lambda _, size: 8 * scan(size),
+)
