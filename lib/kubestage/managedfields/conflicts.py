@@ -11,7 +11,7 @@ Conflicts = dict[Owner, FieldSet]
 def conflict_error(conflicts: Conflicts) -> ApiError:
     causes = []
     lines = []
-    for owner in sorted(conflicts):
+    for owner in sorted(conflicts, key=_rank):
         who = _describe(owner)
         lines.append(f"conflicts with {who}:")
         for path in map(fieldset.describe, fieldset.paths(conflicts[owner])):
@@ -24,6 +24,10 @@ def conflict_error(conflicts: Conflicts) -> ApiError:
     else:
         summary = f"{len(causes)} conflicts: " + "\n".join(lines)
     return ApiError(409, "Conflict", f"Apply failed with {summary}", {"causes": causes})
+
+
+def _rank(owner: Owner) -> tuple[str, str, str, bool, str]:
+    return (*owner[:3], not owner.subresource, owner.subresource)
 
 
 def _describe(owner: Owner) -> str:

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from kubestage.api.objects import Object
 from kubestage.managedfields import fieldset
 from kubestage.managedfields.entries import (
-    Owner,
     in_order,
     make_entry,
-    owner_of,
     set_fields,
     stored_entries,
 )
@@ -31,26 +29,24 @@ def scale_entries(parent: Object, replicas_path: Sequence[str]) -> list[Object]:
 def merge_scale_entries(
     parent: Object, scale: Object, replicas_path: Sequence[str]
 ) -> list[Object]:
-    """The managedFields of the parent after its Scale was written."""
+    """The managedFields of the parent after its Scale was written.
+
+    As in the reference, what comes from the Scale has no time, and an updater that kept the
+    replicas gets them back in a second entry, since it is known there by another version.
+    """
     replicas = fieldset.of_fields([replicas_path])
     scalers = {
-        _in_any_version(owner): entry
-        for owner, entry in stored_entries(scale).items()
-        if _owns(entry, _SCALE_REPLICAS)
+        owner for owner, entry in stored_entries(scale).items() if _owns(entry, _SCALE_REPLICAS)
     }
     entries = stored_entries(parent)
     for owner, entry in list(entries.items()):
-        if _owns(entry, replicas) and scalers.pop(_in_any_version(owner), None) is None:
+        if _owns(entry, replicas) and owner in scalers:
+            scalers.remove(owner)
+        else:
             set_fields(entries, owner, fieldset.difference(entry["fieldsV1"], replicas))
-    for owner, entry in scalers.items():
-        moved = make_entry(owner, parent["apiVersion"], entry.get("time"), replicas)
-        entries[owner_of(moved)] = moved
-    return in_order(entries.values())
+    moved = (make_entry(owner, parent["apiVersion"], None, replicas) for owner in scalers)
+    return in_order([*entries.values(), *moved])
 
 
 def _owns(entry: Object, field: FieldSet) -> bool:
     return bool(fieldset.intersection(entry["fieldsV1"], field))
-
-
-def _in_any_version(owner: Owner) -> Owner:
-    return owner._replace(api_version="")

@@ -29,14 +29,14 @@ _CHOICES: dict[str, Callable[[Object], str]] = {
 
 
 def to_protobuf(document: Object, major_version: int) -> bytes:
-    message = _document_class(major_version)()
+    message = document_class(major_version)()
     _fill(message, document)
     encoded: bytes = message.SerializeToString()
     return encoded
 
 
 @cache
-def _document_class(major_version: int) -> Any:
+def document_class(major_version: int) -> Any:
     pool: Any = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(any_pb2.DESCRIPTOR.serialized_pb)
     file = pool.AddSerializedFile(schema.openapi_descriptor(major_version))

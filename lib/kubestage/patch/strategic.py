@@ -146,7 +146,7 @@ def _merge_list(original: list[Any], patch: list[Any], field: _Field) -> list[An
     if "merge" not in field.strategies:
         return patch
     kinds = {type(item) for item in (*original, *patch)}
-    if list in kinds:
+    if kinds == {list}:
         raise rejected("lists of lists are not supported")
     if len(kinds) > 1:
         raise bad_request("list element types are not identical")
