@@ -1,0 +1,79 @@
+"""The envelope around a protobuf object: `k8s\\0`, then its apiVersion and kind, then itself."""
+
+from functools import lru_cache
+
+from kubestage.api.errors import not_acceptable
+from kubestage.api.objects import GroupVersionKind, Object
+from kubestage.codec.conforming import conform, known_struct
+from kubestage.codec.formats import JSON, YAML, Malformed
+from kubestage.codec.protowriter import WRITER
+from kubestage.codec.wire import VARINTS, delimited, read_fields, tag
+from kubestage.schema.structs import fields_of, struct_of
+
+MAGIC = b"k8s\0"
+TRAILER = delimited(3, b"") + delimited(4, b"")
+"""The content's encoding and type, which are always empty."""
+
+_FIRST, _SECOND = tag(1)[0], tag(2)[0]
+_MAX_ENVELOPE_FIELDS = 16
+
+
+def has_protobuf(gvk: GroupVersionKind) -> bool:
+    """Custom resources and Tables have no protobuf form."""
+    struct = struct_of(gvk)
+    return struct is not None and any(field.number for field in fields_of(struct))
+
+
+def to_protobuf(obj: Object) -> bytes:
+    struct, opening = opening_of(obj["apiVersion"], obj["kind"])
+    try:
+        message = WRITER.function(struct)(obj)
+    except (AttributeError, TypeError, ValueError):
+        # Conforming fills in nulls, or else says which field is wrong.
+        gvk = GroupVersionKind.of(obj["apiVersion"], obj["kind"])
+        message = WRITER.function(struct)(conform(obj, gvk))
+    return b"".join((opening, VARINTS[len(message)], message, TRAILER))
+
+
+def from_protobuf(data: bytes, expected: GroupVersionKind | None = None) -> Object:
+    """The result is conformed. `expected` supplies what the envelope leaves empty."""
+    from kubestage.codec.protoreader import read_message
+
+    try:
+        type_meta, message = unwrap(data)
+        names = _few_fields(type_meta)
+        api_version = names.get(_FIRST, b"").decode() or (expected.api_version if expected else "")
+        kind = names.get(_SECOND, b"").decode() or (expected.kind if expected else "")
+        struct = known_struct(GroupVersionKind.of(api_version, kind))
+        return {"kind": kind, "apiVersion": api_version} | read_message(struct, message)
+    except Malformed:
+        raise
+    except ValueError as error:
+        raise Malformed(f"the protobuf message cannot be read: {error}") from None
+
+
+def unwrap(data: bytes) -> tuple[bytes, bytes]:
+    """The messages of the type and of the object. Raises ValueError."""
+    if not data.startswith(MAGIC):
+        raise ValueError(f"it does not start with {MAGIC!r}")
+    fields = _few_fields(data, len(MAGIC))
+    return fields.get(_FIRST, b""), fields.get(_SECOND, b"")
+
+
+@lru_cache(maxsize=1024)
+def opening_of(api_version: str, kind: str) -> tuple[str, bytes]:
+    """A kind's struct, and its envelope up to the length of the object."""
+    gvk = GroupVersionKind.of(api_version, kind)
+    if not has_protobuf(gvk):
+        raise not_acceptable(f"only the following media types are accepted: {JSON}, {YAML}")
+    type_meta = delimited(1, api_version.encode()) + delimited(2, kind.encode())
+    return known_struct(gvk), MAGIC + delimited(1, type_meta) + tag(2)
+
+
+def _few_fields(data: bytes, start: int = 0) -> dict[int, bytes]:
+    fields = {}
+    for count, (key, value) in enumerate(read_fields(data, start)):
+        if count == _MAX_ENVELOPE_FIELDS:
+            raise ValueError("its envelope has too many fields")
+        fields[key] = value
+    return fields

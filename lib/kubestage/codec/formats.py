@@ -1,0 +1,67 @@
+"""What the three formats share."""
+
+import codecs
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from kubestage.api.errors import ApiError
+
+JSON = "application/json"
+YAML = "application/yaml"
+PROTOBUF = "application/vnd.kubernetes.protobuf"
+
+MAX_DEPTH = 200
+"""orjson writes 254 levels, and lists, reviews and managedFields wrap an object in a few more."""
+
+MAX_REPORTED_FIELDS = 100
+INT64 = range(-(2**63), 2**63)
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class Malformed(ApiError, ValueError):
+    """Input that cannot be read: a 400 in a request, and a ValueError in a file."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(400, "BadRequest", message)
+
+
+@dataclass(slots=True)
+class Parsed:
+    value: Any
+    duplicates: list[str] = field(default_factory=list)
+    """Each as `duplicate field "a.b"`. The last value is kept."""
+    warnings: list[str] = field(default_factory=list)
+    """Input that was dropped or replaced."""
+
+
+def too_deep() -> Malformed:
+    return Malformed(f"exceeded max depth: values may be nested {MAX_DEPTH} levels deep")
+
+
+def encoding_of(data: bytes) -> str:
+    return next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
+
+
+def show_path(steps: Iterable[str | int]) -> str:
+    shown = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+    return shown.removeprefix(".")
+
+
+def field_note(problem: str, steps: Iterable[str | int]) -> str:
+    """Such as `unknown field "spec.ports[0].nmae"`."""
+    return f"{problem} field {orjson.dumps(show_path(steps)).decode()}"
+
+
+def plain_number(number: float) -> int | float:
+    """Go writes a whole float without a fraction, so it is read back as an integer."""
+    return int(number) if number.is_integer() and int(number) in INT64 else number

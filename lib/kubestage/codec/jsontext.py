@@ -1,0 +1,119 @@
+"""Reads JSON. Clean input takes two calls to orjson; the rest is read again, with care."""
+
+import json
+import math
+import re
+from typing import Any
+
+import orjson
+
+from kubestage.codec.formats import (
+    INT64,
+    MAX_DEPTH,
+    MAX_REPORTED_FIELDS,
+    Malformed,
+    Parsed,
+    encoding_of,
+    field_note,
+    too_deep,
+)
+
+_ORJSON_DEPTH = 254
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ESCAPED_COLON = re.compile(rb"\\u003[aA]")
+_REPLACED = "text that is not valid Unicode was replaced with U+FFFD"
+
+
+def parse_json(body: bytes) -> Parsed:
+    try:
+        value = orjson.loads(body)
+        nested = _padded(value) if len(body) > 2 * MAX_DEPTH else value
+        written = orjson.dumps(nested, option=orjson.OPT_STRICT_INTEGER)
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return _parse_carefully(body)
+    # A key that was overwritten takes its colon with it.
+    if written.count(b":") != body.count(b":") or (b"\\" in body and _ESCAPED_COLON.search(body)):
+        return _parse_carefully(body)
+    return Parsed(value)
+
+
+def check_depth(value: Any) -> None:
+    """Refuses a value that is nested too deeply, as a patch can leave one."""
+    try:
+        orjson.dumps(_padded(value))
+    except orjson.JSONEncodeError:
+        raise too_deep() from None
+
+
+def _padded(value: Any) -> Any:
+    """Wraps a value so that orjson's limit on depth becomes ours."""
+    for _ in range(_ORJSON_DEPTH - MAX_DEPTH):
+        value = [value]
+    return value
+
+
+class _Pairs(list[tuple[str, Any]]):
+    """An object's members as they were written, repeated keys included."""
+
+
+def _parse_carefully(body: bytes) -> Parsed:
+    parsed = Parsed(None)
+    try:
+        text = body.decode(encoding_of(body))
+    except UnicodeDecodeError:
+        text = body.decode(encoding_of(body), "replace")
+        parsed.warnings.append(_REPLACED)
+    try:
+        tree = json.loads(
+            text,
+            object_pairs_hook=_Pairs,
+            parse_int=_integer,
+            parse_float=_finite,
+            parse_constant=_finite,
+        )
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError as error:
+        raise Malformed(f"json parse error: {error}") from None
+    parsed.value = _build(tree, [], parsed)
+    return parsed
+
+
+def _integer(text: str) -> int | float:
+    return int(text) if len(text) <= 20 and int(text) in INT64 else _finite(text)
+
+
+def _finite(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
+        raise ValueError(f"the number {text[:40]} is out of range")
+    return number
+
+
+def _build(tree: Any, path: list[str | int], parsed: Parsed) -> Any:
+    if isinstance(tree, str):
+        text, replaced = _SURROGATE.subn("\ufffd", tree)
+        if replaced:
+            parsed.warnings[:] = [_REPLACED]
+        return text
+    if not isinstance(tree, list):
+        return tree
+    if len(path) >= MAX_DEPTH:
+        raise too_deep()
+    is_object = isinstance(tree, _Pairs)
+    members: dict[Any, Any] = {}
+    for step, inner in tree if is_object else enumerate(tree):
+        key = _build(step, path, parsed)
+        path.append(key)
+        if key in members:
+            note_duplicate(path, parsed.duplicates)
+        members[key] = _build(inner, path, parsed)
+        path.pop()
+    return members if is_object else list(members.values())
+
+
+def note_duplicate(path: list[str | int], duplicates: list[str]) -> None:
+    if len(duplicates) < MAX_REPORTED_FIELDS:
+        note = field_note("duplicate", path)
+        if note not in duplicates:
+            duplicates.append(note)
