@@ -78,7 +78,7 @@ def check(
         "functions": [
             declaration
             for name, declaration in _declarations().items()
-            if name in _REDECLARED or name.rpartition(".")[2] in words
+            if name.rpartition(".")[2] in words or (name[0] == "_" and name.strip("_") in text)
         ],
     }
     try:

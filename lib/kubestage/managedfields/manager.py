@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from functools import cached_property
-from itertools import islice
 
 from kubestage import codec, schema
 from kubestage.api.errors import bad_request
@@ -28,7 +27,6 @@ from kubestage.managedfields.shape import Shape, root_shape
 
 Paths = tuple[tuple[str, ...], ...]
 
-_PROBLEMS_SHOWN = 20
 _UNOWNED_METADATA = frozenset(
     {
         SELF,
@@ -73,7 +71,7 @@ class FieldManager:
         self._ignored = fieldset.of_fields([("apiVersion",), ("kind",), *reset_fields])
         self._only = fieldset.of_fields(only_fields)
         self._convert = convert
-        self._shapes: dict[str, Shape | None] = {}
+        self._shapes: dict[str, Shape] = {}
 
     async def update(self, live: Object | None, new: Object, manager: str) -> None:
         """Sets the managedFields of `new`, which `manager` wrote by any means but apply."""
@@ -117,14 +115,9 @@ class FieldManager:
             lastapplied.refresh_annotation(merged["metadata"], applied)
         return clone(merged)
 
-    def merge(self, live: Object, applied: Object) -> Object:
-        """Merges as an apply does, but with no owners: nothing conflicts and nothing is dropped."""
-        self._check(applied)
-        return clone(values.merge(live, applied, self._shape))
-
     @cached_property
     def _shape(self) -> Shape:
-        return self._shape_in(self._version) or root_shape({})
+        return root_shape(self._schemas(self._version) or {})
 
     @cached_property
     def _built_in(self) -> bool:
@@ -140,6 +133,8 @@ class FieldManager:
         return codec.conform(empty, self._gvk) if self._built_in else empty
 
     def _shape_in(self, version: str) -> Shape | None:
+        if version == self._version:
+            return self._shape
         if version not in self._shapes:
             declared = self._schemas(version)
             # Clients can name any version in an entry, so only real ones are remembered.
@@ -162,11 +157,7 @@ class FieldManager:
             raise bad_request(f"invalid object type: {GroupVersionKind.of(*names)}")
         if dig(applied, "metadata", "managedFields") is not None:
             raise bad_request("metadata.managedFields must be nil")
-        problems = list(islice(values.problems(applied, self._shape), _PROBLEMS_SHOWN))
-        if problems:
-            raise bad_request(
-                f"failed to create typed patch object ({self._gvk}): {'; '.join(problems)}"
-            )
+        values.check(applied, self._shape, f"failed to create typed patch object ({self._gvk})")
 
     def _starting_entries(self, live: Object | None, new: Object) -> Entries:
         """A client may rewrite or clear the entries, except through a subresource."""

@@ -2,8 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
+from kubestage.api.errors import bad_request
 from kubestage.managedfields.compare import grouped
 from kubestage.managedfields.fieldset import (
     FieldSet,
@@ -15,6 +17,7 @@ from kubestage.managedfields.fieldset import (
 )
 from kubestage.managedfields.shape import Shape
 
+_PROBLEMS_SHOWN = 20
 _TYPE_NAMES = {
     str: "string",
     int: "numeric (int or float)",
@@ -23,6 +26,11 @@ _TYPE_NAMES = {
     dict: "map",
     list: "list",
 }
+
+
+def check(applied: Any, shape: Shape, what: str) -> None:
+    if found := list(islice(problems(applied, shape), _PROBLEMS_SHOWN)):
+        raise bad_request(f"{what}: {'; '.join(found)}")
 
 
 def problems(value: Any, shape: Shape, path: Path = ()) -> Iterator[str]:

@@ -3,6 +3,10 @@
 from kubestage.api.errors import ApiError
 
 
-def rejected(why: str) -> ApiError:
+class FailedTest(ApiError):
+    """A JSON patch's `test` operation found another value."""
+
+
+def rejected(why: str, kind: type[ApiError] = ApiError) -> ApiError:
     message = f"the server rejected our request due to an error in our request: {why}"
-    return ApiError(422, "Invalid", message, {})
+    return kind(422, "Invalid", message, {})

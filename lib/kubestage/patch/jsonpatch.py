@@ -10,7 +10,7 @@ import orjson
 
 from kubestage.api.errors import bad_request, too_large
 from kubestage.api.objects import Object, clone
-from kubestage.patch.errors import rejected
+from kubestage.patch.errors import FailedTest, rejected
 
 MAX_OPERATIONS = 10_000
 MAX_COPIED_BYTES = 3 << 20
@@ -66,7 +66,7 @@ class _Document:
                 self._add(path, self._copy(_pointer(operation, "from")))
             case "test":
                 if not _same(self._get(path), operation.get("value")):
-                    raise _Failed(f"testing value {path} failed")
+                    raise rejected(f"testing value {path} failed", FailedTest)
             case other:
                 raise _Failed(f"{other!r} is not one of add, remove, replace, move, copy and test")
 
