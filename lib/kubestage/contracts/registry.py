@@ -1,0 +1,21 @@
+from kubestage.contracts import EVERY_OTHER_STAGE as _ANY
+from kubestage.pb import mirror_pb2 as mirror
+from kubestage.pb import watch_pb2 as watch
+from kubestage.pb.registry_pb2 import Catalog, CatalogRequest, Conversion, Converted, Reply, Request
+from kubestage.rpc import Stream, Unary
+
+_GATEWAY = ("gateway",)
+
+READ = Unary("registry", "Registry/Read", Request, Reply, _ANY)
+WRITE = Unary("registry", "Registry/Write", Request, Reply, _ANY, retry=False)
+LIST = Stream("registry", "Registry/List", Request, Reply, _ANY)
+GET_CATALOG = Unary("registry", "Registry/GetCatalog", CatalogRequest, Catalog, _ANY)
+CONVERT = Unary("registry", "Registry/Convert", Conversion, Converted, ("admission",))
+
+FOLLOW = Stream("registry", "Mirrors/Follow", mirror.Following, mirror.Update, _ANY, endless=True)
+LAST_CHANGE = Unary("registry", "Mirrors/LastChange", mirror.Subject, mirror.Revision, _ANY)
+
+PLAN = Unary("registry", "Watches/Plan", Request, watch.WatchPlan, _GATEWAY)
+REPLAY = Stream("registry", "Watches/Replay", watch.ReplayRequest, watch.Frames, _GATEWAY)
+TAIL = Stream("registry", "Watches/Tail", watch.TailRequest, watch.Changes, _GATEWAY, endless=True)
+RENDER = Unary("registry", "Watches/Render", watch.RenderRequest, watch.Rendered, _GATEWAY)

@@ -1,0 +1,175 @@
+"""A stage's own up-to-date copy of the objects that it decides by."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import aclosing
+from typing import Any, Generic, TypeVar
+
+import orjson
+
+from kubestage.api.errors import unavailable
+from kubestage.api.objects import Object
+from kubestage.contracts.registry import FOLLOW, LAST_CHANGE
+from kubestage.pb.mirror_pb2 import Following, Part, Subject
+from kubestage.rpc import set_deadline
+from kubestage.rpc.methods import Transport
+from kubestage.tasks import SharedCheck, Signal, detach, keep_running
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+STALE_AFTER = 10.0
+_CATCH_UP_SECONDS = 5.0
+# Three heartbeats, so that a revoked right still ends within a second.
+_MOVE_AFTER = 0.75
+
+
+class Mirror(Generic[T]):
+    """Holds what `parse` made of each object. Values are shared: do not change them.
+
+    Reading raises a 503 before the first snapshot, and after ten seconds of silence.
+    """
+
+    def __init__(
+        self, transport: Transport, subject: Subject, parse: Callable[[Object], T]
+    ) -> None:
+        self.subject = subject
+        self.revision = 0
+        self._transport = transport
+        self._parse = parse
+        self._values: dict[str, dict[str, T]] = {}
+        self._unconfirmed: set[tuple[str, str]] = set()
+        self._listeners: list[Callable[[T | None, T | None], None]] = []
+        self._fresh_until = 0.0
+        self._advanced = Signal()
+        self._catch_up = SharedCheck(self._reach_last_change, min_interval=0.002)
+
+    @property
+    def fresh(self) -> bool:
+        return time.monotonic() < self._fresh_until
+
+    def require_fresh(self) -> None:
+        """For code that reads an index of its own, kept by `on_change`."""
+        if time.monotonic() >= self._fresh_until:
+            raise self._behind()
+
+    def get(self, name: str, namespace: str = "") -> T | None:
+        return self.in_namespace(namespace).get(name)
+
+    def in_namespace(self, namespace: str) -> Mapping[str, T]:
+        """By name. Cluster-scoped objects are in the namespace `""`."""
+        self.require_fresh()
+        return self._values.get(namespace) or {}
+
+    def __iter__(self) -> Iterator[T]:
+        self.require_fresh()
+        return iter([value for names in self._values.values() for value in names.values()])
+
+    async def find(self, name: str, namespace: str = "") -> T | None:
+        """Like `get`, but None is certain: another replica may have created it a moment ago."""
+        if (value := self.get(name, namespace)) is not None:
+            return value
+        await self.catch_up()
+        return self.get(name, namespace)
+
+    async def catch_up(self) -> None:
+        """Returns once every write acknowledged before this call is here."""
+        await self._catch_up()
+
+    def on_change(self, listener: Callable[[T | None, T | None], None]) -> None:
+        """Calls `listener(old, new)` for each object that is here and for each change."""
+        self._listeners.append(listener)
+        for names in self._values.values():
+            for value in names.values():
+                listener(None, value)
+
+    def _behind(self) -> Exception:
+        return unavailable(f"this stage's copy of {self.subject.resource} is not up to date")
+
+    async def _reach_last_change(self) -> None:
+        set_deadline(_CATCH_UP_SECONDS)
+        wanted = (await self._transport.call(LAST_CHANGE, self.subject)).revision
+        try:
+            async with asyncio.timeout(_CATCH_UP_SECONDS):
+                while self.revision < max(wanted, 1):
+                    await self._advanced.wait()
+        except TimeoutError:
+            raise self._behind() from None
+
+    def apply(self, part: Part) -> None:
+        if part.reset:
+            # A snapshot that breaks off must be asked for again.
+            self.subject.since = 0
+            self._unconfirmed = {
+                (namespace, name) for namespace, names in self._values.items() for name in names
+            }
+        for item in part.items:
+            self._unconfirmed.discard((item.namespace, item.name))
+            new = self._parse(orjson.loads(item.object)) if item.object else None
+            self._replace(item.namespace, item.name, new)
+
+    def reach(self, revision: int) -> None:
+        while self._unconfirmed:
+            self._replace(*self._unconfirmed.pop(), None)
+        self.revision = self.subject.since = revision
+        self._fresh_until = time.monotonic() + STALE_AFTER
+        self._advanced.fire()
+
+    def _replace(self, namespace: str, name: str, new: T | None) -> None:
+        names = self._values.setdefault(namespace, {})
+        old = names.pop(name, None)
+        if new is not None:
+            names[name] = new
+        elif not names:
+            del self._values[namespace]
+        if old is not None or new is not None:
+            for listener in self._listeners:
+                listener(old, new)
+
+
+class MirrorStream:
+    """Feeds some mirrors from one stream, moving to another registry when it goes quiet."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.mirrors: list[Mirror[Any]] = []
+        self._transport = transport
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        if self.mirrors:
+            self._task = detach(keep_running("mirroring", self._follow_forever))
+
+    def stop(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+
+    async def _follow_forever(self) -> None:
+        while True:
+            try:
+                await self._follow()
+            except TimeoutError:
+                log.info("the mirrors' registry has gone quiet; trying another")
+
+    async def _follow(self) -> None:
+        request = Following(subjects=[mirror.subject for mirror in self.mirrors])
+        clock = asyncio.get_running_loop().time
+        async with (
+            aclosing(self._transport.stream(FOLLOW, request)) as updates,
+            asyncio.timeout(self._patience()) as silence,
+        ):
+            async for update in updates:
+                for part in update.parts:
+                    self.mirrors[part.subject].apply(part)
+                if update.revision:
+                    for mirror in self.mirrors:
+                        mirror.reach(update.revision)
+                silence.reschedule(clock() + self._patience())
+
+    def _patience(self) -> float:
+        following = all(mirror.subject.since and mirror.fresh for mirror in self.mirrors)
+        return (
+            _MOVE_AFTER if following and self._transport.replicas("registry") > 1 else STALE_AFTER
+        )

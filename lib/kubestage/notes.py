@@ -1,0 +1,72 @@
+"""What a request gathers on its way: warnings, audit annotations and findings.
+
+Call these from anywhere in any stage. The RPC layer carries the notes back to the gateway,
+whether the request succeeds or fails.
+"""
+
+from contextvars import ContextVar
+
+import orjson
+
+from kubestage.api.objects import Object
+
+
+class Notes:
+    __slots__ = ("annotations", "explain", "findings", "warnings")
+
+    def __init__(self, explain: bool = False) -> None:
+        self.explain = explain
+        self.warnings: list[str] = []
+        self.annotations: dict[str, str] = {}
+        self.findings: list[Object] = []
+
+    def dump(self) -> bytes:
+        if not (self.warnings or self.annotations or self.findings):
+            return b""
+        return orjson.dumps((self.warnings, self.annotations, self.findings))
+
+
+_current: ContextVar[Notes | None] = ContextVar("notes", default=None)
+
+
+def begin(explain: bool = False) -> Notes:
+    """Starts empty notes for the request that the current task serves."""
+    notes = Notes(explain)
+    _current.set(notes)
+    return notes
+
+
+def warn(text: str) -> None:
+    """Sends the client a Warning header, once however often it is said."""
+    notes = _current.get()
+    if notes is not None and text not in notes.warnings:
+        notes.warnings.append(text)
+
+
+def annotate(key: str, value: str) -> None:
+    """Adds an annotation to the request's audit event."""
+    if (notes := _current.get()) is not None:
+        notes.annotations[key] = value
+
+
+def explaining() -> bool:
+    """Whether findings are wanted. Check it before doing any work to make one."""
+    notes = _current.get()
+    return notes is not None and notes.explain
+
+
+def finding(stage: str, topic: str, **facts: object) -> None:
+    """Records what a stage decided or changed, for a request that asked to be explained."""
+    notes = _current.get()
+    if notes is not None and notes.explain:
+        notes.findings.append({"stage": stage, "topic": topic, **facts})
+
+
+def absorb(dumped: bytes) -> None:
+    """Adds the notes that another stage made."""
+    if (notes := _current.get()) is None:
+        return
+    warnings, annotations, findings = orjson.loads(dumped)
+    notes.warnings = list(dict.fromkeys(notes.warnings + warnings))
+    notes.annotations |= annotations
+    notes.findings += findings

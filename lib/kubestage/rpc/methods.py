@@ -1,0 +1,75 @@
+"""A method's contract: its messages, who may call it, and whether it may be sent twice."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, Protocol, TypeVar
+
+from google.protobuf.message import Message
+
+from kubestage.api.errors import ApiError, unavailable
+
+Request = TypeVar("Request", bound=Message)
+Reply = TypeVar("Reply", bound=Message)
+
+
+@dataclass(frozen=True, eq=False)
+class Method(Generic[Request, Reply]):
+    stage: str
+    name: str
+    """As its proto file has it: `Authz/Authorize`."""
+    request: type[Request]
+    reply: type[Reply]
+    callers: tuple[str, ...]
+    retry: bool = True
+    """Whether it is harmless to send again when its replica is lost."""
+
+    @cached_property
+    def path(self) -> str:
+        return f"/kubestage.v1.{self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Unary(Method[Request, Reply]):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Stream(Method[Request, Reply]):
+    """One request, many replies. It has no deadline, and ends when its caller stops reading."""
+
+    endless: bool = False
+    """A replica that stops ends it at once, where it would wait for any other."""
+
+
+@dataclass(frozen=True, eq=False)
+class Duplex(Method[Request, Reply]):
+    """Many requests, many replies. It is never retried."""
+
+
+class Unreachable(ApiError):
+    """No replica of a stage answered. A 503, with Retry-After unless the call may have run."""
+
+    def __init__(self, stage: str, may_have_run: bool = False) -> None:
+        error = unavailable(f"the {stage} stage is not available")
+        if may_have_run:
+            why = f"the {stage} stage was lost during the request, which may or may not have run"
+            error = unavailable(why, retry_after=0)
+        super().__init__(error.code, error.reason, error.message, error.details)
+
+
+class Transport(Protocol):
+    """Carries one stage's calls to the others."""
+
+    async def call(self, method: Unary[Request, Reply], request: Request) -> Reply: ...
+
+    def stream(
+        self, method: Stream[Request, Reply], request: Request
+    ) -> AsyncGenerator[Reply, None]: ...
+
+    def duplex(
+        self, method: Duplex[Request, Reply], requests: AsyncIterator[Request]
+    ) -> AsyncGenerator[Reply, None]: ...
+
+    def replicas(self, stage: str) -> int:
+        """How many replicas of a stage are ready."""

@@ -1,0 +1,173 @@
+"""Sends each call to the least loaded replica, and to another if that one is lost."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
+from contextlib import aclosing, suppress
+from typing import Any
+
+import orjson
+
+from kubestage import notes
+from kubestage.api.errors import ApiError
+from kubestage.flags import FlagError
+from kubestage.pb import batch_pb2
+from kubestage.rpc import scope
+from kubestage.rpc.credentials import Credentials
+from kubestage.rpc.discovery import resolve
+from kubestage.rpc.methods import Duplex, Method, Reply, Request, Stream, Unary, Unreachable
+from kubestage.rpc.replica import Lost, Replica
+from kubestage.telemetry import metrics
+
+log = logging.getLogger(__name__)
+
+_ATTEMPTS = 3
+_WAIT_FOR_A_REPLICA = 2.0
+
+
+class _Pool:
+    """The replicas of one stage."""
+
+    def __init__(self, stage: str, target: str, credentials: Credentials) -> None:
+        self.serving: list[Replica] = []
+        self._usable: list[Replica] = []
+        self._stage = stage
+        self._target = target
+        self._credentials = credentials
+        self._replicas: dict[str, Replica] = {}
+        self._any_usable = asyncio.Event()
+        self._turn = 0
+
+    async def follow_addresses(self) -> None:
+        try:
+            while True:
+                try:
+                    self._set_addresses(await resolve(self._target))
+                except (OSError, FlagError) as error:
+                    # The known replicas stay: a name server's failure is not theirs.
+                    log.debug("cannot find %s: %s", self._stage, error)
+                await asyncio.sleep(1.0 if self._replicas else 0.1)
+        finally:
+            for replica in self._replicas.values():
+                replica.task.cancel()
+
+    def _set_addresses(self, addresses: set[str]) -> None:
+        for address, replica in list(self._replicas.items()):
+            replica.wanted = address in addresses
+            if replica.task.done():
+                del self._replicas[address]
+            elif not replica.wanted and replica.state == batch_pb2.STARTING:
+                replica.task.cancel()
+            else:
+                replica.leave_if_idle()
+        for address in addresses - self._replicas.keys():
+            self._replicas[address] = Replica(self._stage, address, self._credentials, self._sort)
+        self._sort()
+
+    def _sort(self) -> None:
+        wanted = [replica for replica in self._replicas.values() if replica.wanted]
+        self.serving = [each for each in wanted if each.state == batch_pb2.SERVING]
+        self._usable = self.serving or [each for each in wanted if each.state == batch_pb2.IMPAIRED]
+        if self._usable:
+            self._any_usable.set()
+        else:
+            self._any_usable.clear()
+
+    async def pick(self, tried: Sequence[Replica]) -> Replica:
+        if not self._usable:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(_WAIT_FOR_A_REPLICA, scope.time_left())):
+                    await self._any_usable.wait()
+            if not self._usable:
+                raise Unreachable(self._stage)
+        if len(self._usable) == 1:
+            return self._usable[0]
+        choices = [each for each in self._usable if each not in tried] or self._usable
+        # Taking turns breaks ties, so that an idle system spreads its calls too.
+        self._turn += 1
+        first = self._turn % len(choices)
+        return min(choices[first:] + choices[:first], key=lambda replica: replica.load)
+
+    def worth_retrying(self, error: ApiError, tried: Sequence[Replica]) -> bool:
+        others = any(each not in tried for each in self._usable)
+        return error.code == 503 and others and len(tried) < _ATTEMPTS
+
+
+class Peers:
+    """The `Transport` between processes."""
+
+    def __init__(self, stage: str, targets: Mapping[str, str], credentials: Credentials) -> None:
+        self._pools = {
+            peer: _Pool(peer, target, credentials)
+            for peer, target in targets.items()
+            if peer != stage
+        }
+        self._stage = stage
+        self._following: dict[str, asyncio.Task[None]] = {}
+
+    def _pool(self, peer: str) -> _Pool:
+        """Connects on first use, so that a stage dials only those that it calls."""
+        if peer not in self._following:
+            if peer not in self._pools:
+                raise Unreachable(peer)
+            self._following[peer] = asyncio.create_task(self._pools[peer].follow_addresses())
+            gauge = metrics.PEER_REPLICAS.labels(self._stage, peer)
+            gauge.set_function(lambda: self.replicas(peer))
+        return self._pools[peer]
+
+    def replicas(self, stage: str) -> int:
+        return len(self._pool(stage).serving) if stage in self._pools else 0
+
+    async def call(self, method: Unary[Request, Reply], request: Request) -> Reply:
+        pool, encoded = self._pool(method.stage), request.SerializeToString()
+        tried: list[Replica] = []
+        while True:
+            tried.append(await pool.pick(tried))
+            try:
+                result = await tried[-1].call(method, encoded)
+            except Lost:
+                if method.retry and len(tried) < _ATTEMPTS:
+                    continue
+                raise Unreachable(method.stage, may_have_run=not method.retry) from None
+            if result.notes:
+                notes.absorb(result.notes)
+            if not result.status:
+                return method.reply.FromString(result.reply)
+            error = ApiError.from_status(orjson.loads(result.status))
+            if not (method.retry and pool.worth_retrying(error, tried)):
+                raise error
+
+    def stream(
+        self, method: Stream[Request, Reply], request: Request
+    ) -> AsyncGenerator[Reply, None]:
+        return self._replies(method, request, method.retry)
+
+    def duplex(
+        self, method: Duplex[Request, Reply], requests: AsyncIterator[Request]
+    ) -> AsyncGenerator[Reply, None]:
+        return self._replies(method, requests, retry=False)
+
+    async def _replies(
+        self, method: Method[Any, Reply], request: object, retry: bool
+    ) -> AsyncGenerator[Reply, None]:
+        pool, repeatable = self._pool(method.stage), retry
+        tried: list[Replica] = []
+        while True:
+            tried.append(await pool.pick(tried))
+            try:
+                async with aclosing(tried[-1].stream(method, request)) as replies:
+                    async for reply in replies:
+                        retry = False
+                        yield reply
+                return
+            except Lost:
+                if not (retry and len(tried) < _ATTEMPTS):
+                    raise Unreachable(method.stage, may_have_run=not repeatable) from None
+            except ApiError as error:
+                if not (retry and pool.worth_retrying(error, tried)):
+                    raise
+
+    async def close(self) -> None:
+        for task in self._following.values():
+            task.cancel()
+        await asyncio.gather(*self._following.values(), return_exceptions=True)

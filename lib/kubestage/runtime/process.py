@@ -1,0 +1,85 @@
+"""One replica of one stage, as a process."""
+
+import asyncio
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import uvloop
+
+from kubestage.flags import FlagError, Settings, common, read_settings
+from kubestage.pb import batch_pb2
+from kubestage.rpc.credentials import Credentials
+from kubestage.rpc.discovery import read_targets
+from kubestage.rpc.peers import Peers
+from kubestage.rpc.server import Server
+from kubestage.runtime.admin import serve_admin
+from kubestage.runtime.context import Context
+from kubestage.telemetry import logs, metrics
+
+log = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 20.0
+
+
+def serve(stage: str, argv: Sequence[str]) -> int:
+    """Runs until SIGTERM or SIGINT, and returns the exit code."""
+    # Start-up makes nothing but long-lived objects.
+    gc.disable()
+    try:
+        settings = read_settings(stage, argv)
+        logs.configure(stage, settings[common.VERBOSITY], settings[common.LOGGING_FORMAT])
+        uvloop.run(_run(stage, settings))
+    except FlagError as error:
+        print(f"kubestage {stage}: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+async def _run(stage: str, settings: Settings) -> None:
+    if not settings[common.STAGE_CERT_DIR]:
+        raise FlagError("--stage-cert-dir is required: stages talk only over mutual TLS")
+    credentials = Credentials(Path(settings[common.STAGE_CERT_DIR]))
+    peers = Peers(stage, read_targets(settings[common.PEER]), credentials)
+    context = Context(stage, settings, peers)
+    await context.start()
+    context.background("measuring", partial(metrics.measure_loop_lag, stage))
+
+    told_to_stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
+    server = Server(context.handlers)
+    await server.start(settings[common.RPC_ADDRESS], credentials)
+    admin = await serve_admin(settings[common.ADMIN_ADDRESS], context.problems)
+    gc.freeze()
+    # Requests make many short-lived dicts and few cycles.
+    gc.set_threshold(50_000, 20, 100)
+    gc.enable()
+
+    await _report_readiness(context, server, told_to_stop)
+    log.info("draining")
+    await context.drain()
+    await server.drain(_DRAIN_SECONDS)
+    await context.stop()
+    await peers.close()
+    admin.close()
+
+
+async def _report_readiness(context: Context, server: Server, until: asyncio.Event) -> None:
+    state = batch_pb2.STARTING
+    while not until.is_set():
+        problems = context.problems()
+        if not problems and state != batch_pb2.SERVING:
+            log.info("ready")
+            await server.set_state(state := batch_pb2.SERVING)
+        elif problems and state == batch_pb2.SERVING:
+            log.warning("not ready", extra={"problems": problems})
+            await server.set_state(state := batch_pb2.IMPAIRED)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0.02 if state == batch_pb2.STARTING else 0.25):
+                await until.wait()

@@ -1,0 +1,95 @@
+"""Small pieces of asyncio that several stages need."""
+
+import asyncio
+import contextvars
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, Generic, TypeVar
+
+from kubestage.api.errors import ApiError
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+# The loop holds tasks weakly.
+_detached: set[asyncio.Task[Any]] = set()
+
+
+def detach(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """A task that belongs to no request: it inherits no deadline, trace or notes."""
+    task = asyncio.create_task(work, context=contextvars.Context())
+    _detached.add(task)
+    task.add_done_callback(_detached.discard)
+    return task
+
+
+async def keep_running(name: str, work: Callable[[], Awaitable[None]]) -> None:
+    """Runs `work` until it returns, starting it again whenever it fails."""
+    pause = 0.05
+    while True:
+        started = time.monotonic()
+        try:
+            return await work()
+        except ApiError as error:
+            level = logging.INFO if error.code in (409, 503) else logging.WARNING
+            log.log(level, "%s will try again: %s", name, error.message)
+        except Exception:
+            log.exception("%s failed and will start again", name)
+        pause = 0.05 if time.monotonic() - started > 1 else min(pause * 2, 2.0)
+        await asyncio.sleep(pause)
+
+
+class Signal:
+    """Wakes whoever is waiting at the moment."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def fire(self) -> None:
+        self._event.set()
+        self._event.clear()
+
+    async def wait(self) -> None:
+        await self._event.wait()
+
+
+class SharedCheck(Generic[T]):
+    """Answers many callers with one run of a check that began after each of them asked."""
+
+    def __init__(self, check: Callable[[], Awaitable[T]], min_interval: float = 0.0) -> None:
+        self._check = check
+        self._min_interval = min_interval
+        self._waiting: list[asyncio.Future[T]] = []
+        self._running = False
+
+    def __call__(self) -> asyncio.Future[T]:
+        answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._waiting.append(answer)
+        if not self._running:
+            self._running = True
+            detach(self._run())
+        return answer
+
+    async def _run(self) -> None:
+        try:
+            while self._waiting:
+                waiting, self._waiting = self._waiting, []
+                await self._answer(waiting)
+                if self._min_interval:
+                    await asyncio.sleep(self._min_interval)
+        finally:
+            self._running = False
+
+    async def _answer(self, waiting: list[asyncio.Future[T]]) -> None:
+        try:
+            value = await self._check()
+        except Exception as error:
+            for answer in waiting:
+                if not answer.done():
+                    answer.set_exception(error)
+        else:
+            for answer in waiting:
+                if not answer.done():
+                    answer.set_result(value)

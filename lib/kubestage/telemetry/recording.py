@@ -1,0 +1,92 @@
+"""The OpenTelemetry SDK, behind `tracing`."""
+
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.resources import SERVICE_NAME, SERVICE_VERSION, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from kubestage import __version__
+from kubestage.flags import FlagError
+from kubestage.telemetry.tracing import Attribute
+
+_W3C = TraceContextTextMapPropagator()
+_FLUSH_SECONDS = 1.0
+
+
+class Recording(NamedTuple):
+    tracer: trace.Tracer
+    span: trace.Span
+
+    def child(self, name: str, attributes: Mapping[str, Attribute]) -> "Recording":
+        parent = trace.set_span_in_context(self.span)
+        return Recording(self.tracer, self.tracer.start_span(name, parent, attributes=attributes))
+
+    def fail(self, reason: str) -> None:
+        self.span.set_status(trace.StatusCode.ERROR, reason)
+
+    def headers(self) -> tuple[str, str]:
+        context = self.span.get_span_context()
+        traceparent = f"00-{context.trace_id:032x}-{context.span_id:016x}-01"
+        return traceparent, context.trace_state.to_header()
+
+
+class Recorder:
+    def __init__(self, stage: str, exporters: Sequence[str]) -> None:
+        name = os.environ.get("OTEL_SERVICE_NAME") or stage
+        resource = Resource.create({SERVICE_NAME: name, SERVICE_VERSION: __version__})
+        # The first samples as OTEL_TRACES_SAMPLER says. The second continues what it chose.
+        sampling = TracerProvider(resource=resource, shutdown_on_exit=False)
+        self._always = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False)
+        delay = None if "OTEL_BSP_SCHEDULE_DELAY" in os.environ else 500
+        for exporter in exporters:
+            processor = BatchSpanProcessor(_exporter(exporter), schedule_delay_millis=delay)
+            sampling.add_span_processor(processor)
+            self._always.add_span_processor(processor)
+        self._sampling_tracer = sampling.get_tracer("kubestage")
+        self._tracer = self._always.get_tracer("kubestage")
+
+    def start(
+        self, name: str, traceparent: str, tracestate: str, force: bool, start_ns: int | None = None
+    ) -> Recording | None:
+        parent = Context()
+        if traceparent:
+            parent = _W3C.extract({"traceparent": traceparent, "tracestate": tracestate}, parent)
+        tracer = self._tracer if force else self._sampling_tracer
+        span = tracer.start_span(name, parent, trace.SpanKind.SERVER, start_time=start_ns)
+        return Recording(self._tracer, span) if span.is_recording() else None
+
+    def flush(self) -> None:
+        # An exporter retries for a long time, and a collector that is down must not delay exit.
+        flushing = threading.Thread(target=self._always.force_flush, daemon=True)
+        flushing.start()
+        flushing.join(_FLUSH_SECONDS)
+
+
+def _exporter(name: str) -> SpanExporter:
+    if name == "console":
+        return ConsoleSpanExporter()
+    if name == "zipkin":
+        from opentelemetry.exporter.zipkin.json import ZipkinExporter
+
+        return ZipkinExporter()
+    if name != "otlp":
+        raise FlagError(f"OTEL_TRACES_EXPORTER: {name!r} is not otlp, zipkin, console or none")
+    protocol = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL")
+    protocol = protocol or os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL") or "grpc"
+    if protocol == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
+
+        return over_grpc.OTLPSpanExporter()
+    if protocol == "http/protobuf":
+        from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
+
+        return over_http.OTLPSpanExporter()
+    raise FlagError(f"OTEL_EXPORTER_OTLP_PROTOCOL: {protocol!r} is not grpc or http/protobuf")

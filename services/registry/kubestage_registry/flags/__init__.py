@@ -1,0 +1,1 @@
+"""The registry's flags, a module for each topic."""
