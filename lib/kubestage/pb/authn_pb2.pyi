@@ -26,9 +26,81 @@ class Header(_message.Message):
     def __init__(self, name: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
 
 class Identity(_message.Message):
-    __slots__ = ("user", "authenticator")
+    __slots__ = ("user", "authenticator", "identity_headers")
     USER_FIELD_NUMBER: _ClassVar[int]
     AUTHENTICATOR_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_HEADERS_FIELD_NUMBER: _ClassVar[int]
     user: _user_pb2.User
     authenticator: str
-    def __init__(self, user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., authenticator: _Optional[str] = ...) -> None: ...
+    identity_headers: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., authenticator: _Optional[str] = ..., identity_headers: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class TokenQuestion(_message.Message):
+    __slots__ = ("token", "audiences")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    AUDIENCES_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    audiences: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, token: _Optional[str] = ..., audiences: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class TokenAnswer(_message.Message):
+    __slots__ = ("user", "audiences", "error")
+    USER_FIELD_NUMBER: _ClassVar[int]
+    AUDIENCES_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    user: _user_pb2.User
+    audiences: _containers.RepeatedScalarFieldContainer[str]
+    error: str
+    def __init__(self, user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., audiences: _Optional[_Iterable[str]] = ..., error: _Optional[str] = ...) -> None: ...
+
+class Named(_message.Message):
+    __slots__ = ("name", "uid")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    UID_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    uid: str
+    def __init__(self, name: _Optional[str] = ..., uid: _Optional[str] = ...) -> None: ...
+
+class TokenOrder(_message.Message):
+    __slots__ = ("namespace", "service_account", "pod", "secret", "node", "audiences", "seconds")
+    NAMESPACE_FIELD_NUMBER: _ClassVar[int]
+    SERVICE_ACCOUNT_FIELD_NUMBER: _ClassVar[int]
+    POD_FIELD_NUMBER: _ClassVar[int]
+    SECRET_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
+    AUDIENCES_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    namespace: str
+    service_account: Named
+    pod: Named
+    secret: Named
+    node: Named
+    audiences: _containers.RepeatedScalarFieldContainer[str]
+    seconds: int
+    def __init__(self, namespace: _Optional[str] = ..., service_account: _Optional[_Union[Named, _Mapping]] = ..., pod: _Optional[_Union[Named, _Mapping]] = ..., secret: _Optional[_Union[Named, _Mapping]] = ..., node: _Optional[_Union[Named, _Mapping]] = ..., audiences: _Optional[_Iterable[str]] = ..., seconds: _Optional[int] = ...) -> None: ...
+
+class IssuedToken(_message.Message):
+    __slots__ = ("token", "audiences", "seconds", "expires")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    AUDIENCES_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    audiences: _containers.RepeatedScalarFieldContainer[str]
+    seconds: int
+    expires: int
+    def __init__(self, token: _Optional[str] = ..., audiences: _Optional[_Iterable[str]] = ..., seconds: _Optional[int] = ..., expires: _Optional[int] = ...) -> None: ...
+
+class IssuerPath(_message.Message):
+    __slots__ = ("path",)
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    def __init__(self, path: _Optional[str] = ...) -> None: ...
+
+class IssuerDocument(_message.Message):
+    __slots__ = ("body", "content_type")
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_TYPE_FIELD_NUMBER: _ClassVar[int]
+    body: bytes
+    content_type: str
+    def __init__(self, body: _Optional[bytes] = ..., content_type: _Optional[str] = ...) -> None: ...
