@@ -56,7 +56,8 @@ class Debian:
     The mirror is the system's own, and the system's apt state is not touched.
     """
 
-    packages: tuple[str, ...]
+    package: str
+    # A newer release than the system's suits only a program that needs no libraries from it.
     release: str | None = None
     origin = "Debian"
 
@@ -81,7 +82,7 @@ class Debian:
         return wrapper
 
     def _unpack(self, home: Path) -> None:
-        for folder in ("lists/partial", "cache"):
+        for folder in ("lists/partial", "cache/archives/partial"):
             (home / folder).mkdir(parents=True, exist_ok=True)
         release, mirror = _system_mirror()
         (home / "sources.list").write_text(
@@ -91,15 +92,18 @@ class Debian:
             "Dir::Etc::SourceList": home / "sources.list",
             "Dir::Etc::SourceParts": "-",
             "Dir::State::Lists": home / "lists",
-            "Dir::State::status": os.devnull,
+            "Debug::NoLocking": "true",
             "Dir::Cache": home / "cache",
             "APT::Sandbox::User": home.owner(),
         }
         apt = ["apt-get", *(f"-o{name}={value}" for name, value in options.items())]
         if not any((home / "lists").glob("*Packages*")):
             subprocess.run([*apt, "update"], check=True, stdout=sys.stderr)
-        subprocess.run([*apt, "download", *self.packages], check=True, stdout=sys.stderr, cwd=home)
-        for archive in home.glob("*.deb"):
+        with_libraries = ["install", "--download-only", "--no-install-recommends", "--yes"]
+        download = [*apt, *(["download"] if self.release else with_libraries), self.package]
+        archives = home / "cache/archives"
+        subprocess.run(download, check=True, stdout=sys.stderr, cwd=archives)
+        for archive in archives.glob("*.deb"):
             subprocess.run(["dpkg", "-x", archive, home / "root"], check=True)
             archive.unlink()
 
@@ -121,10 +125,10 @@ def _system_mirror() -> tuple[str, str]:
 _ETCD = Conda("etcd", ">=3.5.13")
 _SERVER = (Conda("kubernetes-server", "==1.34.3"),)
 SOURCES: dict[str, tuple[Conda | Debian, ...]] = {
-    "etcd": (_ETCD, Debian(("etcd-server",), "trixie")),
-    "etcdctl": (_ETCD, Debian(("etcd-client",), "trixie")),
-    "etcdutl": (_ETCD, Debian(("etcd-client",), "trixie")),
-    "nats-server": (Conda("nats-server", ">=2.10"), Debian(("nats-server",), "trixie")),
+    "etcd": (_ETCD, Debian("etcd-server", "trixie")),
+    "etcdctl": (_ETCD, Debian("etcd-client", "trixie")),
+    "etcdutl": (_ETCD, Debian("etcd-client", "trixie")),
+    "nats-server": (Conda("nats-server", ">=2.10"), Debian("nats-server", "trixie")),
     "jaeger-all-in-one": (Conda("jaeger-all-in-one", ">=1.31,<2"),),
     "kubectl": (Conda("kubernetes-client", "==1.34.3"),),
     "helm": (Conda("kubernetes-helm", "4.*"),),
@@ -133,8 +137,6 @@ SOURCES: dict[str, tuple[Conda | Debian, ...]] = {
     "kube-scheduler": _SERVER,
     "kustomize": (Conda("kustomize", ">=5"),),
     "docker-compose": (Conda("docker-compose", ">=2.26"),),
-    "h2load": (
-        Conda("nghttp2", ">=1.40"),
-        Debian(("nghttp2-client", "libnghttp2-14", "libev4", "libjemalloc2", "libc-ares2")),
-    ),
+    "h2load": (Conda("nghttp2", ">=1.40"), Debian("nghttp2-client")),
+    "haproxy": (Debian("haproxy"),),
 }

@@ -14,6 +14,7 @@ COMMANDS = {
     "scale": "change the number of replicas of a local cluster's stages",
     "down": "stop a local cluster; its objects are kept",
     "serve": "run one replica of one stage, as containers do",
+    "certs": "make or renew the keys of a cluster that runs in containers",
 }
 _NOT_AVAILABLE = ("why", "who-can")
 

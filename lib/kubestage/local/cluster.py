@@ -13,14 +13,14 @@ from kubestage.local.settings import Settings
 from kubestage.local.stages import StageCommands
 from kubestage.local.supervisor import Supervisor
 from kubestage.pki import ClusterPki
-from kubestage.pki.directory import STAGES
+from kubestage.pki.directory import CONTROLLERS, STAGES
 from kubestage.pki.files import replace_file
 
 _TICK = 0.1
 _START_TIMEOUT = 240.0
 _RENEWAL_CHECK = 3600.0
 # Callers go first, so that nothing drains against a stage that has already gone.
-_STOP_ORDER = (peers.CONTROLLERS, ("gateway",), STAGES, ("etcd", "nats", "jaeger"))
+_STOP_ORDER = (CONTROLLERS, ("gateway",), STAGES, ("etcd", "nats", "jaeger"))
 # With any of these set, the user has chosen where spans go.
 _OWN_TRACING = ("OTEL_TRACES_EXPORTER", "OTEL_EXPORTER_", "OTEL_SDK_DISABLED")
 
@@ -100,12 +100,12 @@ class Cluster:
 
     def _wants_controllers(self) -> bool:
         if self._settings.controllers == "kube":
-            for program in peers.CONTROLLERS:
+            for program in CONTROLLERS:
                 programs.require(program)
             return True
         if self._settings.controllers == "none" or not self._own_etcd:
             return False
-        missing = [program for program in peers.CONTROLLERS if not programs.find(program)]
+        missing = [program for program in CONTROLLERS if not programs.find(program)]
         if missing:
             self._say(f"Running without controllers: {programs.how_to_install(missing[0])}")
         return not missing
@@ -133,10 +133,10 @@ class Cluster:
         # Nobody else can run controllers on an etcd of our own, so there is no lease to wait for.
         shared = ["--leader-elect=false"] if self._own_etcd else []
         services = []
-        for program in peers.CONTROLLERS:
+        for program in CONTROLLERS:
             kubeconfig = self._pki.root / program / "kubeconfig"
             self._access.write_kubeconfig(kubeconfig, program)
-            flags = shared + (self._manager_flags() if program == peers.CONTROLLERS[0] else [])
+            flags = shared + (self._manager_flags() if program == CONTROLLERS[0] else [])
             services.append(peers.controller(program, kubeconfig, self._pki, *flags))
         self._launch(services)
         self._await_services(services)

@@ -7,8 +7,6 @@ from kubestage.local.processes import Service
 from kubestage.local.programs import require
 from kubestage.pki import ClusterPki
 
-CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
-
 
 def etcd(data_dir: Path) -> Service:
     address, peer = free_address(), f"http://{free_address()}"

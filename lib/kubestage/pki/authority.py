@@ -156,6 +156,11 @@ def certificate_hosts(certificate: x509.Certificate) -> tuple[str, ...]:
     )
 
 
+def canonical_host(host: str) -> str:
+    """A host as `certificate_hosts` will give it back."""
+    return str(_general_name(host).value)
+
+
 def _general_name(host: str) -> x509.GeneralName:
     try:
         return x509.IPAddress(ipaddress.ip_address(host))

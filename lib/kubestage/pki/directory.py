@@ -13,6 +13,7 @@ from kubestage.pki.authority import (
     Authority,
     Identity,
     KeyPair,
+    canonical_host,
     load_key,
     pair_files,
     private_pem,
@@ -20,6 +21,7 @@ from kubestage.pki.authority import (
 from kubestage.pki.files import replace_file
 
 STAGES = ("gateway", "authn", "authz", "admission", "registry", "aggregator-proxy")
+CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
 FRONT_PROXY_USER = "front-proxy-client"
 SERVING_HOSTS = (
     "localhost",
@@ -148,11 +150,13 @@ def _grants(hosts: Sequence[str]) -> Iterator[Grant]:
     for stage in STAGES:
         name = f"{stage}.kubestage.internal"
         yield Grant(f"{stage}/tls", "stage", Identity(name, hosts=(name,)))
-    serving = Identity("kubestage", hosts=(*SERVING_HOSTS, *hosts), client=False)
+    serving = Identity(
+        "kubestage", hosts=(*SERVING_HOSTS, *map(canonical_host, hosts)), client=False
+    )
     yield Grant("gateway/serving", "cluster", serving)
     yield Grant("aggregator-proxy/front-proxy", "front-proxy", Identity(FRONT_PROXY_USER))
     kubelet_client = Identity("kube-apiserver-kubelet-client", _MASTERS)
     yield Grant("aggregator-proxy/kubelet-client", "cluster", kubelet_client)
     yield Grant("admin/client", "cluster", Identity("kubernetes-admin", _MASTERS))
-    for program in ("kube-controller-manager", "kube-scheduler"):
+    for program in CONTROLLERS:
         yield Grant(f"{program}/client", "cluster", Identity(f"system:{program}"))

@@ -8,14 +8,20 @@ from kubestage.pki.authority import KeyPair
 
 
 def kubeconfig(
-    server: str, authority_pem: bytes, credential: KeyPair | str, *, server_name: str = ""
+    server: str,
+    authority_pem: bytes,
+    credential: KeyPair | tuple[str, str] | str,
+    *,
+    server_name: str = "",
 ) -> bytes:
-    """A kubeconfig for one user, who has a certificate or a bearer token."""
+    """A kubeconfig for one user, who has a certificate, the paths of one, or a bearer token."""
     cluster = {"server": server, "certificate-authority-data": _base64(authority_pem)}
     if server_name:
         cluster["tls-server-name"] = server_name
     if isinstance(credential, str):
         user = {"token": credential}
+    elif isinstance(credential, tuple):
+        user = {"client-certificate": credential[0], "client-key": credential[1]}
     else:
         user = {
             "client-certificate-data": _base64(credential.certificate_pem),

@@ -1,0 +1,65 @@
+import stat
+from datetime import timedelta
+
+import pytest
+
+from kubestage.pki import Authority, ClusterPki, Identity, KeyPair, PkiError
+from kubestage.pki.directory import STAGES
+
+
+@pytest.fixture
+def pki(tmp_path):
+    pki = ClusterPki(tmp_path)
+    pki.ensure()
+    return pki
+
+
+def test_each_stage_holds_only_its_own_keys(pki):
+    keys = {stage: {key.stem for key in pki.stage_dir(stage).glob("*.key")} for stage in STAGES}
+    assert keys == {
+        "gateway": {"tls", "serving"},
+        "authn": {"tls", "service-account"},
+        "authz": {"tls"},
+        "admission": {"tls"},
+        "registry": {"tls"},
+        "aggregator-proxy": {"tls", "front-proxy", "kubelet-client"},
+    }
+    assert {stat.S_IMODE(key.stat().st_mode) for key in pki.root.rglob("*.key")} == {0o600}
+
+
+def test_the_authority_of_users_cannot_sign_for_a_stage(pki):
+    assert pki.authority("stage").signed(pki.pair("gateway/tls"))
+    assert not pki.authority("stage").signed(pki.pair("admin/client"))
+    assert not pki.authority("cluster").signed(pki.pair("gateway/tls"))
+
+
+def test_only_what_is_due_is_renewed_and_it_keeps_its_key(pki):
+    assert pki.ensure() == []
+    name = "authz.kubestage.internal"
+    expired = pki.authority("stage").issue(Identity(name, hosts=(name,)), lifetime=-timedelta(1))
+    expired.write(pki.root / "authz/tls")
+    assert pki.ensure() == ["authz/tls"]
+    assert not pki.pair("authz/tls").due_for_renewal
+    assert pki.pair("authz/tls").key_pem == expired.key_pem
+
+
+def test_a_new_host_is_added_to_the_earlier_ones(pki):
+    assert pki.ensure(["api.example.com"]) == ["gateway/serving"]
+    pki.ensure(["2001:DB8:0::1"])
+    assert {"api.example.com", "2001:db8::1", "localhost"} <= set(pki.pair("gateway/serving").hosts)
+    assert pki.ensure(["2001:DB8:0::1"]) == []
+
+
+def test_a_damaged_file_is_named_and_left_alone(pki):
+    damaged = pki.root / "authorities/cluster.key"
+    damaged.write_text("oops")
+    with pytest.raises(PkiError, match=r"cluster\.key is not a readable"):
+        pki.ensure()
+    assert damaged.read_text() == "oops"
+
+
+def test_a_key_of_another_certificate_is_refused(tmp_path):
+    _, key = Authority.create("one").write(tmp_path / "ca")
+    key.write_bytes(Authority.create("two").key_pem)
+    with pytest.raises(PkiError, match="is not the key of"):
+        KeyPair.load(tmp_path / "ca")
