@@ -1,0 +1,16 @@
+FROM python:3.11-slim AS build
+WORKDIR /src
+COPY requirements.lock ./
+RUN python -m venv --without-pip /opt/kubestage \
+ && python -m pip --python /opt/kubestage/bin/python install --no-cache-dir --no-deps --only-binary=:all: --requirement requirements.lock
+COPY pyproject.toml README.md ./
+COPY lib lib
+COPY services services
+RUN python -m pip --python /opt/kubestage/bin/python install --no-cache-dir --no-deps .
+
+FROM python:3.11-slim
+COPY --from=build /opt/kubestage /opt/kubestage
+ENV PATH=/opt/kubestage/bin:$PATH
+USER 65532:65532
+EXPOSE 6443 7000 8080
+ENTRYPOINT ["kubestage"]

@@ -1,0 +1,263 @@
+# docker compose up --scale authz=3
+# export KUBECONFIG=$PWD/deploy/compose/client/kubeconfig     Traces: http://127.0.0.1:16686
+name: kubestage
+
+x-healthcheck: &healthcheck
+  interval: 5s
+  timeout: 3s
+  retries: 3
+  start_period: 2m
+  start_interval: 1s
+
+x-confined: &confined
+  user: "65532:65532"
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  restart: unless-stopped
+
+x-stage: &stage
+  <<: *confined
+  build: .
+  tmpfs: [/tmp]
+  stop_grace_period: 90s
+  environment:
+    KUBESTAGE_RPC_ADDRESS: 0.0.0.0:7000
+    KUBESTAGE_ADMIN_ADDRESS: 0.0.0.0:8080
+    KUBESTAGE_STAGE_CERT_DIR: /keys
+    KUBESTAGE_PEER: |
+      authn=authn:7000
+      authz=authz:7000
+      admission=admission:7000
+      registry=registry:7000
+      aggregator-proxy=aggregator-proxy:7000
+    OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4317
+  healthcheck:
+    <<: *healthcheck
+    test: [CMD, python, -Sc, "import urllib.request as u; u.urlopen('http://127.0.0.1:8080/readyz')"]
+  depends_on:
+    registry: &healthy {condition: service_healthy}
+
+# The only containers that see every key. They are root in order to give each key to its holder.
+x-certs: &certs
+  build: .
+  user: "0:0"
+  network_mode: none
+  read_only: true
+  cap_drop: [ALL]
+  cap_add: [CHOWN, DAC_OVERRIDE]
+  entrypoint:
+    - kubestage
+    - certs
+    - --dir=/pki
+    - --owner=65532
+    - --host=balancer
+    - --host=10.96.0.1
+    - --etcd-host=etcd
+    - --nats-host=nats
+    - --controllers-server=https://balancer:6443
+    - --server=https://127.0.0.1:${API_PORT:-6443}
+    - --kubeconfig=/client/kubeconfig
+  volumes:
+    - ./deploy/compose/client:/client
+    - authorities:/pki/authorities
+    - admin-keys:/pki/admin
+    - gateway-keys:/pki/gateway
+    - authn-keys:/pki/authn
+    - authz-keys:/pki/authz
+    - admission-keys:/pki/admission
+    - registry-keys:/pki/registry
+    - aggregator-proxy-keys:/pki/aggregator-proxy
+    - etcd-keys:/pki/etcd
+    - nats-keys:/pki/nats
+    - kube-controller-manager-keys:/pki/kube-controller-manager
+    - kube-scheduler-keys:/pki/kube-scheduler
+
+x-controller: &controller
+  <<: *confined
+  profiles: [controllers]
+  tmpfs: [/tmp]
+  depends_on:
+    balancer: {condition: service_started}
+
+services:
+  certs: *certs
+
+  renewer:
+    <<: *certs
+    command: [--keep-renewing]
+    restart: unless-stopped
+    depends_on:
+      certs: &done {condition: service_completed_successfully}
+
+  etcd:
+    image: registry.k8s.io/etcd:3.6.4-0
+    command:
+      - etcd
+      - --data-dir=/data/etcd
+      - --listen-client-urls=https://0.0.0.0:2379
+      - --advertise-client-urls=https://etcd:2379
+      - --listen-peer-urls=http://127.0.0.1:2380
+      - --client-cert-auth
+      - --trusted-ca-file=/keys/ca.crt
+      - --cert-file=/keys/tls.crt
+      - --key-file=/keys/tls.key
+    environment:
+      ETCDCTL_ENDPOINTS: https://etcd:2379
+      ETCDCTL_CACERT: /keys/ca.crt
+      ETCDCTL_CERT: /keys/tls.crt
+      ETCDCTL_KEY: /keys/tls.key
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, etcdctl, endpoint, health]
+    volumes: ["etcd-keys:/keys:ro", "etcd-data:/data"]
+    networks: [store]
+    restart: unless-stopped
+    depends_on:
+      certs: *done
+
+  nats:
+    <<: *confined
+    image: nats:2.11-alpine
+    command: [nats-server, --config, /config/nats.conf]
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]
+    volumes: ["nats-keys:/keys:ro", "./deploy/compose/nats.conf:/config/nats.conf:ro"]
+    networks: [bus]
+    depends_on:
+      certs: *done
+
+  jaeger:
+    image: jaegertracing/jaeger:2.10.0
+    environment:
+      JAEGER_LISTEN_HOST: 0.0.0.0
+    ports: ["127.0.0.1:${JAEGER_PORT:-16686}:16686"]
+    restart: unless-stopped
+
+  registry:
+    <<: *stage
+    command:
+      - serve
+      - registry
+      - --etcd-servers=https://etcd:2379
+      - --etcd-cafile=/keys/etcd-ca.crt
+      - --etcd-certfile=/keys/etcd-client.crt
+      - --etcd-keyfile=/keys/etcd-client.key
+      - --nats-servers=tls://nats:4222
+      - --nats-tls
+      - --service-cluster-ip-range=10.96.0.0/16
+    volumes: ["registry-keys:/keys:ro"]
+    networks: [default, store, bus]
+    depends_on:
+      etcd: *healthy
+      nats: *healthy
+
+  authn:
+    <<: *stage
+    command:
+      - serve
+      - authn
+      - --client-ca-file=/keys/cluster-ca.crt
+      - --requestheader-client-ca-file=/keys/front-proxy-ca.crt
+      - --requestheader-allowed-names=front-proxy-client
+      - --requestheader-username-headers=X-Remote-User
+      - --requestheader-group-headers=X-Remote-Group
+      - --requestheader-extra-headers-prefix=X-Remote-Extra-
+      - --service-account-issuer=https://kubernetes.default.svc
+      - --service-account-key-file=/keys/service-account.pub
+      - --service-account-signing-key-file=/keys/service-account.key
+    volumes: ["authn-keys:/keys:ro"]
+
+  authz:
+    <<: *stage
+    command: [serve, authz, "--authorization-mode=Node,RBAC"]
+    volumes: ["authz-keys:/keys:ro"]
+
+  admission:
+    <<: *stage
+    command: [serve, admission]
+    volumes: ["admission-keys:/keys:ro"]
+
+  aggregator-proxy:
+    <<: *stage
+    command:
+      - serve
+      - aggregator-proxy
+      - --proxy-client-cert-file=/keys/front-proxy.crt
+      - --proxy-client-key-file=/keys/front-proxy.key
+      - --kubelet-client-certificate=/keys/kubelet-client.crt
+      - --kubelet-client-key=/keys/kubelet-client.key
+    volumes: ["aggregator-proxy-keys:/keys:ro"]
+
+  gateway:
+    <<: *stage
+    command:
+      - serve
+      - gateway
+      - --bind-address=0.0.0.0
+      - --tls-cert-file=/keys/serving.crt
+      - --tls-private-key-file=/keys/serving.key
+      - --client-ca-file=/keys/cluster-ca.crt
+      - --requestheader-client-ca-file=/keys/front-proxy-ca.crt
+      - --nats-servers=tls://nats:4222
+      - --nats-tls
+      - --shutdown-delay-duration=3s
+    volumes: ["gateway-keys:/keys:ro"]
+    networks: [default, bus]
+    depends_on:
+      authn: *healthy
+      authz: *healthy
+      admission: *healthy
+      aggregator-proxy: *healthy
+
+  balancer:
+    <<: *confined
+    image: haproxy:3.2-alpine
+    command: [haproxy, -db, -f, /config/haproxy.cfg]
+    # The image's own signal waits for every watch to end.
+    stop_signal: SIGTERM
+    ports: ["127.0.0.1:${API_PORT:-6443}:6443"]
+    volumes: ["./deploy/compose/haproxy.cfg:/config/haproxy.cfg:ro"]
+    depends_on:
+      gateway: *healthy
+
+  kube-controller-manager:
+    <<: *controller
+    image: registry.k8s.io/kube-controller-manager:v1.34.3
+    command:
+      - kube-controller-manager
+      - --kubeconfig=/keys/kubeconfig
+      - --secure-port=0
+      - --use-service-account-credentials
+      - --service-account-private-key-file=/keys/service-account.key
+      - --root-ca-file=/keys/cluster-ca.crt
+      - --cluster-signing-cert-file=/keys/cluster-ca.crt
+      - --cluster-signing-key-file=/keys/cluster-ca.key
+      - --flex-volume-plugin-dir=/tmp/volume-plugins
+    volumes: ["kube-controller-manager-keys:/keys:ro"]
+
+  kube-scheduler:
+    <<: *controller
+    image: registry.k8s.io/kube-scheduler:v1.34.3
+    command: [kube-scheduler, --kubeconfig=/keys/kubeconfig, --secure-port=0]
+    volumes: ["kube-scheduler-keys:/keys:ro"]
+
+networks:
+  store: {internal: true}
+  bus: {internal: true}
+
+volumes:
+  etcd-data:
+  authorities:
+  admin-keys:
+  gateway-keys:
+  authn-keys:
+  authz-keys:
+  admission-keys:
+  registry-keys:
+  aggregator-proxy-keys:
+  etcd-keys:
+  nats-keys:
+  kube-controller-manager-keys:
+  kube-scheduler-keys:
