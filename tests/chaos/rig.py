@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from kubestage.flags import stage_flags
-
 from kubestage.local import peers
 from kubestage.local.ports import LOOPBACK, free_address, free_port
 from kubestage.local.processes import ProcessGroup, Service, log_tail

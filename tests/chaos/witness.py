@@ -7,8 +7,8 @@ import json
 from contextlib import suppress
 
 import aiohttp
-from kubestage.codec import from_protobuf
 
+from kubestage.codec import from_protobuf
 from tests.chaos.history import Version
 from tests.chaos.workload import tokens_of
 
