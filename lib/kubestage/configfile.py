@@ -1,0 +1,85 @@
+"""Reads a user's YAML or JSON configuration file into a typed structure."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from kubestage.api.errors import ApiError
+from kubestage.codec import load_yaml
+from kubestage.flags import FlagError
+
+T = TypeVar("T")
+
+_LARGEST_FILE = 16 << 20
+_PLACE = re.compile(r" - at `\$\.?(.*)`$")
+
+
+class ConfigError(FlagError):
+    def __init__(self, path: str | Path, cause: str, place: str = "") -> None:
+        super().__init__(f"{path}: {place}: {cause}" if place else f"{path}: {cause}")
+
+
+class Section(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
+    """A base for a file's parts. `__post_init__` may raise ValueError, which gets its place."""
+
+
+def read(path: str | Path, shape: type[T]) -> T:
+    return convert(load(path), shape, path)
+
+
+def read_bytes(path: str | Path) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise ConfigError(path, error.strerror or str(error)) from None
+    if len(content) > _LARGEST_FILE:
+        raise ConfigError(path, f"the file is larger than {_LARGEST_FILE >> 20} MiB")
+    return content
+
+
+def read_text(path: str | Path) -> str:
+    """With no BOM, and with `\\n` for every line ending."""
+    content = read_bytes(path)
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ConfigError(path, f"byte {error.start} is not UTF-8") from None
+    return re.sub(r"\r+\n?", "\n", text)
+
+
+def load(path: str | Path) -> Any:
+    """The file's one document."""
+    try:
+        documents = [each for each in load_yaml(read_text(path)) if each is not None]
+    except ApiError as error:
+        raise ConfigError(path, error.message) from None
+    if len(documents) != 1:
+        raise ConfigError(path, f"expected one document, found {len(documents)}")
+    return documents[0]
+
+
+def convert(value: Any, shape: type[T], path: str | Path, place: str = "") -> T:
+    """Checks a value that was found at `place` in the file at `path`."""
+    try:
+        return msgspec.convert(_without_nulls(value), shape)
+    except msgspec.ValidationError as error:
+        inner = _PLACE.search(str(error))
+        where = ".".join(filter(None, (place, inner and inner[1])))
+        raise ConfigError(path, _PLACE.sub("", str(error)), where) from None
+
+
+def beside(path: str | Path, named: str) -> Path:
+    """A file that the one at `path` names, perhaps relative to itself."""
+    return Path(path).parent / named
+
+
+def _without_nulls(value: Any) -> Any:
+    """A key with nothing after it is a key that was not given."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

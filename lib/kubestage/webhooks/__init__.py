@@ -1,0 +1,16 @@
+"""Calls the webhooks that admit, authenticate, authorize, convert and audit."""
+
+from kubestage.webhooks.client import WebhookClient
+from kubestage.webhooks.endpoint import Credentials, Endpoint, Service, WebhookError
+from kubestage.webhooks.kubeconfig import Kubeconfig
+from kubestage.webhooks.services import ServiceResolver
+
+__all__ = [
+    "Credentials",
+    "Endpoint",
+    "Kubeconfig",
+    "Service",
+    "ServiceResolver",
+    "WebhookClient",
+    "WebhookError",
+]

@@ -1,0 +1,95 @@
+"""Where a webhook is, whom to trust there, and what to show it."""
+
+import base64
+import ssl
+import tempfile
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from kubestage.api.objects import Object
+
+
+class WebhookError(Exception):
+    """A call failed. The text never quotes the reply, which may quote the request."""
+
+    def __init__(self, message: str, code: int = 0) -> None:
+        super().__init__(message)
+        self.code = code
+        """The reply's HTTP status, or 0 if there was none."""
+
+
+class Service(NamedTuple):
+    namespace: str
+    name: str
+    port: int = 443
+
+    @property
+    def host(self) -> str:
+        """The name that its certificate must have."""
+        return f"{self.name}.{self.namespace}.svc"
+
+
+@dataclass(frozen=True)
+class Credentials:
+    certificate_and_key: bytes = field(default=b"", repr=False)
+    """PEM."""
+    authorization: str = field(default="", repr=False)
+    token_file: Path | None = None
+    """Read for each call, since such tokens are rotated."""
+
+    def header(self) -> str:
+        if self.token_file is None:
+            return self.authorization
+        return f"Bearer {self.token_file.read_text('utf-8-sig').strip()}"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    authorities: bytes = b""
+    """PEM. With none, the system's are trusted."""
+    credentials: Credentials = Credentials()
+    service: Service | None = None
+    server_name: str = ""
+    verify: bool = True
+
+    @classmethod
+    def from_client_config(cls, config: Object) -> Self:
+        """From the valid `clientConfig` of a webhook configuration or a CRD."""
+        authorities = base64.b64decode(config.get("caBundle") or "")
+        if not (named := config.get("service")):
+            return cls(config.get("url", ""), authorities)
+        service = Service(named["namespace"], named["name"], named.get("port") or 443)
+        url = f"https://{service.host}:{service.port}{named.get('path') or ''}"
+        return cls(url, authorities, service=service, server_name=service.host)
+
+    def tls(self) -> ssl.SSLContext:
+        """Raises WebhookError if a certificate or key cannot be read."""
+        identity = self.credentials.certificate_and_key
+        return _tls(self.authorities, identity, self.verify, self.server_name)
+
+
+# Kept connections are pooled by context, so one verified for a name never serves another name.
+@lru_cache(1024)
+def _tls(authorities: bytes, identity: bytes, verify: bool, server_name: str) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cadata=authorities.decode("ascii", "ignore") or None)
+    except (ssl.SSLError, ValueError):
+        raise WebhookError("the CA bundle holds no PEM certificate") from None
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.hostname_checks_common_name = False
+    if not verify:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    if identity:
+        # The ssl module reads keys only from files. This one is private, and gone at once.
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(identity)
+            try:
+                context.load_cert_chain(file.name, password="")
+            except ssl.SSLError:
+                raise WebhookError("the client certificate and key are not a PEM pair") from None
+    return context
