@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import shutil
 import sys
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from kubestage.schema.files import DATA
 from tools.generate_schemas import descriptors, served, structs
 from tools.generate_schemas.gobinary import GoBinary
 from tools.generate_schemas.reference import running
+from tools.programs import fetch
 
 _EVERYTHING_ON = ("--runtime-config=api/all=true", "--feature-gates=AllAlpha=true,AllBeta=true")
 _RELEASE_FACTS = ("major", "minor", "emulation", "minCompatibility", "gitVersion")
@@ -65,7 +65,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.generate_schemas")
     parser.add_argument("--check", action="store_true", help="fail if the data is out of date")
     check = parser.parse_args().check
-    programs = [Path(shutil.which(name) or name) for name in ("kube-apiserver", "etcd")]
+    programs = [fetch(name) for name in ("kube-apiserver", "etcd")]
     stale = []
     for name, content in generate(*programs).items():
         path, text = DATA / f"{name}.json", render(content)

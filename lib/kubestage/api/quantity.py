@@ -9,7 +9,7 @@ _SYNTAX = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?([KMGTPE]i|[eE][+-]?[0-9]+|
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _DECIMAL_SUFFIXES = {exponent: suffix for suffix, exponent in _DECIMAL.items()}
 _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
-_LARGEST_BINARY = 2**63 - 1
+_LARGEST_BINARY = Fraction(2**63 - 1)
 _BILLION = 10**9
 
 # The work of reading a number grows faster than its length.
@@ -51,7 +51,7 @@ def _parse(text: str) -> tuple[Fraction, str]:
     if suffix.endswith("i"):
         power = _BINARY.index(suffix)
         value = _round_up(value * 1024**power)
-        value = Fraction(max(-_LARGEST_BINARY, min(value, _LARGEST_BINARY)))
+        value = max(-_LARGEST_BINARY, min(value, _LARGEST_BINARY))
         kept = not fraction and len(whole) <= 14 - 3 * power and int(whole) % 8 != 0
     else:
         exponent = _DECIMAL[suffix] if suffix in _DECIMAL else int(suffix[1:])

@@ -102,7 +102,7 @@ def _inspect(value: Any, spelled: str, path: Path, unknown: list[str]) -> None:
     for step, member in checked.items() if shape == "object" else enumerate(checked):
         if wrapper:
             _inspect(member, inner, (*path, step), unknown)
-        elif field := json_fields(inner).get(step):
+        elif field := json_fields(inner).get(str(step)):
             _inspect(member, field.type, (*path, step), unknown)
         elif len(unknown) < MAX_REPORTED_FIELDS:
             unknown.append(field_note("unknown", (*path, step)))
