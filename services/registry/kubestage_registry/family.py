@@ -4,9 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import orjson
+
 from kubestage.api.objects import Object
 from kubestage.api.resources import Resource
 from kubestage_registry.strategy import Strategy
+
+_BEFORE_REVISION = ("name", "generateName", "namespace", "uid")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,10 @@ class Family:
     """To an apiVersion that none of the objects is in. It may use them up."""
     tag: str = ""
     """For a custom resource, what changes when its definition does: a uid and a generation."""
+    dump: Callable[[Object], bytes] = orjson.dumps
+    """From `storage_version` to what etcd holds."""
+    load: Callable[[bytes], Object] | None = None
+    """The reverse, conformed. By default it is JSON, conformed by the version that it names."""
 
     @cached_property
     def stored(self) -> Version:
@@ -40,3 +48,36 @@ class Family:
     def collection(self) -> str:
         """Its folder in etcd."""
         return self.stored.resource.storage_prefix
+
+    def decode(self, data: bytes) -> Object:
+        """What etcd holds, with no defaults and no resourceVersion."""
+        if self.load is not None:
+            return self.load(data)
+        obj: Object = orjson.loads(data)
+        version = self.versions.get(obj.get("apiVersion", ""))
+        return obj if version is None else version.conform(obj, None)
+
+    def complete(self, obj: Object, revision: int) -> Object:
+        """Turns what `decode` gave into what clients see."""
+        if (version := self.versions.get(obj["apiVersion"])) is not None:
+            version.strategy.defaults(obj)
+            version.strategy.on_read(obj)
+        obj["metadata"] = with_revision(obj["metadata"], revision)
+        return obj
+
+    async def in_version(self, obj: Object, api_version: str) -> Object:
+        """It may use the object up."""
+        if obj["apiVersion"] == api_version:
+            return obj
+        return (await self.convert([obj], api_version))[0]
+
+
+def with_revision(metadata: Object, revision: int) -> Object:
+    """A copy that has the resourceVersion where people are used to finding it."""
+    first = {key: metadata[key] for key in _BEFORE_REVISION if key in metadata}
+    if revision:
+        first["resourceVersion"] = ""
+    first.update(metadata)
+    if revision:
+        first["resourceVersion"] = str(revision)
+    return first

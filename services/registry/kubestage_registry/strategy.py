@@ -78,6 +78,8 @@ class Update:
 
     By default: `status` for the main resource, if that is a subresource; `spec` for the others.
     """
+    only_fields: tuple[Path, ...] = ()
+    """If given, it ignores all but these. A `*` stands for any item of a list."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,230 @@
+"""Everything in one store, kept current by one watch on the whole prefix.
+
+With one watch there is one revision for all resources, and almost every revision arrives as an
+event, so proving that the cache is current seldom needs a progress request.
+"""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+
+from kubestage.api.errors import ApiError, unavailable
+from kubestage.rpc import set_deadline
+from kubestage.tasks import SharedCheck, Signal
+from kubestage.telemetry.tracing import span
+from kubestage_registry.storage.backend import (
+    Backend,
+    Compacted,
+    Overtaken,
+    Page,
+    Record,
+    prefix_end,
+)
+from kubestage_registry.storage.cipher import Cipher
+from kubestage_registry.storage.collection import Collection
+from kubestage_registry.storage.entry import Entry
+
+log = logging.getLogger(__name__)
+
+PULSE_SECONDS = 0.25
+_CATCH_UP_SECONDS = 5.0
+_UNHEALTHY_AFTER = 3.0
+_PAGE = 500
+
+
+class LostRace(Exception):
+    def __init__(self, current: Entry | None) -> None:
+        self.current = current
+
+
+def split_key(path: str) -> tuple[str, str]:
+    """A key without the etcd prefix, as its collection and the key within that."""
+    folder, _, key = path.partition("/")
+    if "." in folder or folder == "services":
+        inner, _, key = key.partition("/")
+        return f"{folder}/{inner}", key
+    return folder, key
+
+
+class Cache:
+    def __init__(self, name: str, backend: Backend, prefix: str, cipher: Cipher) -> None:
+        self.name = name
+        """Tells this store's revisions from another's."""
+        self.backend = backend
+        self.cipher = cipher
+        self.prefix = prefix.rstrip("/") + "/"
+        self.revision = 0
+        self.floor = 0
+        """The revision of the last snapshot."""
+        self.applying = 0
+        """The revision of the event that listeners are being told of."""
+        self.collections: dict[str, Collection] = {}
+        self.pulses = 0
+        """How often the cache has been proved current."""
+        self.advanced = Signal()
+        """Fires after each batch of changes and each pulse."""
+        self._pulsed_at = 0.0
+        self._current_revision = SharedCheck(self._ask_revision)
+        self._expected: dict[tuple[str, bytes | None], Entry] = {}
+        self._written: dict[str, Entry] = {}
+
+    def collection(self, name: str) -> Collection:
+        if name not in self.collections:
+            self.collections[name] = Collection(name, self.floor)
+        return self.collections[name]
+
+    def problem(self) -> str | None:
+        if time.monotonic() - self._pulsed_at < _UNHEALTHY_AFTER:
+            return None
+        return "etcd does not answer" if self.revision else "etcd has not been read yet"
+
+    async def catch_up(self) -> None:
+        """Returns once the cache has every write acknowledged before this call."""
+        with span("etcd revision"):
+            revision = await self._current_revision()
+            if self.revision < revision and not await self.reach(revision, _CATCH_UP_SECONDS):
+                raise unavailable("this registry's cache is behind etcd")
+
+    async def _ask_revision(self) -> int:
+        set_deadline(_CATCH_UP_SECONDS)
+        return await self.backend.revision()
+
+    async def reach(self, revision: int, seconds: float) -> bool:
+        give_up, pause = time.monotonic() + seconds, 0.003
+        while self.revision < revision and time.monotonic() < give_up:
+            try:
+                async with asyncio.timeout(pause):
+                    await self.advanced.wait()
+            except TimeoutError:
+                # A watch that is behind gets no answer, so this is asked again and again.
+                self.backend.request_progress()
+                pause = min(pause * 3, 0.1)
+        return self.revision >= revision
+
+    def latest(self, collection: Collection, key: str) -> Entry | None:
+        """The best guess at what a write must replace, with no I/O."""
+        written = self._written.get(f"{self.prefix}{collection.name}/{key}")
+        return written or collection.entries.get(key)
+
+    async def write(
+        self, collection: Collection, entry: Entry, expected: int, ttl: int = 0
+    ) -> None:
+        """Gives the entry its revision, or raises LostRace."""
+        key = f"{self.prefix}{collection.name}/{entry.key}"
+        value = await self.cipher.seal(collection.name, key, entry.data)
+        self._expected[key, value] = entry
+        try:
+            entry.revision = await self._commit(key, value, expected, ttl)
+        finally:
+            self._expected.pop((key, value), None)
+        if entry.revision > max(self.revision, self.applying):
+            self._written[key] = entry
+
+    async def delete(self, collection: Collection, entry: Entry) -> int:
+        key = f"{self.prefix}{collection.name}/{entry.key}"
+        return await self._commit(key, None, entry.revision, 0)
+
+    async def _commit(self, key: str, value: bytes | None, expected: int, ttl: int) -> int:
+        try:
+            with span("etcd txn", key=key):
+                return await self.backend.commit(key, value, expected, ttl)
+        except Overtaken as race:
+            raise LostRace(race.current and await self._entry(race.current)) from None
+
+    async def read_at(self, collection: Collection, prefix: str, revision: int) -> list[Entry]:
+        """From the store, for a revision older than the cache remembers. Raises Compacted."""
+        with span("etcd range"):
+            pages = self._pages(f"{self.prefix}{collection.name}/{prefix}", revision)
+            return [await self._entry(each) async for page in pages for each in page.records]
+
+    async def unseal(self, collection: Collection, entry: Entry) -> None:
+        """Tries again to decrypt an entry: a key may have been added, or a KMS come back."""
+        key, stored = f"{self.prefix}{collection.name}/{entry.key}", entry.data
+        entry.data, entry.stale = await self.cipher.open(collection.name, key, stored)
+        entry.sealed = False
+
+    async def follow(self) -> None:
+        while True:
+            if not self.revision:
+                await self._load()
+            try:
+                watch = self.backend.watch(self.prefix, prefix_end(self.prefix), self.revision)
+                async with aclosing(watch):
+                    async for events in watch:
+                        self._apply([(each, await self._entry_of(each)) for each in events.records])
+                        self.revision = max(self.revision, events.revision)
+                        self.advanced.fire()
+            except Compacted:
+                log.warning("etcd was compacted past this cache, which is being read again")
+                await self._load()
+
+    async def pulse(self) -> None:
+        """Proves the cache current, over and over, which is what heartbeats stand for."""
+        while True:
+            while not self.revision:
+                await self.advanced.wait()
+            with suppress(ApiError):
+                await self.catch_up()
+                self.pulses += 1
+                self._pulsed_at = time.monotonic()
+                self.advanced.fire()
+            if self.pulses % 20 == 0:
+                for collection in self.collections.values():
+                    collection.trim()
+            await asyncio.sleep(PULSE_SECONDS)
+
+    def _apply(self, events: list[tuple[Record, Entry | None]]) -> None:
+        for record, entry in events:
+            name, key = split_key(record.key[len(self.prefix) :])
+            self.applying = record.revision
+            self.collection(name).put(key, entry, record.revision)
+            written = self._written.get(record.key)
+            if written is not None and written.revision <= record.revision:
+                del self._written[record.key]
+
+    async def _entry_of(self, event: Record) -> Entry | None:
+        if event.value is None:
+            return None
+        # This replica's own write has been decoded already.
+        if (written := self._written.get(event.key)) and written.revision == event.revision:
+            return written
+        if (expected := self._expected.pop((event.key, event.value), None)) is not None:
+            own = Entry(expected.key, expected.data, event.revision)
+            own.draft, expected.draft = expected.draft, None
+            return own
+        return await self._entry(event)
+
+    async def _entry(self, record: Record) -> Entry:
+        name, key = split_key(record.key[len(self.prefix) :])
+        entry = Entry(key, record.value or b"", record.revision)
+        try:
+            entry.data, entry.stale = await self.cipher.open(name, record.key, entry.data)
+        except ApiError:
+            entry.sealed = True
+        return entry
+
+    async def _pages(self, prefix: str, revision: int) -> AsyncIterator[Page]:
+        start, more = prefix, True
+        while more:
+            page = await self.backend.range(start, prefix_end(prefix), revision, _PAGE)
+            yield page
+            revision, more = page.revision, page.more
+            start = page.records[-1].key + "\0" if more else ""
+
+    async def _load(self) -> None:
+        found: dict[str, dict[str, Entry]] = defaultdict(dict)
+        revision = 0
+        async for page in self._pages(self.prefix, 0):
+            revision = page.revision
+            for record in page.records:
+                name, key = split_key(record.key[len(self.prefix) :])
+                found[name][key] = await self._entry(record)
+        self.floor = self.applying = revision
+        for name in sorted(found.keys() | self.collections.keys()):
+            self.collection(name).replace(found[name], revision)
+        self._written.clear()
+        self.revision = revision
+        self.advanced.fire()

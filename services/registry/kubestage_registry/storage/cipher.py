@@ -1,0 +1,18 @@
+"""Encryption at rest, as storage sees it."""
+
+from typing import Protocol
+
+
+class Cipher(Protocol):
+    """`collection` is a resource's folder (`secrets`, `example.com/widgets`); `key` is whole."""
+
+    def protects(self, collection: str) -> bool:
+        """Whether the resource is configured for encryption, and so is kept off NATS."""
+
+    async def seal(self, collection: str, key: str, data: bytes) -> bytes: ...
+
+    async def open(self, collection: str, key: str, stored: bytes) -> tuple[bytes, bool]:
+        """The data, and whether it is stale: sealed otherwise than it would be now.
+
+        Raises ApiError if it cannot be opened. That is tried again when the object is wanted.
+        """

@@ -1,0 +1,111 @@
+"""The objects of one resource, and their recent changes. No I/O."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from itertools import takewhile
+from typing import NamedTuple
+
+from sortedcontainers import SortedDict
+
+from kubestage.api.errors import ApiError, expired
+from kubestage_registry.storage.backend import prefix_end
+from kubestage_registry.storage.entry import Entry
+
+# Changes are kept for longer than the minute between bookmarks, so that a watcher can resume.
+_KEEP_SECONDS = 75.0
+_KEEP_AT_LEAST = 100
+_KEEP_AT_MOST_BYTES = 48 << 20
+_OVERHEAD_BYTES = 1000
+
+
+class Change(NamedTuple):
+    """With neither an old nor a new entry, it says that the resource was redefined."""
+
+    revision: int
+    key: str
+    old: Entry | None
+    new: Entry | None
+    time: float
+
+    @property
+    def size(self) -> int:
+        return _OVERHEAD_BYTES + (len(self.old.data) if self.old else 0)
+
+
+class Collection:
+    def __init__(self, name: str, floor: int) -> None:
+        self.name = name
+        self.entries: SortedDict[str, Entry] = SortedDict()
+        self.floor = floor
+        """Every change after this revision is known."""
+        self.last_change = floor
+        """Nothing has changed after this revision."""
+        self.listeners: list[Callable[[Change], None]] = []
+        self._history: deque[Change] = deque()
+        self._history_bytes = 0
+
+    def put(self, key: str, new: Entry | None, revision: int) -> None:
+        old = self.entries.get(key)
+        if new is not None:
+            self.entries[key] = new
+        elif old is not None:
+            del self.entries[key]
+        else:
+            return
+        change = self._record(Change(revision, key, old, new, time.monotonic()))
+        for listener in self.listeners:
+            listener(change)
+
+    def mark_redefined(self, revision: int) -> None:
+        self._record(Change(revision, "", None, None, time.monotonic()))
+
+    def replace(self, entries: dict[str, Entry], revision: int) -> None:
+        """Starts again from a snapshot, with no history."""
+        for key in [key for key in self.entries if key not in entries]:
+            self.put(key, None, revision)
+        for key, entry in entries.items():
+            if key not in self.entries or self.entries[key].revision != entry.revision:
+                self.put(key, entry, revision)
+        self._history.clear()
+        self._history_bytes = 0
+        self.floor = self.last_change = revision
+
+    def _record(self, change: Change) -> Change:
+        self._history.append(change)
+        self._history_bytes += change.size
+        self.last_change = change.revision
+        if self._history_bytes > _KEEP_AT_MOST_BYTES:
+            self.trim()
+        return change
+
+    def trim(self) -> None:
+        history, horizon = self._history, time.monotonic() - _KEEP_SECONDS
+        while self._history_bytes > _KEEP_AT_MOST_BYTES or (
+            len(history) > _KEEP_AT_LEAST and history[0].time < horizon
+        ):
+            dropped = history.popleft()
+            self._history_bytes -= dropped.size
+            self.floor = dropped.revision
+
+    def too_old(self, revision: int) -> ApiError:
+        return expired(f"too old resource version: {revision} ({self.floor})")
+
+    def changes_since(self, revision: int) -> list[Change]:
+        if revision < self.floor:
+            raise self.too_old(revision)
+        newer = takewhile(lambda change: change.revision > revision, reversed(self._history))
+        return list(newer)[::-1]
+
+    def snapshot(self, prefix: str = "", start: str = "", revision: int = 0) -> list[Entry]:
+        """The entries from `start` on whose keys have the prefix, now or at an earlier revision."""
+        low, high = max(prefix, start), prefix_end(prefix) if prefix else None
+        keys = list(self.entries.irange(low, high, inclusive=(True, False)))
+        later = self.changes_since(revision) if revision else ()
+        if not later:
+            return list(map(self.entries.__getitem__, keys))
+        then: dict[str, Entry | None] = {key: self.entries[key] for key in keys}
+        for change in reversed(later):
+            if change.key.startswith(prefix) and change.key >= low:
+                then[change.key] = change.old
+        return [entry for key in sorted(then) if (entry := then[key]) is not None]
