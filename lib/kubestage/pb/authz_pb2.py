@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from kubestage.pb import user_pb2 as kubestage_dot_pb_dot_user__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18kubestage/pb/authz.proto\x12\x0ckubestage.v1\x1a\x17kubestage/pb/user.proto\"\xab\x02\n\x06\x41\x63\x63\x65ss\x12 \n\x04user\x18\x01 \x01(\x0b\x32\x12.kubestage.v1.User\x12\x0c\n\x04verb\x18\x02 \x01(\t\x12\x13\n\x0bis_resource\x18\x03 \x01(\x08\x12\r\n\x05group\x18\x04 \x01(\t\x12\x0f\n\x07version\x18\x05 \x01(\t\x12\x10\n\x08resource\x18\x06 \x01(\t\x12\x13\n\x0bsubresource\x18\x07 \x01(\t\x12\x11\n\tnamespace\x18\x08 \x01(\t\x12\x0c\n\x04name\x18\t \x01(\t\x12\x0c\n\x04path\x18\n \x01(\t\x12\x16\n\x0elabel_selector\x18\x0b \x01(\t\x12\x16\n\x0e\x66ield_selector\x18\x0c \x01(\t\x12\x1a\n\x12label_requirements\x18\r \x01(\x0c\x12\x1a\n\x12\x66ield_requirements\x18\x0e \x01(\x0c\"\x8b\x01\n\x07Verdict\x12\x30\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0e\x32\x1e.kubestage.v1.Verdict.Decision\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"/\n\x08\x44\x65\x63ision\x12\x0e\n\nNO_OPINION\x10\x00\x12\t\n\x05\x41LLOW\x10\x01\x12\x08\n\x04\x44\x45NY\x10\x02\"\x17\n\x05Rules\x12\x0e\n\x06status\x18\x01 \x01(\x0c\"K\n\x05Grant\x12 \n\x04user\x18\x01 \x01(\x0b\x32\x12.kubestage.v1.User\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12\r\n\x05rules\x18\x03 \x01(\x0c\"\'\n\x06Unheld\x12\r\n\x05rules\x18\x01 \x03(\t\x12\x0e\n\x06\x65rrors\x18\x02 \x03(\t2\xb2\x01\n\x05\x41uthz\x12\x38\n\tAuthorize\x12\x14.kubestage.v1.Access\x1a\x15.kubestage.v1.Verdict\x12\x36\n\tListRules\x12\x14.kubestage.v1.Access\x1a\x13.kubestage.v1.Rules\x12\x37\n\nFindUnheld\x12\x13.kubestage.v1.Grant\x1a\x14.kubestage.v1.Unheldb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18kubestage/pb/authz.proto\x12\x0ckubestage.v1\x1a\x17kubestage/pb/user.proto\"\xf3\x01\n\x06\x41\x63\x63\x65ss\x12 \n\x04user\x18\x01 \x01(\x0b\x32\x12.kubestage.v1.User\x12\x0c\n\x04verb\x18\x02 \x01(\t\x12\x13\n\x0bis_resource\x18\x03 \x01(\x08\x12\r\n\x05group\x18\x04 \x01(\t\x12\x0f\n\x07version\x18\x05 \x01(\t\x12\x10\n\x08resource\x18\x06 \x01(\t\x12\x13\n\x0bsubresource\x18\x07 \x01(\t\x12\x11\n\tnamespace\x18\x08 \x01(\t\x12\x0c\n\x04name\x18\t \x01(\t\x12\x0c\n\x04path\x18\n \x01(\t\x12\x16\n\x0elabel_selector\x18\x0b \x01(\t\x12\x16\n\x0e\x66ield_selector\x18\x0c \x01(\t\"\x8b\x01\n\x07Verdict\x12\x30\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0e\x32\x1e.kubestage.v1.Verdict.Decision\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"/\n\x08\x44\x65\x63ision\x12\x0e\n\nNO_OPINION\x10\x00\x12\t\n\x05\x41LLOW\x10\x01\x12\x08\n\x04\x44\x45NY\x10\x02\"\x17\n\x05Rules\x12\x0e\n\x06status\x18\x01 \x01(\x0c\"K\n\x05Grant\x12 \n\x04user\x18\x01 \x01(\x0b\x32\x12.kubestage.v1.User\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12\r\n\x05rules\x18\x03 \x01(\x0c\"\'\n\x06Unheld\x12\r\n\x05rules\x18\x01 \x03(\t\x12\x0e\n\x06\x65rrors\x18\x02 \x03(\t2\xb2\x01\n\x05\x41uthz\x12\x38\n\tAuthorize\x12\x14.kubestage.v1.Access\x1a\x15.kubestage.v1.Verdict\x12\x36\n\tListRules\x12\x14.kubestage.v1.Access\x1a\x13.kubestage.v1.Rules\x12\x37\n\nFindUnheld\x12\x13.kubestage.v1.Grant\x1a\x14.kubestage.v1.Unheldb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,17 +33,17 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'kubestage.pb.authz_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ACCESS']._serialized_start=68
-  _globals['_ACCESS']._serialized_end=367
-  _globals['_VERDICT']._serialized_start=370
-  _globals['_VERDICT']._serialized_end=509
-  _globals['_VERDICT_DECISION']._serialized_start=462
-  _globals['_VERDICT_DECISION']._serialized_end=509
-  _globals['_RULES']._serialized_start=511
-  _globals['_RULES']._serialized_end=534
-  _globals['_GRANT']._serialized_start=536
-  _globals['_GRANT']._serialized_end=611
-  _globals['_UNHELD']._serialized_start=613
-  _globals['_UNHELD']._serialized_end=652
-  _globals['_AUTHZ']._serialized_start=655
-  _globals['_AUTHZ']._serialized_end=833
+  _globals['_ACCESS']._serialized_end=311
+  _globals['_VERDICT']._serialized_start=314
+  _globals['_VERDICT']._serialized_end=453
+  _globals['_VERDICT_DECISION']._serialized_start=406
+  _globals['_VERDICT_DECISION']._serialized_end=453
+  _globals['_RULES']._serialized_start=455
+  _globals['_RULES']._serialized_end=478
+  _globals['_GRANT']._serialized_start=480
+  _globals['_GRANT']._serialized_end=555
+  _globals['_UNHELD']._serialized_start=557
+  _globals['_UNHELD']._serialized_end=596
+  _globals['_AUTHZ']._serialized_start=599
+  _globals['_AUTHZ']._serialized_end=777
 # @@protoc_insertion_point(module_scope)

@@ -9,7 +9,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Access(_message.Message):
-    __slots__ = ("user", "verb", "is_resource", "group", "version", "resource", "subresource", "namespace", "name", "path", "label_selector", "field_selector", "label_requirements", "field_requirements")
+    __slots__ = ("user", "verb", "is_resource", "group", "version", "resource", "subresource", "namespace", "name", "path", "label_selector", "field_selector")
     USER_FIELD_NUMBER: _ClassVar[int]
     VERB_FIELD_NUMBER: _ClassVar[int]
     IS_RESOURCE_FIELD_NUMBER: _ClassVar[int]
@@ -22,8 +22,6 @@ class Access(_message.Message):
     PATH_FIELD_NUMBER: _ClassVar[int]
     LABEL_SELECTOR_FIELD_NUMBER: _ClassVar[int]
     FIELD_SELECTOR_FIELD_NUMBER: _ClassVar[int]
-    LABEL_REQUIREMENTS_FIELD_NUMBER: _ClassVar[int]
-    FIELD_REQUIREMENTS_FIELD_NUMBER: _ClassVar[int]
     user: _user_pb2.User
     verb: str
     is_resource: bool
@@ -36,9 +34,7 @@ class Access(_message.Message):
     path: str
     label_selector: str
     field_selector: str
-    label_requirements: bytes
-    field_requirements: bytes
-    def __init__(self, user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., verb: _Optional[str] = ..., is_resource: _Optional[bool] = ..., group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., subresource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., path: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ..., label_requirements: _Optional[bytes] = ..., field_requirements: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., verb: _Optional[str] = ..., is_resource: _Optional[bool] = ..., group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., subresource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., path: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ...) -> None: ...
 
 class Verdict(_message.Message):
     __slots__ = ("decision", "reason", "error")
