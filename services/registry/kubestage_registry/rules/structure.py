@@ -74,6 +74,12 @@ def required(*rules: Rule, detail: str = "", empty: tuple[Any, ...] = _EMPTY) ->
     return _Always(lambda value: missing if value in empty else rest(value), None)
 
 
+def not_blank(*rules: Rule) -> Rule:
+    """For a field that may be absent, but not present and empty."""
+    rule = required(*rules)
+    return lambda value: rule(value)
+
+
 def optional(*rules: Rule) -> Rule:
     """Lets "", 0, [] and {} pass, for a field that is written even when it is empty."""
     rest = all_of(*rules)

@@ -1,0 +1,84 @@
+"""Volumes whose files the kubelet writes from API objects."""
+
+from kubestage.api.fielderrors import FieldError
+from kubestage.api.objects import Object
+from kubestage_registry.kinds.volumes import downward
+from kubestage_registry.kinds.volumes.paths import descending, file_mode, file_path
+from kubestage_registry.rules import Errors, between, each, fields, required, under
+from kubestage_registry.rules.defaults import defaults, for_each
+
+_MODE = 0o644
+_file_defaults = for_each(downward.reference_defaults)
+
+DEFAULTS = {
+    "secret": defaults(defaultMode=_MODE),
+    "configMap": defaults(defaultMode=_MODE),
+    "downwardAPI": defaults(defaultMode=_MODE, items=_file_defaults),
+    "projected": defaults(
+        defaultMode=_MODE,
+        sources=for_each(
+            defaults(
+                downwardAPI=defaults(items=_file_defaults),
+                serviceAccountToken=defaults(expirationSeconds=3600),
+            )
+        ),
+    ),
+}
+
+
+def _one_reference(file: Object) -> Errors:
+    if "fieldRef" in file:
+        yield from under("fieldRef", downward.file_field(file["fieldRef"]))
+        if "resourceFieldRef" in file:
+            yield FieldError.invalid("", "resource", "cannot have fieldRef and resourceFieldRef")
+    elif "resourceFieldRef" in file:
+        yield from under("resourceFieldRef", downward.file_resource(file["resourceFieldRef"]))
+    else:
+        yield FieldError.required("", "one of fieldRef and resourceFieldRef is required")
+
+
+_keys = each(fields(key=required(), path=file_path, mode=file_mode))
+_pod_files = each(fields(_one_reference, path=file_path, mode=file_mode), indexed=False)
+
+
+def _downward_files(volume: Object) -> Errors:
+    yield from _pod_files(volume.get("items", ()))
+
+
+secret = fields(secretName=required(), defaultMode=file_mode, items=_keys)
+config_map = fields(name=required(), defaultMode=file_mode, items=_keys)
+downward_api = fields(_downward_files, defaultMode=file_mode)
+
+
+def _one_source(source: Object) -> Errors:
+    if len(source) > 1:
+        yield FieldError.forbidden("", "may not specify more than 1 volume type per source")
+
+
+def _distinct_paths(volume: Object) -> Errors:
+    seen = set()
+    for source in volume.get("sources") or ():
+        for kind, projection in source.items():
+            if kind == "serviceAccountToken" and not projection["path"]:
+                yield FieldError.required("path")
+            for item in projection.get("items", ()):
+                if item["path"] and item["path"] in seen:
+                    yield FieldError.invalid("", item["path"], "conflicting duplicate paths")
+                seen.add(item["path"])
+
+
+_projected_object = fields(name=required(), items=_keys)
+projected = fields(
+    _distinct_paths,
+    defaultMode=file_mode,
+    sources=each(
+        fields(
+            _one_source,
+            secret=_projected_object,
+            configMap=_projected_object,
+            downwardAPI=_downward_files,
+            serviceAccountToken=fields(expirationSeconds=between(600, 2**32)),
+        )
+    ),
+)
+git_repo = fields(repository=required(), directory=descending)
