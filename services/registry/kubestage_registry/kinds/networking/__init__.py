@@ -1,0 +1,16 @@
+"""The networking.k8s.io group."""
+
+from kubestage_registry.api import Api
+from kubestage_registry.kinds.networking.addresses import IP_ADDRESS, SERVICE_CIDR
+from kubestage_registry.kinds.networking.ingresses import INGRESS, INGRESS_CLASS
+from kubestage_registry.kinds.networking.policies import NETWORK_POLICY
+
+_GROUP = "networking.k8s.io"
+
+
+def install(api: Api) -> None:
+    api.define(_GROUP, "ingresses", INGRESS)
+    api.define(_GROUP, "ingressclasses", INGRESS_CLASS)
+    api.define(_GROUP, "networkpolicies", NETWORK_POLICY)
+    api.define(_GROUP, "ipaddresses", IP_ADDRESS)
+    api.define(_GROUP, "servicecidrs", SERVICE_CIDR)

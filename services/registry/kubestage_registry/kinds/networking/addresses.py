@@ -1,0 +1,77 @@
+"""IPAddresses and ServiceCIDRs: the records of Service allocation."""
+
+from kubestage.api.fielderrors import FieldError
+from kubestage.api.objects import Object
+from kubestage_registry import rules as r
+from kubestage_registry.rules.cidrs import canonical_cidr, is_canonical_ip, parse_cidr
+from kubestage_registry.rules.kinds import kind
+from kubestage_registry.rules.tables import AGE, NAME, column, listed
+from kubestage_registry.strategy import Table, Update
+
+
+def _address_problems(name: str) -> list[str]:
+    return [] if is_canonical_ip(name) else ["must be an IP address in its canonical form"]
+
+
+def _parent(address: Object) -> str:
+    parent = address["spec"]["parentRef"]
+    resource = ".".join(filter(None, (parent["resource"], parent.get("group")))).lower()
+    return "/".join(filter(None, (resource, parent.get("namespace"), parent["name"])))
+
+
+IP_ADDRESS = kind(
+    r.fields(
+        spec=r.fields(
+            parentRef=r.required(
+                r.fields(
+                    group=r.dns_subdomain,
+                    resource=r.required(r.path_segment),
+                    name=r.required(r.path_segment),
+                    namespace=r.path_segment,
+                )
+            )
+        )
+    ),
+    r.immutable("spec.parentRef"),
+    name=_address_problems,
+    table=Table.of(NAME, column("ParentRef", "What holds the address.", _parent)),
+)
+
+
+def _one_of_each_family(cidrs: list[str]) -> bool:
+    return len({network.version for text in cidrs if (network := parse_cidr(text))}) == len(cidrs)
+
+
+_cidrs = r.first_of(
+    r.must(lambda cidrs: len(cidrs) <= 2, "may only hold up to 2 values"),
+    r.all_of(
+        r.each(canonical_cidr),
+        r.must(
+            lambda cidrs: len(cidrs) < 2 or _one_of_each_family(cidrs),
+            "may hold no more than one range of each IP family",
+        ),
+    ),
+)
+_SERVICE_CIDR = r.fields(spec=r.fields(cidrs=r.required(_cidrs)))
+
+
+def _range_changes(new: Object, old: Object) -> r.Errors:
+    """The only change allowed is to add a range of the other family."""
+    cidrs, before = new["spec"].get("cidrs", []), old["spec"]["cidrs"]
+    if len(cidrs) != len(before) and (len(before), len(cidrs)) != (1, 2):
+        yield FieldError.immutable("spec.cidrs", cidrs)
+        return
+    changed = [index for index, text in enumerate(before) if cidrs[index] != text]
+    for index in changed:
+        yield FieldError.immutable(f"spec.cidrs[{index}]", cidrs[index])
+    if len(cidrs) > len(before) and not changed:
+        yield from _SERVICE_CIDR(new)
+
+
+SERVICE_CIDR = kind(
+    _SERVICE_CIDR,
+    update=Update(validate=_range_changes),
+    table=Table.of(
+        NAME, column("CIDRs", "Its ranges.", lambda obj: listed(obj["spec"].get("cidrs"))), AGE
+    ),
+)

@@ -1,0 +1,134 @@
+"""Cluster IPs. Each one in use is an IPAddress object, so etcd lets only one Service have it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from ipaddress import IPv4Network, IPv6Network
+
+from kubestage.api.errors import ApiError, internal
+from kubestage.api.objects import Object, dig, timestamp
+from kubestage_registry.api import Api
+from kubestage_registry.kinds.services import shape
+from kubestage_registry.kinds.services.families import family_of
+from kubestage_registry.kinds.services.pools import Unavailable, search_order
+from kubestage_registry.rules import parse_ip
+from kubestage_registry.rules.cidrs import parse_cidr
+
+NETWORKING = "networking.k8s.io"
+_MANAGED_BY = "ipaddress.kubernetes.io/managed-by"
+_ALLOCATOR = "ipallocator.k8s.io"
+# An address is taken before its Service is stored, and no request lasts longer than this.
+_LONGEST_REQUEST = timedelta(seconds=60)
+
+Owner = tuple[str, str]
+"""A Service's name and namespace."""
+
+
+def held_addresses(service: Object | None) -> set[str]:
+    """In the canonical form that names an IPAddress."""
+    return {str(parse_ip(ip)) for ip in shape.cluster_ips(service["spec"])} if service else set()
+
+
+def _usable(network: IPv4Network | IPv6Network) -> range:
+    return range(int(network[0]) + 1, int(network[-1]) + (network.version == 6))
+
+
+def _is_ready(service_cidr: Object) -> bool:
+    conditions = dig(service_cidr, "status", "conditions") or ()
+    refused = any(each["type"] == "Ready" and each["status"] != "True" for each in conditions)
+    return not refused and "deletionTimestamp" not in service_cidr["metadata"]
+
+
+def _owner_of(record: Object) -> Owner | None:
+    """None for a record that someone else manages."""
+    if dig(record, "metadata", "labels", _MANAGED_BY) != _ALLOCATOR:
+        return None
+    parent = record["spec"]["parentRef"]
+    return parent["name"], parent.get("namespace", "")
+
+
+class ClusterIps:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._recorded: dict[str, Owner | None] = {}
+        self._held: dict[Owner, set[str]] = {}
+        api.follow(NETWORKING, "ipaddresses", self._see_record)
+        api.follow("", "services", self._see_service)
+
+    def _see_record(self, name: str, _namespace: str, record: Object | None) -> None:
+        if record is None:
+            self._recorded.pop(name, None)
+        else:
+            self._recorded[name] = _owner_of(record)
+
+    def _see_service(self, name: str, namespace: str, service: Object | None) -> None:
+        if addresses := held_addresses(service):
+            self._held[name, namespace] = addresses
+        else:
+            self._held.pop((name, namespace), None)
+
+    async def _networks(self, family: str) -> list[IPv4Network | IPv6Network]:
+        ready = filter(_is_ready, await self._api.objects(NETWORKING, "servicecidrs").list())
+        cidrs = (cidr for each in ready for cidr in each["spec"]["cidrs"])
+        return [net for cidr in cidrs if family_of(cidr) == family and (net := parse_cidr(cidr))]
+
+    async def take(self, wanted: str, family: str, owner: Owner, *, dry_run: bool) -> str:
+        """That address, or any of the family if it is empty."""
+        networks = await self._networks(family)
+        if address := parse_ip(wanted):
+            if not any(int(address) in _usable(network) for network in networks):
+                ranges = ", ".join(map(str, networks))
+                raise Unavailable(f"the provided IP is not in the valid range, which is {ranges}")
+            if not dry_run and not await self._record(str(address), owner):
+                raise Unavailable("provided IP is already allocated")
+            return wanted
+        for network in networks:
+            reserved = min(max(16, network.num_addresses // 16), 256)
+            for number in search_order(_usable(network), reserved):
+                name = str(network[number - int(network[0])])
+                if name not in self._recorded and (dry_run or await self._record(name, owner)):
+                    return name
+        raise internal("failed to allocate a serviceIP: range is full")
+
+    async def _record(self, address: str, owner: Owner) -> bool:
+        labels = {"ipaddress.kubernetes.io/ip-family": family_of(address), _MANAGED_BY: _ALLOCATOR}
+        parent = {"resource": "services", "name": owner[0], "namespace": owner[1]}
+        record = {
+            "apiVersion": f"{NETWORKING}/v1",
+            "kind": "IPAddress",
+            "metadata": {"name": address, "labels": labels},
+            "spec": {"parentRef": parent},
+        }
+        try:
+            await self._api.objects(NETWORKING, "ipaddresses").create(record)
+        except ApiError as error:
+            if error.reason != "AlreadyExists":
+                raise
+            return False
+        return True
+
+    async def release(self, addresses: Iterable[str], owner: Owner, before: str = "") -> None:
+        """Frees those that are recorded as this owner's (and were, at the time `before`)."""
+        records = self._api.objects(NETWORKING, "ipaddresses")
+        for address in addresses:
+            record = await records.get(address)
+            if record is None or _owner_of(record) != owner:
+                continue
+            if not before or record["metadata"]["creationTimestamp"] < before:
+                # Gone already, or left for the next repair.
+                with suppress(ApiError):
+                    options = {"preconditions": {"uid": record["metadata"]["uid"]}}
+                    await records.delete(address, options=options)
+
+    async def repair(self) -> None:
+        """Mends what the cache suggests is amiss, after asking etcd whether it really is."""
+        services = self._api.objects("", "services")
+        long_ago = timestamp(datetime.now(UTC) - _LONGEST_REQUEST)
+        for address, owner in list(self._recorded.items()):
+            suspect = owner and address not in self._held.get(owner, ())
+            if owner and suspect and address not in held_addresses(await services.get(*owner)):
+                await self.release([address], owner, before=long_ago)
+        for owner, addresses in list(self._held.items()):
+            if missing := {each for each in addresses if each not in self._recorded}:
+                for address in missing & held_addresses(await services.get(*owner)):
+                    await self._record(address, owner)
