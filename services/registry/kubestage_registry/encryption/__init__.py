@@ -1,0 +1,29 @@
+"""Encryption at rest, in the format that kube-apiserver stores."""
+
+from functools import partial
+
+from kubestage.flags import FlagError
+from kubestage.runtime import Context
+from kubestage_registry.encryption.keyring import Keyring
+from kubestage_registry.flags.encryption import ENCRYPTION_CONFIG, ENCRYPTION_RELOAD
+from kubestage_registry.storage.cipher import Cipher
+
+
+async def open_cipher(context: Context) -> Cipher:
+    path, reloads = context.settings[ENCRYPTION_CONFIG], context.settings[ENCRYPTION_RELOAD]
+    keyring = Keyring()
+    if not path:
+        if reloads:
+            raise FlagError(f"--{ENCRYPTION_RELOAD.name} needs --{ENCRYPTION_CONFIG.name}")
+        return keyring
+
+    # A registry that encrypts nothing is spared these imports.
+    from kubestage_registry.encryption.loader import Loader
+
+    loader = Loader(path, keyring)
+    context.on_stop(loader.close)
+    await loader.load()
+    if reloads or loader.plugins:
+        context.checks["kms-providers"] = loader.problem
+        context.background("following encryption keys", partial(loader.follow, reloads))
+    return keyring

@@ -1,0 +1,103 @@
+"""Chooses the provider that seals or opens each stored value."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Protocol
+
+from kubestage import schema
+from kubestage.api.errors import internal
+
+ENCRYPTED = b"k8s:enc:"
+
+
+class Unreadable(Exception):
+    """A provider cannot open a value that has its prefix. Says why, without quoting the value."""
+
+
+class Provider(Protocol):
+    """`key` is the value's key in etcd, to which some providers bind it."""
+
+    prefix: bytes
+
+    async def seal(self, key: bytes, data: bytes) -> bytes: ...
+
+    async def open(self, key: bytes, sealed: bytes) -> tuple[bytes, bool]:
+        """The data, and whether this provider has a newer key by now."""
+
+
+class Identity:
+    prefix = b""
+
+    async def seal(self, key: bytes, data: bytes) -> bytes:
+        return data
+
+    async def open(self, key: bytes, sealed: bytes) -> tuple[bytes, bool]:
+        return sealed, False
+
+
+IDENTITY = Identity()
+
+Rules = Mapping[tuple[str, str], Sequence[Provider]]
+"""Providers by group and resource, either of which may be `*`. The first one seals."""
+
+
+@cache
+def _builtin_collections() -> dict[str, tuple[str, str]]:
+    # Events are in two groups, and are stored as the core one's, which sorts first.
+    resources = sorted(schema.all_resources(), key=lambda each: each.group, reverse=True)
+    return {each.storage_prefix: (each.group, each.plural) for each in resources}
+
+
+def _resource_of(collection: str) -> tuple[str, str]:
+    group, _, plural = collection.rpartition("/")
+    return _builtin_collections().get(collection, (group, plural))
+
+
+class Keyring:
+    """The `Cipher`. Until it is given rules, it encrypts nothing."""
+
+    def __init__(self) -> None:
+        self.use({})
+
+    def use(self, rules: Rules) -> None:
+        self._rules = rules
+        self._chosen: dict[str, Sequence[Provider]] = {}
+
+    def _providers(self, collection: str) -> Sequence[Provider]:
+        if not self._rules:
+            return (IDENTITY,)
+        if collection not in self._chosen:
+            group, plural = _resource_of(collection)
+            matches = map(self._rules.get, ((group, plural), (group, "*"), ("*", "*")))
+            self._chosen[collection] = next(filter(None, matches), (IDENTITY,))
+        return self._chosen[collection]
+
+    def protects(self, collection: str) -> bool:
+        return any(provider.prefix for provider in self._providers(collection))
+
+    async def seal(self, collection: str, key: str, data: bytes) -> bytes:
+        provider = self._providers(collection)[0]
+        return provider.prefix + await provider.seal(key.encode(), data)
+
+    async def open(self, collection: str, key: str, stored: bytes) -> tuple[bytes, bool]:
+        encrypted, why = stored.startswith(ENCRYPTED), ""
+        for index, provider in enumerate(self._providers(collection)):
+            if encrypted == bool(provider.prefix) and stored.startswith(provider.prefix):
+                try:
+                    data, outdated = await provider.open(
+                        key.encode(), stored[len(provider.prefix) :]
+                    )
+                except Unreadable as error:
+                    # Two keys may share a name.
+                    why = f"{_sealer(stored)} {error}"
+                else:
+                    return data, outdated or index > 0
+        if not encrypted:
+            why = "it is not encrypted, and identity is not among its providers"
+        why = why or f"{_sealer(stored)} is not in --encryption-provider-config"
+        raise internal(f"cannot decrypt {key}: {why}")
+
+
+def _sealer(stored: bytes) -> str:
+    _, _, kind, _, name, *_ = [*stored[:200].decode(errors="replace").split(":"), "", ""]
+    return f"the {kind} key {name!r}"

@@ -1,0 +1,102 @@
+"""Keeps a keyring true to its configuration file and to its KMS plugins."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from kubestage import configfile
+from kubestage.configfile import ConfigError
+from kubestage_registry.encryption.config import (
+    KmsSection,
+    RuleSection,
+    group_and_resource,
+    read_rules,
+)
+from kubestage_registry.encryption.keyring import IDENTITY, Keyring, Provider, Rules
+from kubestage_registry.encryption.kms import KmsPlugin
+from kubestage_registry.encryption.local import KEY_TYPES
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 1.0
+_HEALTHY_PLUGIN_SECONDS = 10.0
+
+Plugins = Mapping[KmsSection, KmsPlugin]
+
+
+class Loader:
+    def __init__(self, path: str, keyring: Keyring) -> None:
+        self.plugins: Plugins = {}
+        self._path = path
+        self._keyring = keyring
+        self._content: bytes | None = None
+        self._complaint = ""
+
+    async def load(self) -> None:
+        """Raises ConfigError and changes nothing if the file is wrong."""
+        content = configfile.read_bytes(self._path)
+        if content == self._content:
+            return
+        sections = read_rules(self._path)
+        wanted = [each.kms for rule in sections for each in rule.providers if each.kms]
+        added = {each: KmsPlugin(each) for each in wanted if each not in self.plugins}
+        await asyncio.gather(*(plugin.refresh() for plugin in added.values()))
+        # At start there are no keys to fall back on, and readiness waits for the plugin.
+        if self._content is not None and (problem := _problem(added)):
+            await asyncio.gather(*(plugin.close() for plugin in added.values()))
+            raise ConfigError(self._path, problem)
+        known = {**self.plugins, **added}
+        self.plugins = {each: known.pop(each) for each in wanted}
+        self._keyring.use(_rules(sections, self.plugins))
+        self._content = content
+        log.info("loaded the encryption configuration", extra={"path": self._path})
+        await asyncio.gather(*(plugin.close() for plugin in known.values()))
+
+    async def follow(self, reloads: bool) -> None:
+        asked_at = time.monotonic()
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            if reloads:
+                await self._reload()
+            if self.problem() or time.monotonic() - asked_at > _HEALTHY_PLUGIN_SECONDS:
+                asked_at = time.monotonic()
+                await asyncio.gather(*(plugin.refresh() for plugin in self.plugins.values()))
+
+    async def _reload(self) -> None:
+        try:
+            await self.load()
+            self._complaint = ""
+        except ConfigError as error:
+            if str(error) != self._complaint:
+                log.error("keeping the old encryption configuration: %s", error)
+            self._complaint = str(error)
+
+    def problem(self) -> str | None:
+        return _problem(self.plugins)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(plugin.close() for plugin in self.plugins.values()))
+
+
+def _problem(plugins: Plugins) -> str | None:
+    return next((plugin.problem for plugin in plugins.values() if plugin.problem), None)
+
+
+def _rules(sections: Sequence[RuleSection], plugins: Plugins) -> Rules:
+    rules: dict[tuple[str, str], list[Provider]] = defaultdict(list)
+    for section in sections:
+        for name in section.resources:
+            rules[group_and_resource(name)] += _providers(section, plugins)
+    return rules
+
+
+def _providers(rule: RuleSection, plugins: Plugins) -> Iterator[Provider]:
+    for section in rule.providers:
+        if section.kms:
+            yield plugins[section.kms]
+        elif section.identity is not None:
+            yield IDENTITY
+        for kind, key in section.named_keys():
+            yield KEY_TYPES[kind](key.name, key.decoded())
