@@ -81,7 +81,8 @@ def _expression(spelled: str, value: str) -> str:
     if wrapper == LIST:
         return f"[{_expression(inner, 'item')} for item in {value}[:]]"
     if wrapper == MAP:
-        return f"{{k: {_expression(inner, 'e[k]')} for e in ({value},) for k in sorted(e)}}"
+        member = "e[k].f1[:]" if inner.startswith(BOXED_LIST) else _expression(inner, "e[k]")
+        return f"{{k: {member} for e in ({value},) for k in sorted(e)}}"
     if inner == "float64":
         return f"read_float64({value})"
     if inner in PLAIN_TYPES:
