@@ -1,0 +1,93 @@
+"""Which group versions extension servers have, and what they say that they serve."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import orjson
+
+from kubestage.api.errors import ApiError
+from kubestage.api.objects import GroupVersionResource, Object
+from kubestage.contracts.proxy import DESCRIBE_EXTENSIONS
+from kubestage.discovery import GroupVersion, extension_version
+from kubestage.pb import proxy_pb2
+from kubestage.runtime import Context
+
+_API_SERVICES = GroupVersionResource("apiregistration.k8s.io", "v1", "apiservices")
+
+
+class Specifications(NamedTuple):
+    tag: str = ""
+    v2: Sequence[Object] = ()
+    v3: Mapping[str, str] = {}
+
+
+class Extensions:
+    def __init__(self, context: Context) -> None:
+        self.remote: dict[tuple[str, str], Object] = {}
+        """The spec of each APIService that names a Service, by group and version."""
+        self._context = context
+        self._described = proxy_pb2.Extensions()
+        self._versions: Sequence[GroupVersion] | None = None
+        self._specifications = Specifications()
+        self._mirror = context.mirror(_API_SERVICES, lambda obj: obj.get("spec") or {})
+        self._mirror.on_change(self._changed)
+
+    def _changed(self, old: Object | None, new: Object | None) -> None:
+        if old and self.remote.pop((old.get("group", ""), old.get("version", "")), None):
+            self._versions = None
+        # The API for undoing a mistaken APIService must not be taken away by one.
+        if new and new.get("service") and new.get("group") not in (None, _API_SERVICES.group):
+            self.remote[new["group"], new.get("version", "")] = new
+            self._versions = None
+
+    async def has(self, group: str, version: str) -> bool:
+        """False is certain."""
+        if (group, version) not in self.remote:
+            await self._mirror.catch_up()
+        return (group, version) in self.remote
+
+    async def _describe(self, known_tag: str, openapi: bool) -> proxy_pb2.Extensions | None:
+        """None if nothing is new. Without aggregator-proxy, the last answer goes on serving."""
+        if self._context.replicas(DESCRIBE_EXTENSIONS.stage):
+            request = proxy_pb2.ExtensionsRequest(known_tag=known_tag, openapi=openapi)
+            with suppress(ApiError):
+                reply = await self._context.call(DESCRIBE_EXTENSIONS, request)
+                return None if reply.tag == known_tag else reply
+        return None
+
+    async def versions(self) -> Sequence[GroupVersion]:
+        await self._mirror.catch_up()
+        if self.remote and (described := await self._describe(self._described.tag, False)):
+            self._described, self._versions = described, None
+        if self._versions is None:
+            known = {each.name: each for each in self._described.extensions}
+            self._versions = [
+                _version(spec, known.get(f"{version}.{group}", proxy_pb2.Extension()))
+                for (group, version), spec in self.remote.items()
+            ]
+        return self._versions
+
+    async def specifications(self) -> Specifications:
+        if not self.remote:
+            return Specifications()
+        if described := await self._describe(self._specifications.tag, True):
+            v2 = dict.fromkeys(each.openapi_v2 for each in described.extensions if each.openapi_v2)
+            v3 = {
+                "apis/{2}/{0}".format(*each.name.partition(".")): each.openapi_v3_url
+                for each in described.extensions
+                if each.openapi_v3_url
+            }
+            self._specifications = Specifications(described.tag, list(map(orjson.loads, v2)), v3)
+        return self._specifications
+
+
+def _version(spec: Object, described: proxy_pb2.Extension) -> GroupVersion:
+    return extension_version(
+        spec["group"],
+        spec.get("version", ""),
+        spec.get("groupPriorityMinimum", 0),
+        spec.get("versionPriority", 0),
+        orjson.loads(described.discovery) if described.discovery else None,
+        described.stale,
+    )

@@ -1,0 +1,1 @@
+"""The links of the handler chain. Each takes the handler after it, and returns a handler."""

@@ -1,0 +1,54 @@
+"""Asks the authn stage who is calling, then removes the credentials from the request."""
+
+from collections.abc import Awaitable, Callable, Iterable
+
+from kubestage.api.errors import ApiError
+from kubestage.contracts.authn import AUTHENTICATE
+from kubestage.pb.authn_pb2 import Credentials
+from kubestage.runtime import Context
+from kubestage_gateway.http.exchange import Exchange
+from kubestage_gateway.request import Handler, Request
+
+Refused = Callable[[Request, ApiError], Awaitable[None]]
+
+_SUBPROTOCOLS = b"sec-websocket-protocol"
+_TOKEN_SUBPROTOCOL = b"base64url.bearer.authorization.k8s.io."
+# A front proxy's headers may have any name, so all but these are shown to authn.
+_NEVER_CREDENTIALS = frozenset(
+    b"accept accept-encoding audit-id content-length content-type host if-none-match "
+    b"kubectl-command kubectl-session traceparent tracestate user-agent".split()
+)
+
+
+def authentication(context: Context, refused: Refused, inner: Handler) -> Handler:
+    async def handle(request: Request) -> None:
+        http = request.http
+        credentials = Credentials(certificates=http.connection.certificates, path=request.info.path)
+        for name, value in http.fields:
+            if name not in _NEVER_CREDENTIALS:
+                credentials.headers.add(name=name.decode(), value=value.decode(errors="replace"))
+        try:
+            identity = await context.call(AUTHENTICATE, credentials)
+        except ApiError as error:
+            return await refused(request, error)
+        request.user = identity.user
+        if credentials.headers:
+            _remove_credentials(http, identity.identity_headers)
+        return await inner(request)
+
+    return handle
+
+
+def _remove_credentials(http: Exchange, identity_headers: Iterable[str]) -> None:
+    names = {b"authorization", *(name.lower().encode() for name in identity_headers)}
+    offered = []
+    if _SUBPROTOCOLS in http.headers:
+        names.add(_SUBPROTOCOLS)
+        lists = (value for name, value in http.fields if name == _SUBPROTOCOLS)
+        offered = [each.strip() for value in lists for each in value.split(b",")]
+    http.fields = [field for field in http.fields if field[0] not in names]
+    for name in names:
+        http.headers.pop(name, None)
+    if kept := b", ".join(each for each in offered if not each.startswith(_TOKEN_SUBPROTOCOL)):
+        http.fields.append((_SUBPROTOCOLS, kept))
+        http.headers[_SUBPROTOCOLS] = kept

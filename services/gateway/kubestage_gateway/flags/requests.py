@@ -1,0 +1,18 @@
+"""The handler chain and the routes."""
+
+from kubestage import flags
+
+REQUEST_TIMEOUT = flags.duration(
+    "request-timeout", 60, "The longest that a request may take, unless it is a watch or a stream."
+)
+CORS_ORIGINS = flags.texts(
+    "cors-allowed-origins", (), "Regular expressions for the origins that browsers may call from."
+)
+HSTS_DIRECTIVES = flags.texts(
+    "strict-transport-security-directives", (), "The Strict-Transport-Security header's parts."
+)
+GOAWAY_CHANCE = flags.number(
+    "goaway-chance", 0, "The share of HTTP/2 requests, up to 0.02, that end their connection."
+)
+PROFILING = flags.boolean("profiling", True, "Serve /debug/pprof and /debug/flags.")
+LOGS_HANDLER = flags.boolean("enable-logs-handler", False, "Serve the gateway's /var/log at /logs.")

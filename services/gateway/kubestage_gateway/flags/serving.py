@@ -1,0 +1,38 @@
+"""The listening port, TLS and shutdown."""
+
+from kubestage import flags
+
+BIND_ADDRESS = flags.text("bind-address", "0.0.0.0", "The IP address to serve HTTPS on.")
+SECURE_PORT = flags.integer("secure-port", 6443, "The port to serve HTTPS on.")
+PERMIT_PORT_SHARING = flags.boolean(
+    "permit-port-sharing", False, "Let several gateways listen on one port (SO_REUSEPORT)."
+)
+DISABLE_HTTP2 = flags.boolean("disable-http2-serving", False, "Speak HTTP/1.1 only.")
+ADVERTISE_ADDRESS = flags.text(
+    "advertise-address", "", "The IP address at which the cluster's members reach this gateway."
+)
+
+CERT_FILE = flags.text("tls-cert-file", "", "The serving certificate, then its intermediates.")
+KEY_FILE = flags.text("tls-private-key-file", "", "The key of --tls-cert-file.")
+SNI_CERT_KEY = flags.repeated(
+    "tls-sni-cert-key", "CERT,KEY[:NAME,NAME]: a certificate for clients that ask for those names."
+)
+MIN_VERSION = flags.choice(
+    "tls-min-version", "VersionTLS12", ("VersionTLS12", "VersionTLS13"), "The oldest TLS accepted."
+)
+CIPHER_SUITES = flags.texts("tls-cipher-suites", (), "The suites for TLS 1.2, by their IANA names.")
+CLIENT_CA_FILE = flags.text(
+    "client-ca-file", "", "The authorities whose client certificates name a user."
+)
+
+SHUTDOWN_DELAY = flags.duration(
+    "shutdown-delay-duration", 0, "How long to go on serving after /readyz starts to fail."
+)
+SHUTDOWN_RETRY_AFTER = flags.boolean(
+    "shutdown-send-retry-after",
+    False,
+    "While requests drain, keep the port open and answer new ones with 429 and Retry-After.",
+)
+WATCH_TERMINATION = flags.duration(
+    "shutdown-watch-termination-grace-period", 0, "The time over which watches end at shutdown."
+)

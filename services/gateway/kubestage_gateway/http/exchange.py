@@ -1,0 +1,219 @@
+"""One request and its reply, whichever version of HTTP carries them."""
+
+import asyncio
+import contextvars
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine
+from email.utils import formatdate
+from functools import lru_cache
+from typing import Any, cast
+
+from kubestage.api.errors import too_large
+from kubestage.tasks import Signal
+
+Headers = list[tuple[bytes, bytes]]
+Application = Callable[["Exchange"], Coroutine[Any, Any, None]]
+
+MAX_BODY = 3 << 20
+IDLE_SECONDS = 90.0
+WITHOUT_BODY = (204, 304)
+
+
+@lru_cache(maxsize=1)
+def _date_header(second: int) -> tuple[bytes, bytes]:
+    return b"date", formatdate(second, usegmt=True).encode()
+
+
+class Connection(asyncio.Protocol, ABC):
+    def __init__(
+        self, transport: asyncio.Transport, application: Application, peers: set["Connection"]
+    ) -> None:
+        self.transport = transport
+        self.loop = asyncio.get_running_loop()
+        self.exchanges: dict[int, Exchange] = {}
+        self.retiring = False
+        self.write_paused = False
+        self.writable = Signal()
+        self.peer_ip: str = (transport.get_extra_info("peername") or ("",))[0]
+        self.certificates: list[bytes] = []
+        """The client's chain as DER, leaf first. Nobody has checked who signed it."""
+        self.idle_since = self.loop.time()
+        self._application = application
+        self._peers = peers
+        self._read_paused = False
+        peers.add(self)
+
+    @abstractmethod
+    def retire(self) -> None:
+        """Asks the client to take its next requests to a new connection."""
+
+    def close(self) -> None:
+        self.transport.close()
+
+    def run(self, stream_id: int, exchange: "Exchange") -> None:
+        self.exchanges[stream_id] = exchange
+        work = self._application(exchange)
+        exchange.task = self.loop.create_task(work, context=contextvars.Context())
+
+    def pace_reading(self) -> None:
+        """Stops reading while any request holds more unread body than the largest legal one."""
+        full = any(exchange.unread > MAX_BODY for exchange in self.exchanges.values())
+        if full != self._read_paused and not self.transport.is_closing():
+            self._read_paused = full
+            (self.transport.pause_reading if full else self.transport.resume_reading)()
+
+    def pause_writing(self) -> None:
+        self.write_paused = True
+
+    def resume_writing(self) -> None:
+        self.write_paused = False
+        self.writable.fire()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._peers.discard(self)
+        for exchange in self.exchanges.values():
+            exchange.abandon()
+        self.exchanges.clear()
+
+
+class Exchange(ABC):
+    """Its task is cancelled when the client goes away."""
+
+    task: asyncio.Task[None]
+    upgrade = b""
+    """The protocol that the client asks to switch to."""
+    code = 0
+    """The reply's status, once it has begun."""
+    sent = 0
+    finished = False
+    unread = 0
+    _arrival: asyncio.Future[None] | None = None
+
+    def __init__(
+        self, connection: Connection, method: bytes, target: bytes, fields: Headers, ended: bool
+    ) -> None:
+        self.connection = connection
+        self.method = method.decode("latin-1")
+        self.target = target.decode("latin-1")
+        self.fields = fields
+        """The request's headers in order, with names in lower case."""
+        self.headers = dict(reversed(fields))
+        self.body_ended = ended
+        self._chunks: list[bytes] = []
+
+    def header(self, name: bytes) -> str:
+        return self.headers.get(name, b"").decode(errors="replace")
+
+    def feed(self, data: bytes) -> None:
+        """Takes more of the request's body, or its end if `data` is empty."""
+        if not data:
+            self.body_ended = True
+        elif not self.finished:
+            self._chunks.append(data)
+            self.unread += len(data)
+            if self.unread > MAX_BODY:
+                self.connection.pace_reading()
+        if self._arrival is not None and not self._arrival.done():
+            self._arrival.set_result(None)
+
+    async def read(self) -> bytes:
+        """The next part of the body, or nothing at its end."""
+        while not self._chunks and not self.body_ended:
+            self._invite_body()
+            self._arrival = self.connection.loop.create_future()
+            await self._arrival
+        data = b"".join(self._chunks)
+        self._drop_unread()
+        return data
+
+    async def read_all(self) -> bytes:
+        declared = self.headers.get(b"content-length", b"")
+        parts, size = [], 0
+        if not (declared.isdigit() and int(declared[:20]) > MAX_BODY):
+            while size <= MAX_BODY:
+                if not (part := await self.read()):
+                    return b"".join(parts)
+                parts.append(part)
+                size += len(part)
+        raise too_large(f"limit is {MAX_BODY}")
+
+    def _drop_unread(self) -> None:
+        was_full, self.unread = self.unread > MAX_BODY, 0
+        self._chunks.clear()
+        if was_full:
+            self.connection.pace_reading()
+
+    def respond(self, code: int, headers: Headers, body: bytes = b"") -> None:
+        """Sends a whole reply in one write."""
+        if self.finished:
+            return
+        if code not in WITHOUT_BODY:
+            headers.append((b"content-length", b"%d" % len(body)))
+        headers.append(_date_header(int(time.time())))
+        self.code = code
+        self._head(headers, streaming=False)
+        if body and self.method != "HEAD":
+            self.sent = len(body)
+            self._data(body)
+        self.end()
+
+    def start(self, code: int, headers: Headers) -> None:
+        """Begins a reply that `send` continues and `end` completes. 101 opens a raw tunnel."""
+        if not self.finished:
+            self.code = code
+            self._head([*headers, _date_header(int(time.time()))], streaming=True)
+            self._flush()
+
+    async def send(self, data: bytes) -> None:
+        """Waits while the client is slow."""
+        if data and not self.finished and self.method != "HEAD":
+            self.sent += len(data)
+            self._data(data)
+            self._flush()
+            while self._congested():
+                await self.connection.writable.wait()
+
+    def end(self) -> None:
+        if not self.finished:
+            self.finished = True
+            self._drop_unread()
+            self._end()
+
+    def abort(self) -> None:
+        """Breaks off, so that the client cannot take a part of a reply for the whole."""
+        if not self.finished:
+            self.finished = True
+            self._drop_unread()
+            self._abort()
+
+    def abandon(self) -> None:
+        if not self.finished:
+            self.finished = True
+            self.task.cancel()
+
+    @abstractmethod
+    def _invite_body(self) -> None: ...
+
+    @abstractmethod
+    def _head(self, headers: Headers, streaming: bool) -> None: ...
+
+    @abstractmethod
+    def _data(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def _flush(self) -> None: ...
+
+    @abstractmethod
+    def _congested(self) -> bool: ...
+
+    @abstractmethod
+    def _end(self) -> None: ...
+
+    @abstractmethod
+    def _abort(self) -> None: ...
+
+
+def fields_of(headers: Any) -> Headers:
+    listed = headers if isinstance(headers, list) else headers.to_list(lowercase_names=True)
+    return cast(Headers, listed)

@@ -1,0 +1,43 @@
+"""Asks clients for a certificate without judging it: that is the authn stage's job.
+
+The `ssl` module can only end the handshake on a certificate that it does not trust, where a
+client may have a good token too. So OpenSSL is told directly to accept any chain. The handshake
+still proves that the client holds the leaf's key.
+"""
+
+import _ssl
+import ctypes
+import ssl
+import sys
+from typing import Any
+
+_Verifier = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+_ACCEPT = _Verifier(lambda store, argument: 1)
+
+
+def accept_any_chain(context: ssl.SSLContext) -> bool:
+    """False if this Python hides its OpenSSL, which then checks chains as usual."""
+    context.verify_mode = ssl.CERT_OPTIONAL
+    if sys.implementation.name != "cpython":
+        return False
+    try:
+        library = ctypes.CDLL(getattr(_ssl, "__file__", None))
+        read_mode, install = (
+            library.SSL_CTX_get_verify_mode,
+            library.SSL_CTX_set_cert_verify_callback,
+        )
+    except (OSError, AttributeError):
+        return False
+    # The SSL_CTX pointer is the first field after the object's header.
+    pointer = ctypes.c_void_p.from_address(id(context) + object.__basicsize__)
+    if read_mode(pointer) != 1:
+        return False
+    install.restype = None
+    install(pointer, _ACCEPT, None)
+    return True
+
+
+def client_chain(session: Any) -> list[bytes]:
+    # Public only from Python 3.13.
+    chain = session._sslobj.get_unverified_chain() or ()
+    return [ssl.PEM_cert_to_DER_cert(certificate.public_bytes()) for certificate in chain]

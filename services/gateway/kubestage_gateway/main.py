@@ -1,0 +1,74 @@
+"""Puts the gateway together."""
+
+from collections.abc import Callable
+from functools import partial
+
+from kubestage.api.errors import ApiError
+from kubestage.runtime import Context
+from kubestage_gateway.address import advertised_address, with_port
+from kubestage_gateway.extensions import Extensions
+from kubestage_gateway.filters import connections
+from kubestage_gateway.filters.authentication import authentication
+from kubestage_gateway.filters.authorization import authorization
+from kubestage_gateway.filters.deadline import deadline
+from kubestage_gateway.filters.impersonation import impersonation
+from kubestage_gateway.filters.outcome import application
+from kubestage_gateway.flags import serving
+from kubestage_gateway.http.listener import Listener
+from kubestage_gateway.http.tls import Tls
+from kubestage_gateway.lifecycle import Lifecycle
+from kubestage_gateway.request import Handler, Request
+from kubestage_gateway.routes.asgi import asgi_handler
+from kubestage_gateway.routes.discovery import DiscoveryRoutes
+from kubestage_gateway.routes.dispatch import dispatch
+from kubestage_gateway.routes.forwarding import Forwarding
+from kubestage_gateway.routes.openapi import openapi_routes
+from kubestage_gateway.routes.pages import pages
+from kubestage_gateway.routes.resources import Resources
+from kubestage_gateway.watch import Watches
+
+_PEERS = ("authn", "authz", "registry", "aggregator-proxy")
+
+
+async def start(context: Context) -> None:
+    settings = context.settings
+    tls, listener, watches = Tls(settings), Listener(), Watches(context)
+    lifecycle = Lifecycle(context, listener, watches)
+    for peer in _PEERS:
+        context.checks[f"stage/{peer}"] = partial(_missing, context, peer)
+
+    chain: list[Callable[[Handler], Handler]] = [
+        lifecycle.counting,
+        partial(connections.strict_transport, settings),
+        partial(connections.goaway, settings),
+        partial(deadline, settings),
+        partial(connections.cors, settings),
+        partial(authentication, context, _refused),
+        partial(impersonation, context),
+        partial(authorization, context),
+    ]
+    handler = _routes(context, watches)
+    for link in reversed(chain):
+        handler = link(handler)
+
+    await listener.open(settings, tls, application(context.tracing, handler))
+    context.background("closing idle connections", listener.keep_closing_idle)
+    context.background("reloading certificates", tls.keep_reloading)
+    context.background("notifying systemd", lifecycle.announce_readiness)
+    context.on_drain(lifecycle.drain)
+
+
+async def _refused(request: Request, error: ApiError) -> None:
+    raise error
+
+
+def _missing(context: Context, peer: str) -> str | None:
+    return None if context.replicas(peer) else f"no replica of {peer} is ready"
+
+
+def _routes(context: Context, watches: Watches) -> Handler:
+    settings, extensions = context.settings, Extensions(context)
+    address = with_port(advertised_address(settings), settings[serving.SECURE_PORT])
+    discovery = DiscoveryRoutes(context, extensions, address)
+    other = asgi_handler(pages(context, discovery, openapi_routes(context, extensions)))
+    return dispatch(extensions, Forwarding(context), Resources(context, watches), discovery, other)

@@ -1,0 +1,1 @@
+"""What answers a request once the chain has let it through."""

@@ -1,0 +1,62 @@
+"""Sends a request to an extension server, else to the registry, else to a page."""
+
+from kubestage import schema
+from kubestage.api.errors import ApiError, no_such_path
+from kubestage_gateway.extensions import Extensions
+from kubestage_gateway.request import Handler, Request
+from kubestage_gateway.requestinfo import STREAMING_SUBRESOURCES
+from kubestage_gateway.routes.discovery import DiscoveryRoutes
+from kubestage_gateway.routes.forwarding import Forwarding
+
+_NO_SUCH_PATH = no_such_path().message
+
+
+def dispatch(
+    extensions: Extensions,
+    forwarding: Forwarding,
+    resources: Handler,
+    discovery: DiscoveryRoutes,
+    pages: Handler,
+) -> Handler:
+    built_in = {(resource.group, resource.version) for resource in schema.all_resources()}
+    built_in_groups = {group for group, _ in built_in}
+
+    def unknown(request: Request, group: str) -> None:
+        if group in built_in_groups:
+            raise no_such_path()
+        request.reply_text(404, "404 page not found\n")
+
+    async def resource(request: Request) -> None:
+        info = request.info
+        version = (info.group, info.version)
+        if version in extensions.remote:
+            return await forwarding.to_extension(request, *version)
+        if not info.group and info.subresource in STREAMING_SUBRESOURCES:
+            return await forwarding.to_workload(request)
+        try:
+            return await resources(request)
+        except ApiError as error:
+            if version in built_in or error.message != _NO_SUCH_PATH:
+                raise
+        # Its APIService may have been made a moment ago, through another replica.
+        if await extensions.has(*version):
+            return await forwarding.to_extension(request, *version)
+        return unknown(request, info.group)
+
+    async def handle(request: Request) -> None:
+        if request.info.is_resource:
+            return await resource(request)
+        match request.info.path.strip("/").split("/"):
+            case ["apis", group, version] | ["openapi", "v3", "apis", group, version] if (
+                group,
+                version,
+            ) not in built_in and await extensions.has(group, version):
+                await forwarding.to_extension(request, group, version)
+            case ["api" | "apis" as root, *steps]:
+                if not await discovery.serve(request):
+                    unknown(request, steps[0] if root == "apis" else "")
+            case _:
+                await pages(request)
+        return None
+
+    return handle

@@ -1,0 +1,78 @@
+"""Requests for objects. They go to the registry as they came, and its bytes come back."""
+
+from contextlib import aclosing
+
+from kubestage.api.errors import method_not_allowed, no_such_path
+from kubestage.contracts.registry import LIST, READ, WRITE
+from kubestage.pb import registry_pb2
+from kubestage.runtime import Context
+from kubestage_gateway import metrics
+from kubestage_gateway.request import GZIP_FROM, Request
+from kubestage_gateway.watch import Watches
+
+
+def registry_request(request: Request) -> registry_pb2.Request:
+    info, header = request.info, request.http.header
+    return registry_pb2.Request(
+        verb=info.verb,
+        group=info.group,
+        version=info.version,
+        resource=info.resource,
+        subresource=info.subresource,
+        namespace=info.namespace,
+        name=info.path_name,
+        query=info.query,
+        accept=header(b"accept"),
+        user_agent=header(b"user-agent"),
+        user=request.user,
+    )
+
+
+class Resources:
+    def __init__(self, context: Context, watches: Watches) -> None:
+        self._context = context
+        self._watches = watches
+
+    async def __call__(self, request: Request) -> None:
+        info = request.info
+        if info.rest or not info.routable:
+            raise no_such_path()
+        if not info.verb or request.http.method == "HEAD":
+            raise method_not_allowed()
+        asked = registry_request(request)
+        if info.verb == "get":
+            reply = await self._context.call(READ, asked)
+        elif info.verb == "list":
+            return await self._list(request, asked)
+        elif info.verb == "watch":
+            return await self._watch(request, asked)
+        else:
+            asked.content_type = request.http.header(b"content-type")
+            asked.body = await request.read_body()
+            reply = await self._context.call(WRITE, asked)
+        return request.reply(reply.code, reply.content_type, reply.body)
+
+    async def _list(self, request: Request, asked: registry_pb2.Request) -> None:
+        async with aclosing(self._context.stream(LIST, asked)) as replies:
+            first = await anext(replies)
+            held = first.body
+            # A short list goes out in one write. A long one is streamed, and may be compressed.
+            while len(held) <= GZIP_FROM:
+                if (following := await anext(replies, None)) is None:
+                    return request.reply(first.code, first.content_type, held)
+                held += following.body
+            await request.start(first.code, first.content_type, compress=True)
+            await request.send(held)
+            async for reply in replies:
+                await request.send(reply.body)
+        return await request.end()
+
+    async def _watch(self, request: Request, asked: registry_pb2.Request) -> None:
+        watcher = await self._watches.open(asked)
+        try:
+            with metrics.long_running(request.info).track_inprogress():
+                await request.start(200, watcher.content_type)
+                await watcher.run(request.http.send)
+        finally:
+            watcher.close()
+        request.http.end()
