@@ -39,5 +39,5 @@ def accept_any_chain(context: ssl.SSLContext) -> bool:
 
 def client_chain(session: Any) -> list[bytes]:
     # Public only from Python 3.13.
-    chain = session._sslobj.get_unverified_chain() or ()
+    chain = filter(None, session._sslobj.get_unverified_chain() or ())
     return [ssl.PEM_cert_to_DER_cert(certificate.public_bytes()) for certificate in chain]
