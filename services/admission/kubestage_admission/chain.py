@@ -1,0 +1,73 @@
+"""Runs the plugins in order. The first refusal ends a request."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from time import perf_counter
+from typing import NamedTuple
+
+from kubestage.api.errors import ApiError
+from kubestage.api.objects import GroupResource
+from kubestage.pb.admission_pb2 import Approval, Mutation, Review
+from kubestage_admission.metrics import PHASE_SECONDS, PLUGIN_SECONDS, Timings
+from kubestage_admission.plugin import MUTATING, VALIDATING, Hook, Plugin
+from kubestage_admission.report import Act, watched
+from kubestage_admission.request import AdmissionRequest
+
+
+class _Step(NamedTuple):
+    plugin: Plugin
+    hook: Hook
+    timings: Timings
+
+
+class Chain:
+    def __init__(self, plugins: Sequence[Plugin]) -> None:
+        self._hooks = [(plugin, *each) for plugin in plugins for each in plugin.hooks()]
+        self._steps = lru_cache(4096)(self._select)
+
+    async def mutate(self, review: Review) -> Mutation:
+        request = AdmissionRequest(review)
+        await self._run(MUTATING, request)
+        if request.wants_second_pass:
+            request.second_pass = True
+            await self._run(MUTATING, request)
+        encoded = request.encoded()
+        return Mutation() if encoded == review.object else Mutation(object=encoded)
+
+    async def validate(self, review: Review) -> Approval:
+        await self._run(VALIDATING, AdmissionRequest(review))
+        return Approval()
+
+    def _select(
+        self, phase: str, operation: str, group: str, plural: str, subresource: str
+    ) -> list[_Step]:
+        resource = str(GroupResource(group, plural))
+        return [
+            _Step(plugin, hook, PLUGIN_SECONDS.labels(plugin.name, phase, operation, "false"))
+            for plugin, scope, hook in self._hooks
+            if scope.phase == phase and scope.covers(operation, resource, subresource)
+        ]
+
+    async def _run(self, phase: str, request: AdmissionRequest) -> None:
+        review, operation, reporting = request.review, request.operation, watched()
+        steps = self._steps(phase, operation, review.group, review.resource, request.subresource)
+        first = started = perf_counter()
+        for plugin, hook, timings in steps:
+            act = None
+            if reporting and not plugin.dispatches:
+                act = Act(request, "plugin", plugin.name, phase == MUTATING)
+            try:
+                await hook(request)
+            except ApiError as denial:
+                now = perf_counter()
+                PLUGIN_SECONDS.labels(plugin.name, phase, operation, "true").observe(now - started)
+                PHASE_SECONDS.labels(phase, operation, "true").observe(now - first)
+                if act:
+                    act.finish(denial)
+                raise
+            if act:
+                act.finish()
+            now = perf_counter()
+            timings.observe(now - started)
+            started = now
+        PHASE_SECONDS.labels(phase, operation, "false").observe(started - first)

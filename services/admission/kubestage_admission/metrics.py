@@ -1,0 +1,98 @@
+"""kube-apiserver's admission metrics, under its names."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import accumulate
+
+from prometheus_client import REGISTRY, Counter, Histogram
+from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+_BUCKETS = (0.005, 0.025, 0.1, 0.5, 1.0, 2.5)
+
+
+class Timings:
+    """A histogram with no locks: a pod is timed fifteen times, and the library's would show."""
+
+    __slots__ = ("counts", "total")
+
+    def __init__(self) -> None:
+        self.counts = [0] * (len(_BUCKETS) + 1)
+        self.total = 0.0
+
+    def observe(self, seconds: float) -> None:
+        self.counts[bisect_left(_BUCKETS, seconds)] += 1
+        self.total += seconds
+
+
+class _TimingsFamily(Collector):
+    def __init__(self, name: str, about: str, labels: tuple[str, ...]) -> None:
+        self._name, self._about, self._labels = name, about, labels
+        self._children: dict[tuple[str, ...], Timings] = {}
+        REGISTRY.register(self)
+
+    def labels(self, *values: str) -> Timings:
+        return self._children.get(values) or self._children.setdefault(values, Timings())
+
+    def collect(self) -> Iterator[HistogramMetricFamily]:
+        family = HistogramMetricFamily(self._name, self._about, labels=self._labels)
+        bounds = [*map(str, _BUCKETS), "+Inf"]
+        for values, each in list(self._children.items()):
+            family.add_metric(
+                values, list(zip(bounds, accumulate(each.counts), strict=True)), each.total
+            )
+        yield family
+
+
+PLUGIN_SECONDS = _TimingsFamily(
+    "apiserver_admission_controller_admission_duration_seconds",
+    "Time in one admission plugin.",
+    ("name", "type", "operation", "rejected"),
+)
+PHASE_SECONDS = _TimingsFamily(
+    "apiserver_admission_step_admission_duration_seconds",
+    "Time in all mutating, or all validating, plugins.",
+    ("type", "operation", "rejected"),
+)
+WEBHOOK_SECONDS = Histogram(
+    "apiserver_admission_webhook_admission_duration_seconds",
+    "Time in one webhook.",
+    ("name", "type", "operation", "rejected"),
+    buckets=(*_BUCKETS, 10, 25),
+)
+WEBHOOK_CALLS = Counter(
+    "apiserver_admission_webhook_request_total",
+    "Calls to a webhook, by their outcome.",
+    ("name", "type", "operation", "code", "rejected"),
+)
+WEBHOOK_REJECTIONS = Counter(
+    "apiserver_admission_webhook_rejection_count",
+    "Requests that a webhook denied, or that failed because of it.",
+    ("name", "type", "operation", "error_type", "rejection_code"),
+)
+WEBHOOK_FAILED_OPEN = Counter(
+    "apiserver_admission_webhook_fail_open_count",
+    "Requests that went on although a webhook failed.",
+    ("name", "type"),
+)
+CONDITION_EXCLUSIONS = Counter(
+    "apiserver_admission_match_condition_exclusions_total",
+    "Requests that a match condition kept from a webhook.",
+    ("name", "kind", "type", "operation"),
+)
+CONDITION_ERRORS = Counter(
+    "apiserver_admission_match_condition_evaluation_errors_total",
+    "Match conditions that could not be evaluated.",
+    ("name", "kind", "type", "operation"),
+)
+POLICY_CHECKS = Counter(
+    "apiserver_validating_admission_policy_check_total",
+    "Failed validations of a policy, by what its binding did about them.",
+    ("policy", "policy_binding", "enforcement_action"),
+)
+POLICY_SECONDS = Histogram(
+    "apiserver_validating_admission_policy_check_duration_seconds",
+    "Time to evaluate a policy for one binding.",
+    ("policy", "policy_binding"),
+    buckets=(0.0001, 0.001, 0.01, 0.1, 1.0),
+)

@@ -1,0 +1,1 @@
+"""The built-in plugins that fit in a file."""

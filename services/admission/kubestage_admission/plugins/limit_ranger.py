@@ -1,0 +1,103 @@
+"""Applies a namespace's LimitRanges: their defaults, and then their bounds."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+from kubestage.api.objects import Object, dig
+from kubestage.api.quantity import format_quantity, parse_quantity
+from kubestage_admission import pods
+from kubestage_admission.cluster import Cluster
+from kubestage_admission.plugin import Plugin, mutates, validates
+from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
+from kubestage_admission.resources import Amounts, amounts, pod_total
+
+_ANNOTATION = "kubernetes.io/limit-ranger"
+_LISTS = {"containers": "container", "initContainers": "init container"}
+
+
+class LimitRanger(Plugin):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._ranges = cluster.mirror("", "limitranges")
+
+    @mutates("pods", CREATE)
+    @mutates("pods/resize", UPDATE)
+    async def fill(self, request: AdmissionRequest) -> None:
+        for limit_range in (await self.cluster.all_in(self._ranges, request.namespace)).values():
+            if done := list(_fill(request.object["spec"], limit_range["spec"].get("limits") or ())):
+                annotations = request.object["metadata"].setdefault("annotations", {})
+                annotations[_ANNOTATION] = f"LimitRanger plugin set: {'; '.join(done)}"
+
+    @validates("pods", CREATE)
+    @validates("pods/resize", UPDATE)
+    @validates("persistentvolumeclaims", CREATE, UPDATE)
+    async def check(self, request: AdmissionRequest) -> None:
+        ranges = await self.cluster.all_in(self._ranges, request.namespace)
+        if not ranges or dig(request.old_object, "metadata", "deletionTimestamp"):
+            return
+        for limit_range in ranges.values():
+            problems = {
+                problem: None
+                for limit in limit_range["spec"].get("limits") or ()
+                for used in _measured(request.object["spec"], request.review.kind, limit["type"])
+                for problem in _problems(limit, *used)
+            }
+            if problems:
+                listed = ", ".join(problems)
+                raise request.forbid(listed if len(problems) == 1 else f"[{listed}]")
+
+
+def _fill(spec: Object, limits: Iterable[Object]) -> Iterator[str]:
+    defaults: dict[str, Object] = {"request": {}, "limit": {}}
+    for limit in limits:
+        if limit["type"] == "Container":
+            defaults["request"] |= limit.get("defaultRequest") or {}
+            defaults["limit"] |= limit.get("default") or {}
+    for key, noun in _LISTS.items():
+        for container in spec.get(key) or ():
+            resources = container.setdefault("resources", {})
+            for side, values in defaults.items():
+                given = resources.get(f"{side}s") or {}
+                if missing := sorted(values.keys() - given.keys()):
+                    resources[f"{side}s"] = values | given
+                    yield f"{', '.join(missing)} {side} for {noun} {container['name']}"
+
+
+def _measured(spec: Object, kind: str, limited: str) -> Iterator[tuple[Amounts, Amounts]]:
+    """The requests and limits of each thing that a type of limit bounds."""
+    if kind == limited == "PersistentVolumeClaim":
+        requests = amounts(dig(spec, "resources", "requests"))
+        yield requests, requests
+    elif kind == limited == "Pod":
+        yield pod_total(spec, "requests"), pod_total(spec, "limits")
+    elif kind == "Pod" and limited == "Container":
+        for container in pods.containers(spec, tuple(_LISTS)):
+            resources = container.get("resources") or {}
+            yield amounts(resources.get("requests")), amounts(resources.get("limits"))
+
+
+def _problems(limit: Object, requests: Amounts, limits: Amounts) -> Iterator[str]:
+    def shown(side: str, amount: Fraction, like: str) -> str:
+        return f"but {side} is {format_quantity(amount, like)}"
+
+    per = f"per {limit['type']}"
+    claim = limit["type"] == "PersistentVolumeClaim"
+    sides = {"request": requests} if claim else {"request": requests, "limit": limits}
+    for name, text in (limit.get("min") or {}).items():
+        rule, bound = f"minimum {name} usage {per} is {text}", parse_quantity(text)
+        if name not in requests:
+            yield f"{rule}.  No request is specified"
+        elif low := [side for side, given in sides.items() if given.get(name, bound) < bound]:
+            yield f"{rule}, {shown(low[0], sides[low[0]][name], text)}"
+    for name, text in (limit.get("max") or {}).items():
+        rule, bound = f"maximum {name} usage {per} is {text}", parse_quantity(text)
+        if name not in limits:
+            yield f"{rule}.  No {'request' if claim else 'limit'} is specified"
+        elif high := [side for side, given in sides.items() if given.get(name, bound) > bound]:
+            yield f"{rule}, {shown(high[-1], sides[high[-1]][name], text)}"
+    for name, text in () if claim else (limit.get("maxLimitRequestRatio") or {}).items():
+        rule = f"{name} max limit to request ratio {per} is {text}"
+        if unset := [side for side, given in sides.items() if not given.get(name)]:
+            yield f"{rule}, but no {unset[0]} is specified or {unset[0]} is 0"
+        elif (ratio := limits[name] / requests[name]) > parse_quantity(text):
+            yield f"{rule}, but provided ratio is {float(ratio):f}"

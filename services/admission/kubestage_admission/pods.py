@@ -1,0 +1,87 @@
+"""What several plugins ask about a pod."""
+
+from collections.abc import Iterator, Sequence
+
+from kubestage.api.objects import Object, dig
+
+MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
+
+_SECRET_REFERRERS = ("cephfs", "cinder", "flexVolume", "rbd", "scaleIO", "iscsi", "storageos")
+
+
+def containers(spec: Object, lists: Sequence[str] = CONTAINER_LISTS) -> list[Object]:
+    return [container for key in lists for container in spec.get(key) or ()]
+
+
+def labels_of(obj: Object) -> Object:
+    return dig(obj, "metadata", "labels") or {}
+
+
+def annotations_of(obj: Object) -> Object:
+    return dig(obj, "metadata", "annotations") or {}
+
+
+def is_mirror(pod: Object) -> bool:
+    return MIRROR_ANNOTATION in (pod["metadata"].get("annotations") or ())
+
+
+def projections(spec: Object) -> Iterator[Object]:
+    for volume in spec.get("volumes") or ():
+        yield from dig(volume, "projected", "sources") or ()
+
+
+def environment_sources(container: Object, kind: str) -> list[str]:
+    """The names of the objects of a kind (`secret`, `configMap`) that its variables come from."""
+    names = [dig(each, f"{kind}Ref", "name") for each in container.get("envFrom") or ()]
+    names += (dig(e, "valueFrom", f"{kind}KeyRef", "name") for e in container.get("env") or ())
+    return list(filter(None, names))
+
+
+def uses_secrets(spec: Object) -> bool:
+    return bool(spec.get("imagePullSecrets")) or (
+        _uses(spec, "secret")
+        or any(
+            dig(volume, "azureFile", "secretName")
+            or dig(volume, "csi", "nodePublishSecretRef")
+            or any(dig(volume, source, "secretRef") for source in _SECRET_REFERRERS)
+            for volume in spec.get("volumes") or ()
+        )
+    )
+
+
+def uses_config_maps(spec: Object) -> bool:
+    return _uses(spec, "configMap")
+
+
+def _uses(spec: Object, kind: str) -> bool:
+    return any(kind in each for each in (*(spec.get("volumes") or ()), *projections(spec))) or any(
+        environment_sources(container, kind) for container in containers(spec)
+    )
+
+
+def covers(wide: Object, narrow: Object) -> bool:
+    """Whether one toleration tolerates all that another does."""
+    if wide == narrow:
+        return True
+    exists = wide.get("operator") == "Exists"
+    if wide.get("key") != narrow.get("key") and (wide.get("key") or not exists):
+        return False
+    if wide.get("effect") and wide["effect"] != narrow.get("effect"):
+        return False
+    limit = wide.get("tolerationSeconds") if wide.get("effect") == "NoExecute" else None
+    if limit is not None and narrow.get("tolerationSeconds", limit + 1) > limit:
+        return False
+    return exists or (
+        narrow.get("operator") == "Equal" and wide.get("value") == narrow.get("value")
+    )
+
+
+def merge_tolerations(tolerations: Sequence[Object]) -> list[Object]:
+    """Without those that another makes needless."""
+    merged: list[Object] = []
+    for index, each in enumerate(tolerations):
+        later = (other for other in tolerations[index + 1 :] if other != each)
+        if not any(covers(other, each) for other in (*merged, *later)):
+            merged.append(each)
+    return merged

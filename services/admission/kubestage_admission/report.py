@@ -1,0 +1,97 @@
+"""Says what a plugin, a policy or a webhook did: in a span, and to `kubestage why`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import orjson
+
+from kubestage import notes
+from kubestage.api.errors import ApiError
+from kubestage.api.objects import Object
+from kubestage.telemetry.tracing import Span, span, trace_headers
+from kubestage_admission.request import AdmissionRequest
+
+_MOST_PATHS = 64
+# A refusal may quote its object.
+_CONFIDENTIAL = {"secrets", "tokenreviews"}
+
+
+def watched() -> bool:
+    return notes.explaining() or bool(trace_headers()[0])
+
+
+def changes(before: Any, after: Any, path: str = "") -> Iterator[Object]:
+    """Each has a `path`, and `before`, `after` or both."""
+    if before == after:
+        return
+    if isinstance(before, dict) and isinstance(after, dict):
+        old, new = ({f"{path}.{k}".lstrip("."): v for k, v in x.items()} for x in (before, after))
+    elif isinstance(before, list) and isinstance(after, list):
+        old, new = ({f"{path}[{i}]": v for i, v in enumerate(x)} for x in (before, after))
+    else:
+        yield {"path": path, "before": before, "after": after}
+        return
+    for inner in old | new:
+        if inner not in old:
+            yield {"path": inner, "after": new[inner]}
+        elif inner not in new:
+            yield {"path": inner, "before": old[inner]}
+        else:
+            yield from changes(old[inner], new[inner], inner)
+
+
+class Act:
+    """One run, from when this is made until `finish`. Make it only if `watched()`."""
+
+    def __init__(self, request: AdmissionRequest, topic: str, name: str, mutating: bool) -> None:
+        self._request = request
+        self._topic = topic
+        self._name = name
+        self._before = request.encoded() if mutating else None
+        self._started = time.perf_counter()
+
+    def finish(self, denial: ApiError | None = None, into: Span | None = None) -> None:
+        """With no span to write into, it reports only a change or a denial."""
+        seconds = time.perf_counter() - self._started
+        changed = []
+        if denial is None and self._before and self._before != (after := self._request.encoded()):
+            changed = list(changes(orjson.loads(self._before), orjson.loads(after)))
+        if into is not None:
+            self._describe(into, seconds, changed, denial)
+        elif changed or denial:
+            with span(f"{self._topic} {self._name}") as own:
+                self._describe(own, seconds, changed, denial)
+
+    def _describe(
+        self, into: Span, seconds: float, changed: list[Object], denial: ApiError | None
+    ) -> None:
+        facts: Object = {"name": self._name, "seconds": seconds}
+        facts["phase"] = "validating" if self._before is None else "mutating"
+        into.set("admission.seconds", seconds)
+        if changed:
+            facts["changes"] = changed
+            into.set("admission.changed", [each["path"] for each in changed[:_MOST_PATHS]])
+        if denial is not None:
+            facts |= {"denied": denial.message, "code": denial.code}
+            quotable = self._request.review.resource not in _CONFIDENTIAL
+            into.set("admission.denied", denial.message if quotable else denial.reason)
+            into.fail(denial.reason or "Denied")
+        notes.finding("admission", self._topic, **facts)
+
+
+@contextmanager
+def acting(request: AdmissionRequest, topic: str, name: str, mutating: bool) -> Iterator[None]:
+    """For a webhook or a policy that matches: even one that changes nothing takes time."""
+    if not watched():
+        yield
+        return
+    with span(f"{topic} {name}") as current:
+        act = Act(request, topic, name, mutating)
+        try:
+            yield
+        except ApiError as denial:
+            act.finish(denial, current)
+            raise
+        act.finish(None, current)

@@ -1,0 +1,55 @@
+"""Arithmetic on lists of compute resources."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+
+from kubestage.api.objects import Object, dig
+from kubestage.api.quantity import parse_quantity
+
+Amounts = dict[str, Fraction]
+
+_ZERO = Fraction(0)
+
+
+def amounts(quantities: Mapping[str, str] | None) -> Amounts:
+    return {name: parse_quantity(text) for name, text in (quantities or {}).items()}
+
+
+def add(one: Amounts, other: Amounts) -> Amounts:
+    return {name: one.get(name, _ZERO) + other.get(name, _ZERO) for name in one | other}
+
+
+def larger(one: Amounts, other: Amounts) -> Amounts:
+    return {name: max(one.get(name, _ZERO), other.get(name, _ZERO)) for name in one | other}
+
+
+def is_extended(name: str) -> bool:
+    return "/" in name and "kubernetes.io/" not in name and not name.startswith("requests.")
+
+
+def pod_total(spec: Object, side: str, status: Object | None = None) -> Amounts:
+    """The most of its `requests` or `limits` that a pod holds at once, less its overhead.
+
+    With a status, a container that is being resized counts at the larger of its two sizes.
+    """
+    running = {
+        each["name"]: amounts(dig(each, "resources", side))
+        for key in ("containerStatuses", "initContainerStatuses")
+        for each in (status or {}).get(key) or ()
+    }
+
+    def size(container: Object) -> Amounts:
+        return larger(
+            amounts(dig(container, "resources", side)), running.get(container["name"], {})
+        )
+
+    total: Amounts = {}
+    peak: Amounts = {}
+    for container in spec.get("initContainers") or ():
+        with_sidecars = add(total, size(container))
+        peak = larger(peak, with_sidecars)
+        if container.get("restartPolicy") == "Always":
+            total = with_sidecars
+    for container in spec.get("containers") or ():
+        total = add(total, size(container))
+    return larger(total, peak) | amounts(dig(spec, "resources", side))
