@@ -1,0 +1,105 @@
+"""TokenReview, SelfSubjectReview and TokenRequest. The authn stage judges and signs."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from kubestage.api.errors import bad_request, conflict, invalid, not_found
+from kubestage.api.objects import GroupResource, Object, dig, timestamp
+from kubestage.api.users import user_info
+from kubestage.contracts.authn import ISSUE_TOKEN, REVIEW_TOKEN
+from kubestage.pb.authn_pb2 import Named, TokenOrder, TokenQuestion
+from kubestage_registry.api import Api
+from kubestage_registry.rules import between, fields
+from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.strategy import Action, Write
+
+GROUP = "authentication.k8s.io"
+
+_TOKEN_REQUEST = fields(spec=fields(expirationSeconds=between(600, 1 << 32)))
+_BINDABLE = {"Pod": "pods", "Secret": "secrets", "Node": "nodes"}
+
+
+def _named(obj: Object) -> Named:
+    return Named(name=obj["metadata"]["name"], uid=obj["metadata"]["uid"])
+
+
+async def _who_am_i(review: Object, write: Write) -> Object:
+    status = {"userInfo": user_info(write.user)}
+    return review | {"metadata": {"creationTimestamp": timestamp()}, "status": status}
+
+
+@dataclass(frozen=True)
+class _Tokens:
+    api: Api
+
+    async def review(self, review: Object, write: Write) -> Object:
+        spec = review["spec"]
+        if not spec.get("token"):
+            raise bad_request("token is required for TokenReview in authentication")
+        question = TokenQuestion(token=spec["token"], audiences=spec.get("audiences"))
+        answer = await self.api.context.call(REVIEW_TOKEN, question)
+        review["status"] = {
+            "authenticated": answer.HasField("user"),
+            "user": user_info(answer.user),
+            "audiences": list(answer.audiences),
+            "error": answer.error,
+        }
+        return review
+
+    async def request(self, request: Object, write: Write) -> Object:
+        metadata, spec = request["metadata"], request["spec"]
+        for key, value in (("name", write.name), ("namespace", write.namespace)):
+            if metadata.get(key, value) != value:
+                raise bad_request(f"metadata.{key} must be the service account's, if it is given")
+            metadata[key] = value
+        account = _named(await self._existing("serviceaccounts", write.name, write.namespace))
+        if metadata.setdefault("uid", account.uid) != account.uid:
+            why = "metadata.uid is not the service account's"
+            raise conflict(GroupResource(GROUP, "TokenRequest"), write.name, why)
+        if errors := list(_TOKEN_REQUEST(request)):
+            raise invalid(GROUP, "TokenRequest", "", errors)
+        order = TokenOrder(
+            namespace=write.namespace,
+            service_account=account,
+            audiences=spec.get("audiences"),
+            seconds=spec["expirationSeconds"],
+        )
+        if (reference := spec.get("boundObjectRef")) is not None:
+            await self._bind(order, reference)
+        issued = await self.api.context.call(ISSUE_TOKEN, order)
+        metadata["creationTimestamp"] = timestamp()
+        spec.update(audiences=list(issued.audiences), expirationSeconds=issued.seconds)
+        expires = timestamp(datetime.fromtimestamp(issued.expires, UTC))
+        request["status"] = {"token": issued.token, "expirationTimestamp": expires}
+        return request
+
+    async def _existing(self, plural: str, name: str, namespace: str) -> Object:
+        if (obj := await self.api.objects("", plural).get(name, namespace)) is None:
+            raise not_found(GroupResource("", plural), name)
+        return obj
+
+    async def _bind(self, order: TokenOrder, reference: Object) -> None:
+        kind, name = reference.get("kind", ""), reference.get("name", "")
+        if kind not in _BINDABLE or reference.get("apiVersion", "").rpartition("/")[0]:
+            raise bad_request(f"a token is bound to a Pod, a Secret or a Node, not to {kind!r}")
+        if not name:
+            raise bad_request("spec.boundObjectRef needs a name")
+        obj = await self._existing(_BINDABLE[kind], name, "" if kind == "Node" else order.namespace)
+        getattr(order, kind.lower()).CopyFrom(_named(obj))
+        if kind == "Pod":
+            if dig(obj, "spec", "serviceAccountName") != order.service_account.name:
+                raise bad_request(f"the pod {name} runs as another service account")
+            if node_name := dig(obj, "spec", "nodeName"):
+                node = await self.api.objects("", "nodes").get(node_name)
+                order.node.CopyFrom(_named(node) if node else Named(name=node_name))
+        if reference.get("uid") not in (None, obj["metadata"]["uid"]):
+            why = "spec.boundObjectRef.uid is not the object's; it may have been made again"
+            raise conflict(GroupResource("", kind), name, why)
+
+
+def install(api: Api) -> None:
+    tokens = _Tokens(api)
+    api.action(GROUP, "tokenreviews", "", Action(tokens.review))
+    api.action(GROUP, "selfsubjectreviews", "", Action(_who_am_i))
+    an_hour = defaults(spec=defaults(expirationSeconds=3600))
+    api.action("", "serviceaccounts", "token", Action(tokens.request, an_hour))

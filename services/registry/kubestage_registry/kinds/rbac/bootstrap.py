@@ -1,0 +1,71 @@
+"""The default roles and bindings. At start, what they lack is added and nothing is taken away."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import orjson
+
+from kubestage.api.errors import ApiError
+from kubestage.api.objects import Object, clone
+from kubestage.api.rbac import GROUP, Rule, unheld
+from kubestage_registry.api import Api
+
+DEFAULTS = Path(__file__).with_name("defaults.json")
+AUTOUPDATE = "rbac.authorization.kubernetes.io/autoupdate"
+KINDS = ("ClusterRole", "Role", "ClusterRoleBinding", "RoleBinding")
+
+
+def _union(present: Sequence[Object] | None, wanted: Sequence[Object]) -> list[Object]:
+    return [*(present or ()), *(each for each in wanted if each not in (present or ()))]
+
+
+def _complete(wanted: Object, obj: Object) -> None:
+    metadata = obj["metadata"]
+    for key in ("labels", "annotations"):
+        metadata[key] = wanted["metadata"].get(key, {}) | (metadata.get(key) or {})
+    held = [Rule.of(rule) for rule in obj.get("rules") or ()]
+    if missing := list(unheld(held, wanted.get("rules") or ())):
+        obj["rules"] = _union(obj.get("rules"), missing)
+    if subjects := wanted.get("subjects"):
+        obj["subjects"] = _union(obj.get("subjects"), subjects)
+    if aggregation := wanted.get("aggregationRule"):
+        present = (obj.get("aggregationRule") or {}).get("clusterRoleSelectors")
+        selectors = _union(present, aggregation["clusterRoleSelectors"])
+        obj["aggregationRule"] = {"clusterRoleSelectors": selectors}
+    else:
+        obj.pop("aggregationRule", None)
+
+
+def _place(obj: Object) -> tuple[str, str]:
+    return obj["metadata"]["name"], obj["metadata"].get("namespace", "")
+
+
+async def _reconcile_kind(api: Api, kind: str, defaults: Sequence[Object]) -> None:
+    objects = api.objects(GROUP, f"{kind.lower()}s")
+
+    async def settle(wanted: Object) -> None:
+        if (present := await objects.get(*_place(wanted))) is not None:
+            if (present["metadata"].get("annotations") or {}).get(AUTOUPDATE) == "false":
+                return
+            if present.get("roleRef") == wanted.get("roleRef"):
+                _complete(wanted, completed := clone(present))
+                if completed != present:
+                    await objects.modify(*_place(wanted), partial(_complete, wanted))
+                return
+            options = {"preconditions": {"uid": present["metadata"]["uid"]}}
+            try:
+                await objects.delete(*_place(wanted), options)
+            except ApiError as error:
+                # Another replica has replaced it.
+                if error.code not in (404, 409):
+                    raise
+        await objects.ensure({"apiVersion": f"{GROUP}/v1", "kind": kind, **wanted})
+
+    await asyncio.gather(*map(settle, defaults))
+
+
+async def reconcile(api: Api) -> None:
+    defaults = orjson.loads(DEFAULTS.read_bytes())
+    await asyncio.gather(*(_reconcile_kind(api, kind, defaults[kind]) for kind in KINDS))
