@@ -1,0 +1,1 @@
+"""What makes a CustomResourceDefinition itself valid."""

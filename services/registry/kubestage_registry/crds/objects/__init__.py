@@ -1,0 +1,1 @@
+"""What a schema does to custom objects: pruning, defaults and validation."""

@@ -1,0 +1,138 @@
+"""Drops what a schema does not know, and fills in what it gives defaults for."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from kubestage.api.errors import bad_request
+from kubestage.api.objects import Object
+from kubestage.codec import conform_metadata
+from kubestage.codec.formats import MAX_REPORTED_FIELDS, field_note, plain_number, show_path
+from kubestage_registry.crds.structure import (
+    EMBEDDED,
+    KEEPS_UNKNOWN,
+    RESOURCE_FIELDS,
+    fingerprint,
+    items_of,
+    properties_of,
+    values_of,
+)
+
+Path = tuple[str | int, ...]
+Fill = Callable[[Any], None]
+
+_WHOLE_FLOAT = re.compile(rb"\.0[,}\]]|e\+?1[0-9][,}\]]")
+
+
+def conform_custom(schema: Object, obj: Object, unknown: list[str] | None) -> Object:
+    """A pruned copy, with sorted keys. Raises a 400 for metadata of the wrong type."""
+    written = fingerprint(obj | {"metadata": None})
+    copy: Object = orjson.loads(written)
+    if _WHOLE_FLOAT.search(written):
+        copy = _with_plain_numbers(copy)
+    copy["metadata"] = obj.get("metadata") or {}
+    dropped: list[str] = []
+    prune(copy, schema, (), dropped, is_resource=True)
+    if unknown is not None:
+        unknown += sorted(dropped)
+    return copy
+
+
+def prune(
+    value: Any,
+    schema: Object,
+    path: Path,
+    dropped: list[str],
+    *,
+    is_resource: bool = False,
+    keeps_unknown: bool = False,
+) -> None:
+    keeps_unknown = keeps_unknown or KEEPS_UNKNOWN in schema
+    if type(value) is list:
+        items = items_of(schema)
+        for index, item in enumerate(value if items is not None or not keeps_unknown else ()):
+            if type(item) in (dict, list):
+                prune(item, items or {}, (*path, index), dropped, keeps_unknown=keeps_unknown)
+    elif type(value) is dict:
+        is_resource = is_resource or EMBEDDED in schema
+        _prune_members(value, schema, path, dropped, is_resource, keeps_unknown)
+        if is_resource:
+            _conform_resource_fields(value, path, dropped)
+
+
+def _prune_members(
+    value: Object,
+    schema: Object,
+    path: Path,
+    dropped: list[str],
+    is_resource: bool,
+    keeps_unknown: bool,
+) -> None:
+    properties = properties_of(schema)
+    others = (values_of(schema) or {}) if "additionalProperties" in schema else None
+    for key, member in list(value.items()):
+        part = properties.get(key, others)
+        if member is None and part and not part.get("nullable") and "default" not in part:
+            del value[key]
+        elif is_resource and key in RESOURCE_FIELDS:
+            continue
+        elif part is not None:
+            if type(member) in (dict, list):
+                prune(member, part, (*path, key), dropped)
+        elif not keeps_unknown:
+            del value[key]
+            if len(dropped) < MAX_REPORTED_FIELDS:
+                dropped.append(field_note("unknown", (*path, key)))
+
+
+def _conform_resource_fields(value: Object, path: Path, dropped: list[str]) -> None:
+    for key in ("apiVersion", "kind"):
+        if not isinstance(value.get(key, ""), str):
+            raise bad_request(f"{show_path((*path, key))}: Invalid value: must be a string")
+    if "metadata" in value:
+        value["metadata"] = conform_metadata(value["metadata"], dropped, (*path, "metadata"))
+
+
+def _with_plain_numbers(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _with_plain_numbers(member) for key, member in value.items()}
+    if type(value) is list:
+        return [_with_plain_numbers(item) for item in value]
+    return plain_number(value) if type(value) is float else value
+
+
+def defaulter(schema: Object) -> Fill | None:
+    """A function that fills a value's defaults in place. None if the schema has none."""
+    named = [(key, *slot) for key, part in properties_of(schema).items() if (slot := _slot(part))]
+    element = items_of(schema) or values_of(schema)
+    each = _slot(element) if element else None
+    if not named and not each:
+        return None
+
+    def fill(value: Any) -> None:
+        if type(value) is dict:
+            for key, default, nullable, inner in named:
+                if default and value.get(key) is None and not (nullable and key in value):
+                    value[key] = orjson.loads(default)
+                if inner and key in value:
+                    inner(value[key])
+        if each and type(value) is (list if "items" in schema else dict):
+            default, nullable, inner = each
+            for place in range(len(value)) if type(value) is list else value:
+                if default and value[place] is None and not nullable:
+                    value[place] = orjson.loads(default)
+                if inner:
+                    inner(value[place])
+
+    return fill
+
+
+def _slot(schema: Object) -> tuple[bytes, bool, Fill | None] | None:
+    """A part's own default as JSON, whether null is a value for it, and what fills its parts."""
+    inner, default = defaulter(schema), b""
+    if "default" in schema:
+        value = _with_plain_numbers(schema["default"])
+        default = fingerprint(value)
+    return (default, bool(schema.get("nullable")), inner) if default or inner else None

@@ -1,0 +1,53 @@
+"""Keeps the catalog in step with the definitions that are established."""
+
+from kubestage import schema
+from kubestage.api.objects import GroupResource, Object
+from kubestage.webhooks import WebhookClient
+from kubestage_registry.api import Api
+from kubestage_registry.crds.conditions import has_condition
+from kubestage_registry.crds.conversion import Webhook
+from kubestage_registry.crds.custom import family_of, tag_of
+
+
+def resource_of(name: str) -> GroupResource:
+    plural, _, group = name.partition(".")
+    return GroupResource(group, plural)
+
+
+class Definitions:
+    def __init__(self, api: Api, client: WebhookClient) -> None:
+        self.known: dict[str, Object] = {}
+        """Every definition, by name. They are the cache's own: do not change them."""
+        self._api = api
+        self._tags: dict[str, str] = {}
+        self._client = client
+        self._built_in = {
+            resource.group_resource
+            for resource in schema.all_resources()
+            if api.serves(*resource.gvr)
+        }
+
+    def is_served(self, name: str) -> bool:
+        return name in self._tags
+
+    def note(self, name: str, _namespace: str, crd: Object | None) -> None:
+        if crd is None:
+            self.known.pop(name, None)
+        else:
+            self.known[name] = crd
+        # A built-in resource of the same name comes first, and must never be emptied as a CRD's.
+        if (
+            crd is None
+            or not has_condition(crd, "Established")
+            or resource_of(name) in self._built_in
+        ):
+            if self._tags.pop(name, None):
+                self._api.withdraw(*resource_of(name))
+        elif self._tags.get(name) != tag_of(crd):
+            self._tags[name] = tag_of(crd)
+            config = crd["spec"]["conversion"].get("webhook")
+            webhook = Webhook(config, self._client) if config else None
+            self._api.publish(family_of(crd, webhook, lambda: self._is_terminating(name)))
+
+    def _is_terminating(self, name: str) -> bool:
+        return name not in self.known or "deletionTimestamp" in self.known[name]["metadata"]
