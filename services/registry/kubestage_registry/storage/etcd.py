@@ -1,6 +1,7 @@
 """The `Backend` on etcd, through aetcd's raw stubs."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -10,12 +11,13 @@ import grpc
 from aetcd.rpc import rpc_pb2 as pb
 
 from kubestage.api.errors import ApiError, unavailable
-from kubestage.flags import FlagError, Settings
+from kubestage.flags import Settings
 from kubestage_registry.storage.backend import Compacted, Events, Overtaken, Page, Record
+from kubestage_registry.storage.etcdcheck import check_members
 from kubestage_registry.storage.etcdmembers import REQUIRE_LEADER, Members
 
-# Before this, a progress notification could overtake events.
-_OLDEST_VERSION = (3, 5, 13)
+log = logging.getLogger(__name__)
+
 _QUICK_SECONDS = 2.0
 _SLOW_SECONDS = 30.0
 _WRITE_SECONDS = 10.0
@@ -35,30 +37,28 @@ class Etcd:
         self._members.on_move = lambda: self._watch_requests.put_nowait(None)
         self._watch_requests: asyncio.Queue[Any] = asyncio.Queue()
         self._leases: dict[int, tuple[int, float, int]] = {}
+        self._highest = 0
+        self._replaced = ""
 
-    async def check(self, seconds: float = 20.0) -> None:
+    async def check(self, prefix: str = "", seconds: float = 20.0) -> None:
         """Raises FlagError unless a member answers in time, and is new enough."""
-        give_up, problems = time.monotonic() + seconds, {}
-        while time.monotonic() < give_up:
-            for member in self._members.all:
-                try:
-                    status = await member.maintenance.Status(pb.StatusRequest(), timeout=3)
-                except grpc.aio.AioRpcError as error:
-                    problems[member.url] = error.details()
-                    continue
-                numbers = status.version.partition("-")[0].split(".")
-                if tuple(map(int, numbers)) < _OLDEST_VERSION:
-                    raise FlagError(f"etcd at {member.url} is {status.version}: 3.5.13 is needed")
-                self._members.current = member
-                return
-            await asyncio.sleep(0.1)
-        listed = "; ".join(f"{url}: {problem}" for url, problem in problems.items())
-        raise FlagError(f"--etcd-servers: no member answered in {seconds:g} s: {listed}")
+        await check_members(self._members, prefix, seconds)
 
     async def revision(self) -> int:
-        request = pb.RangeRequest(key=b"\0", count_only=True)
+        request, known = pb.RangeRequest(key=b"\0", count_only=True), self._highest
         reply = await self._members.call(lambda to: to.kv.Range, request, _QUICK_SECONDS)
-        return int(reply.header.revision)
+        revision = int(reply.header.revision)
+        if revision < known and not self._replaced:
+            # Caches hold objects that etcd never had, under revisions that it will use again.
+            self._replaced = (
+                f"etcd has gone back from revision {known} to {revision}, "
+                "so its data was replaced: restart every stage"
+            )
+            log.error(self._replaced)
+        if self._replaced:
+            raise unavailable(self._replaced)
+        self._highest = max(self._highest, revision)
+        return revision
 
     async def range(self, start: str, end: str, revision: int, limit: int) -> Page:
         request = pb.RangeRequest(
@@ -68,7 +68,15 @@ class Etcd:
         return Page(list(map(_record, reply.kvs)), revision or reply.header.revision, reply.more)
 
     async def commit(self, key: str, value: bytes | None, expected: int, ttl: int = 0) -> int:
-        return await self._commit(key, value, expected, await self._lease_for(ttl) if ttl else 0)
+        if self._replaced:
+            raise unavailable(self._replaced)
+        try:
+            lease = await self._lease_for(ttl) if ttl else 0
+            return await self._commit(key, value, expected, lease)
+        except ApiError:
+            # The shared lease may be what has gone.
+            self._leases.pop(ttl, None)
+            raise
 
     async def _commit(self, key: str, value: bytes | None, expected: int, lease: int) -> int:
         request, encoded = pb.TxnRequest(), key.encode()

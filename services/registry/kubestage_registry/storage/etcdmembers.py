@@ -4,18 +4,17 @@ import asyncio
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import grpc
 from aetcd.rpc import rpc_pb2_grpc
 
-from kubestage.api.errors import ApiError, too_large, unavailable
-from kubestage.flags import Flag, FlagError, Settings
+from kubestage.api.errors import ApiError, timeout, too_large, too_many_requests, unavailable
+from kubestage.flags import FlagError, Settings
 from kubestage.rpc import time_left
-from kubestage_registry.flags import etcd as flags
+from kubestage.tasks import detach
 from kubestage_registry.storage.backend import Compacted
+from kubestage_registry.storage.etcdaddress import Address, Keys
 
 log = logging.getLogger(__name__)
 
@@ -23,10 +22,13 @@ log = logging.getLogger(__name__)
 REQUIRE_LEADER = (("hasleader", "true"),)
 
 _CONNECT_SECONDS = 1.0
+# A member that was given less time than this has not failed by running out of it.
+_FAIR_SECONDS = 2.0
 _OPTIONS = [
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
     ("grpc.enable_retries", 0),
+    ("grpc.enable_http_proxy", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
     # etcd closes a connection that pings more often than every five seconds.
@@ -36,25 +38,29 @@ _OPTIONS = [
 ]
 
 
-def _read(settings: Settings, flag: Flag[str]) -> bytes | None:
-    try:
-        return Path(settings[flag]).read_bytes() if settings[flag] else None
-    except OSError as error:
-        raise FlagError(f"--{flag.name}: {error.filename}: {error.strerror}") from None
-
-
 class Member:
     def __init__(self, url: str, settings: Settings) -> None:
         self.url = url
-        parts = urlsplit(url if "://" in url else f"http://{url}")
-        if parts.scheme not in ("http", "https") or not parts.netloc:
-            raise FlagError(f"--etcd-servers: {url!r} is not http://HOST:PORT or https://HOST:PORT")
-        if parts.scheme == "https":
-            files = (flags.ETCD_CAFILE, flags.ETCD_KEYFILE, flags.ETCD_CERTFILE)
-            credentials = grpc.ssl_channel_credentials(*(_read(settings, each) for each in files))
-            self.channel = grpc.aio.secure_channel(parts.netloc, credentials, _OPTIONS)
+        self.keys = Keys.read(settings)
+        self.address = Address.parse(url, self.keys)
+        self._settings = settings
+        self._open()
+
+    def renew(self) -> None:
+        """Takes up certificates that have changed on disk. For a member that is not connected."""
+        with suppress(FlagError):
+            if self.address.tls and (keys := Keys.read(self._settings)) != self.keys:
+                log.info("loaded new certificates for etcd at %s", self.url)
+                detach(self.channel.close(_CONNECT_SECONDS))
+                self.keys = keys
+                self._open()
+
+    def _open(self) -> None:
+        target = self.address.target
+        if self.address.tls:
+            self.channel = grpc.aio.secure_channel(target, self.keys.credentials(), _OPTIONS)
         else:
-            self.channel = grpc.aio.insecure_channel(parts.netloc, _OPTIONS)
+            self.channel = grpc.aio.insecure_channel(target, _OPTIONS)
         self.kv = rpc_pb2_grpc.KVStub(self.channel)
         self.watch = rpc_pb2_grpc.WatchStub(self.channel)
         self.lease = rpc_pb2_grpc.LeaseStub(self.channel)
@@ -62,7 +68,8 @@ class Member:
 
     async def connected(self) -> bool:
         if self.channel.get_state(try_to_connect=True) != grpc.ChannelConnectivity.READY:
-            with suppress(TimeoutError):
+            self.renew()
+            with suppress(TimeoutError, grpc.aio.UsageError):
                 await asyncio.wait_for(self.channel.channel_ready(), _CONNECT_SECONDS)
         return self.channel.get_state() == grpc.ChannelConnectivity.READY
 
@@ -97,6 +104,8 @@ class Members:
                 why = error.details() or error.code().name
                 if refusal := _refusal(why):
                     raise refusal from None
+                if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED and patience < _FAIR_SECONDS:
+                    raise timeout("etcd did not answer within the request's time") from None
                 self.failed(member, why)
                 if "no leader" in why:
                     await asyncio.sleep(0.3)
@@ -112,6 +121,12 @@ def _refusal(why: str) -> Exception | None:
         return Compacted()
     if "too large" in why or "larger than max" in why:
         return too_large("the object is larger than etcd accepts")
+    if "future revision" in why:
+        return timeout("Too large resource version")
+    if "too many requests" in why:
+        return too_many_requests("etcd is overloaded")
+    if "permission denied" in why or "lease not found" in why:
+        return unavailable(f"etcd refused the request: {why}")
     if "database space exceeded" in why:
         return ApiError(507, "InsufficientStorage", f"etcd is full: {why}")
     return None
