@@ -5,11 +5,11 @@ INSTALLED := .venv/installed
 # Passed on to the target's command: make up ARGS="--scale gateway=2"
 ARGS ?=
 
-.PHONY: help up down test check proto schemas lock bench chaos soak conformance
+.PHONY: help up down test check proto schemas lock bench chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-17s %s\n", $$1, $$2 }' Makefile
 
 up: programs-up ## Start a cluster in .kubestage, with Jaeger; Ctrl-C stops it
 	@exec $(BIN)/kubestage up $(ARGS)
@@ -27,12 +27,14 @@ check: programs-test ## Lint, check types and imports, and see that generated fi
 	$(BIN)/lint-imports
 	$(BIN)/python -m tools.generate_proto --check
 	$(BIN)/python -m tools.generate_schemas --check
+	$(BIN)/python -m tools.generate_roles --check
 
 proto: $(INSTALLED) ## Rebuild the gRPC code from proto/
 	$(BIN)/python -m tools.generate_proto
 
-schemas: programs-test ## Derive the built-in kinds' schemas from kube-apiserver again
+schemas: programs-test ## Derive the built-in schemas and roles from kube-apiserver again
 	$(BIN)/python -m tools.generate_schemas
+	$(BIN)/python -m tools.generate_roles
 
 bench: programs-bench ## Measure kubestage beside kube-apiserver
 	$(BIN)/python -m bench $(ARGS)
@@ -45,6 +47,9 @@ soak: programs-test ## Write and watch for 20 minutes, and check that memory lev
 
 conformance: programs-test ## Compare generated objects' treatment with kube-apiserver's
 	$(BIN)/python -m tests.conformance $(ARGS)
+
+rbac-conformance: programs-test ## Compare 10,000 authorization decisions with kube-apiserver's
+	RBAC_PAIRS=10000 $(BIN)/pytest tests/access/test_rbac_decisions.py
 
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 lock: $(BIN)/pip ## Resolve pyproject.toml into the lock files; ARGS=--upgrade for new versions
