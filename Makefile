@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # Passed on to the target's command: make up ARGS="--scale gateway=2"
 ARGS ?=
 
-.PHONY: help up down test check proto schemas lock bench chaos soak conformance rbac-conformance
+.PHONY: help up down test check proto schemas lock bench bench-fairness chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -38,6 +38,9 @@ schemas: programs-test ## Derive the built-in schemas and roles from kube-apiser
 
 bench: programs-bench ## Measure kubestage beside kube-apiserver
 	$(BIN)/python -m bench $(ARGS)
+
+bench-fairness: programs-bench ## Measure how a flood from one client slows another
+	$(BIN)/python -m bench.fairness $(ARGS)
 
 chaos: programs-test ## Break every part in turn under load, and check the history
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -21,6 +21,7 @@ x-stage: &stage
   build: .
   tmpfs: [/tmp]
   stop_grace_period: 90s
+  # Flags that several stages take. A stage ignores a variable for a flag that it lacks.
   environment:
     KUBESTAGE_RPC_ADDRESS: 0.0.0.0:7000
     KUBESTAGE_ADMIN_ADDRESS: 0.0.0.0:8080
@@ -31,6 +32,12 @@ x-stage: &stage
       admission=admission:7000
       registry=registry:7000
       aggregator-proxy=aggregator-proxy:7000
+    KUBESTAGE_CLIENT_CA_FILE: /keys/cluster-ca.crt
+    KUBESTAGE_REQUESTHEADER_CLIENT_CA_FILE: /keys/front-proxy-ca.crt
+    KUBESTAGE_REQUESTHEADER_ALLOWED_NAMES: front-proxy-client
+    KUBESTAGE_REQUESTHEADER_USERNAME_HEADERS: X-Remote-User
+    KUBESTAGE_REQUESTHEADER_GROUP_HEADERS: X-Remote-Group
+    KUBESTAGE_REQUESTHEADER_EXTRA_HEADERS_PREFIX: X-Remote-Extra-
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4317
   healthcheck:
     <<: *healthcheck
@@ -158,12 +165,6 @@ services:
     command:
       - serve
       - authn
-      - --client-ca-file=/keys/cluster-ca.crt
-      - --requestheader-client-ca-file=/keys/front-proxy-ca.crt
-      - --requestheader-allowed-names=front-proxy-client
-      - --requestheader-username-headers=X-Remote-User
-      - --requestheader-group-headers=X-Remote-Group
-      - --requestheader-extra-headers-prefix=X-Remote-Extra-
       - --service-account-issuer=https://kubernetes.default.svc
       - --service-account-key-file=/keys/service-account.pub
       - --service-account-signing-key-file=/keys/service-account.key
@@ -198,8 +199,6 @@ services:
       - --bind-address=0.0.0.0
       - --tls-cert-file=/keys/serving.crt
       - --tls-private-key-file=/keys/serving.key
-      - --client-ca-file=/keys/cluster-ca.crt
-      - --requestheader-client-ca-file=/keys/front-proxy-ca.crt
       - --nats-servers=tls://nats:4222
       - --nats-tls
       - --shutdown-delay-duration=3s

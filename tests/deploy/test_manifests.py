@@ -89,13 +89,14 @@ def pods(objects):
 
 def as_container(host, pod, spec, objects, directory):
     (main,) = spec["containers"]
-    environment = {}
+    environment, fields = {}, {"metadata.name": pod, "status.podIP": "127.0.0.1"}
 
     def expand(text):
         return re.sub(r"\$\((\w+)\)", lambda match: environment[match[1]], text)
 
     for variable in main.get("env", ()):
-        environment[variable["name"]] = expand(variable.get("value", pod))
+        source = variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath")
+        environment[variable["name"]] = fields[source] if source else expand(variable["value"])
     command = [*main.get("command", ["kubestage"]), *main.get("args", ())]
     container = Container(host, list(map(expand, command)), environment)
     volumes = {volume["name"]: volume for volume in spec["volumes"]}

@@ -31,7 +31,9 @@ spec:
       containers:
         - name: stage
           image: kubestage
+          # Flags that several stages take. A stage ignores a variable for a flag that it lacks.
           env:
+            - {name: KUBESTAGE_ADVERTISE_ADDRESS, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: KUBESTAGE_RPC_ADDRESS, value: "0.0.0.0:7000"}
             - {name: KUBESTAGE_ADMIN_ADDRESS, value: "0.0.0.0:8080"}
             - {name: KUBESTAGE_STAGE_CERT_DIR, value: /keys}
@@ -42,6 +44,12 @@ spec:
                 admission=stage-admission:7000
                 registry=stage-registry:7000
                 aggregator-proxy=stage-aggregator-proxy:7000
+            - {name: KUBESTAGE_CLIENT_CA_FILE, value: /keys/cluster-ca.crt}
+            - {name: KUBESTAGE_REQUESTHEADER_CLIENT_CA_FILE, value: /keys/front-proxy-ca.crt}
+            - {name: KUBESTAGE_REQUESTHEADER_ALLOWED_NAMES, value: front-proxy-client}
+            - {name: KUBESTAGE_REQUESTHEADER_USERNAME_HEADERS, value: X-Remote-User}
+            - {name: KUBESTAGE_REQUESTHEADER_GROUP_HEADERS, value: X-Remote-Group}
+            - {name: KUBESTAGE_REQUESTHEADER_EXTRA_HEADERS_PREFIX, value: X-Remote-Extra-}
             - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://jaeger:4317"}
             - {name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio}
             - {name: OTEL_TRACES_SAMPLER_ARG, value: "0.01"}

@@ -19,12 +19,6 @@ patches:
                 args:
                   - serve
                   - authn
-                  - --client-ca-file=/keys/cluster-ca.crt
-                  - --requestheader-client-ca-file=/keys/front-proxy-ca.crt
-                  - --requestheader-allowed-names=front-proxy-client
-                  - --requestheader-username-headers=X-Remote-User
-                  - --requestheader-group-headers=X-Remote-Group
-                  - --requestheader-extra-headers-prefix=X-Remote-Extra-
                   - --service-account-issuer=https://kubernetes.default.svc
                   - --service-account-key-file=/keys/service-account.pub
                   - --service-account-signing-key-file=/keys/service-account.key

@@ -24,8 +24,6 @@ patches:
                   - --bind-address=0.0.0.0
                   - --tls-cert-file=/keys/serving.crt
                   - --tls-private-key-file=/keys/serving.key
-                  - --client-ca-file=/keys/cluster-ca.crt
-                  - --requestheader-client-ca-file=/keys/front-proxy-ca.crt
                   - --nats-servers=tls://nats-0.nats:4222,tls://nats-1.nats:4222,tls://nats-2.nats:4222
                   - --nats-tls
                   - --shutdown-delay-duration=10s
