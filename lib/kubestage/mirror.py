@@ -163,9 +163,8 @@ class MirrorStream:
             async for update in updates:
                 for part in update.parts:
                     self.mirrors[part.subject].apply(part)
-                if update.revision:
-                    for mirror in self.mirrors:
-                        mirror.reach(update.revision)
+                for mirror, revision in zip(self.mirrors, update.revisions, strict=False):
+                    mirror.reach(revision)
                 silence.reschedule(clock() + self._patience())
 
     def _patience(self) -> float:

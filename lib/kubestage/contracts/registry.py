@@ -10,7 +10,7 @@ READ = Unary("registry", "Registry/Read", Request, Reply, _ANY)
 WRITE = Unary("registry", "Registry/Write", Request, Reply, _ANY, retry=False)
 LIST = Stream("registry", "Registry/List", Request, Reply, _ANY)
 GET_CATALOG = Unary("registry", "Registry/GetCatalog", CatalogRequest, Catalog, _ANY)
-CONVERT = Unary("registry", "Registry/Convert", Conversion, Converted, ("admission",))
+CONVERT = Unary("registry", "Registry/Convert", Conversion, Converted, ("admission", "gateway"))
 
 FOLLOW = Stream("registry", "Mirrors/Follow", mirror.Following, mirror.Update, _ANY, endless=True)
 LAST_CHANGE = Unary("registry", "Mirrors/LastChange", mirror.Subject, mirror.Revision, _ANY)

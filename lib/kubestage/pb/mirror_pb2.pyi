@@ -31,12 +31,12 @@ class Subject(_message.Message):
     def __init__(self, group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., namespace: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ..., since: _Optional[int] = ...) -> None: ...
 
 class Update(_message.Message):
-    __slots__ = ("parts", "revision")
+    __slots__ = ("parts", "revisions")
     PARTS_FIELD_NUMBER: _ClassVar[int]
-    REVISION_FIELD_NUMBER: _ClassVar[int]
+    REVISIONS_FIELD_NUMBER: _ClassVar[int]
     parts: _containers.RepeatedCompositeFieldContainer[Part]
-    revision: int
-    def __init__(self, parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., revision: _Optional[int] = ...) -> None: ...
+    revisions: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., revisions: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Part(_message.Message):
     __slots__ = ("subject", "reset", "items")

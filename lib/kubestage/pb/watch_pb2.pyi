@@ -26,7 +26,7 @@ class Form(_message.Message):
     def __init__(self, group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., media_type: _Optional[str] = ..., shape: _Optional[str] = ..., shape_version: _Optional[str] = ..., include_object: _Optional[str] = ...) -> None: ...
 
 class WatchPlan(_message.Message):
-    __slots__ = ("collection", "form", "content_type", "label_selector", "field_selector", "since", "initial_events", "initial_bookmark", "bookmarks", "timeout_seconds", "bookmark_head", "bookmark_tail", "api_version", "kind", "revision")
+    __slots__ = ("collection", "form", "content_type", "label_selector", "field_selector", "since", "initial_events", "initial_bookmark", "bookmarks", "timeout_seconds", "blank_object", "store", "revision")
     COLLECTION_FIELD_NUMBER: _ClassVar[int]
     FORM_FIELD_NUMBER: _ClassVar[int]
     CONTENT_TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -37,10 +37,8 @@ class WatchPlan(_message.Message):
     INITIAL_BOOKMARK_FIELD_NUMBER: _ClassVar[int]
     BOOKMARKS_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
-    BOOKMARK_HEAD_FIELD_NUMBER: _ClassVar[int]
-    BOOKMARK_TAIL_FIELD_NUMBER: _ClassVar[int]
-    API_VERSION_FIELD_NUMBER: _ClassVar[int]
-    KIND_FIELD_NUMBER: _ClassVar[int]
+    BLANK_OBJECT_FIELD_NUMBER: _ClassVar[int]
+    STORE_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     collection: str
     form: Form
@@ -52,12 +50,10 @@ class WatchPlan(_message.Message):
     initial_bookmark: bool
     bookmarks: bool
     timeout_seconds: float
-    bookmark_head: bytes
-    bookmark_tail: bytes
-    api_version: str
-    kind: str
+    blank_object: bytes
+    store: str
     revision: int
-    def __init__(self, collection: _Optional[str] = ..., form: _Optional[_Union[Form, _Mapping]] = ..., content_type: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ..., since: _Optional[int] = ..., initial_events: _Optional[bool] = ..., initial_bookmark: _Optional[bool] = ..., bookmarks: _Optional[bool] = ..., timeout_seconds: _Optional[float] = ..., bookmark_head: _Optional[bytes] = ..., bookmark_tail: _Optional[bytes] = ..., api_version: _Optional[str] = ..., kind: _Optional[str] = ..., revision: _Optional[int] = ...) -> None: ...
+    def __init__(self, collection: _Optional[str] = ..., form: _Optional[_Union[Form, _Mapping]] = ..., content_type: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ..., since: _Optional[int] = ..., initial_events: _Optional[bool] = ..., initial_bookmark: _Optional[bool] = ..., bookmarks: _Optional[bool] = ..., timeout_seconds: _Optional[float] = ..., blank_object: _Optional[bytes] = ..., store: _Optional[str] = ..., revision: _Optional[int] = ...) -> None: ...
 
 class ReplayRequest(_message.Message):
     __slots__ = ("plan", "reach")
@@ -84,16 +80,14 @@ class TailRequest(_message.Message):
     def __init__(self, collection: _Optional[str] = ..., since: _Optional[int] = ...) -> None: ...
 
 class Changes(_message.Message):
-    __slots__ = ("previous", "revision", "changes", "ended")
+    __slots__ = ("previous", "revision", "changes")
     PREVIOUS_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     CHANGES_FIELD_NUMBER: _ClassVar[int]
-    ENDED_FIELD_NUMBER: _ClassVar[int]
     previous: int
     revision: int
     changes: _containers.RepeatedCompositeFieldContainer[Change]
-    ended: bool
-    def __init__(self, previous: _Optional[int] = ..., revision: _Optional[int] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., ended: _Optional[bool] = ...) -> None: ...
+    def __init__(self, previous: _Optional[int] = ..., revision: _Optional[int] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ...) -> None: ...
 
 class Change(_message.Message):
     __slots__ = ("revision", "key", "before", "after", "object", "api_version")

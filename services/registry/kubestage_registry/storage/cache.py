@@ -8,13 +8,13 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, suppress
 
 from kubestage.api.errors import ApiError, unavailable
 from kubestage.rpc import set_deadline
 from kubestage.tasks import SharedCheck, Signal
-from kubestage.telemetry.tracing import span
+from kubestage.telemetry.tracing import span, trace_headers
 from kubestage_registry.storage.backend import (
     Backend,
     Compacted,
@@ -66,6 +66,8 @@ class Cache:
         """How often the cache has been proved current."""
         self.advanced = Signal()
         """Fires after each batch of changes and each pulse."""
+        self.on_traced_write: Callable[[int, str], Awaitable[None]] | None = None
+        """Told the revision and the `traceparent` of each write that is traced."""
         self._pulsed_at = 0.0
         self._current_revision = SharedCheck(self._ask_revision)
         self._expected: dict[tuple[str, bytes | None], Entry] = {}
@@ -129,8 +131,11 @@ class Cache:
 
     async def _commit(self, key: str, value: bytes | None, expected: int, ttl: int) -> int:
         try:
-            with span("etcd txn", key=key):
-                return await self.backend.commit(key, value, expected, ttl)
+            with span("etcd txn", key=key) as traced:
+                revision = await self.backend.commit(key, value, expected, ttl)
+                if traced and self.on_traced_write is not None:
+                    await self.on_traced_write(revision, trace_headers()[0])
+                return revision
         except Overtaken as race:
             raise LostRace(race.current and await self._entry(race.current)) from None
 
@@ -143,8 +148,17 @@ class Cache:
     async def unseal(self, collection: Collection, entry: Entry) -> None:
         """Tries again to decrypt an entry: a key may have been added, or a KMS come back."""
         key, stored = f"{self.prefix}{collection.name}/{entry.key}", entry.data
-        entry.data, entry.stale = await self.cipher.open(collection.name, key, stored)
+        entry.data, _ = await self.cipher.open(collection.name, key, stored)
         entry.sealed = False
+
+    async def is_stale(self, collection: Collection, entry: Entry) -> bool:
+        """Whether it is sealed with an old key, so that even a write of no change must be made."""
+        if not self.cipher.protects(collection.name):
+            return False
+        key = f"{self.prefix}{collection.name}/{entry.key}"
+        for record in (await self.backend.range(key, key + "\0", 0, 1)).records:
+            return (await self.cipher.open(collection.name, key, record.value or b""))[1]
+        return False
 
     async def follow(self) -> None:
         while True:
@@ -201,7 +215,7 @@ class Cache:
         name, key = split_key(record.key[len(self.prefix) :])
         entry = Entry(key, record.value or b"", record.revision)
         try:
-            entry.data, entry.stale = await self.cipher.open(name, record.key, entry.data)
+            entry.data, _ = await self.cipher.open(name, record.key, entry.data)
         except ApiError:
             entry.sealed = True
         return entry

@@ -20,15 +20,13 @@ class Facts(NamedTuple):
 
 
 class Entry:
-    __slots__ = ("_facts", "data", "draft", "forms", "key", "revision", "sealed", "stale")
+    __slots__ = ("_facts", "data", "draft", "forms", "key", "revision", "sealed")
 
-    def __init__(self, key: str, data: bytes, revision: int, stale: bool = False) -> None:
+    def __init__(self, key: str, data: bytes, revision: int) -> None:
         self.key = key
         """Within its collection: `namespace/name`, or `name`."""
         self.data = data
         self.revision = revision
-        self.stale = stale
-        """Encrypted with an old key, so that even a write that changes nothing must be made."""
         self.sealed = False
         """It could not be decrypted, and `data` is as etcd holds it."""
         self.draft: Object | None = None
@@ -47,6 +45,11 @@ class Entry:
         except (ApiError, ValueError, KeyError) as error:
             why = error if self.sealed else "it is not an object of this kind"
             raise internal(f"cannot read {family.collection}/{self.key}: {why}") from None
+
+    @property
+    def is_described(self) -> bool:
+        """Whether `facts` has succeeded."""
+        return self._facts is not None
 
     def facts(self, family: Family) -> Facts:
         facts = self._facts

@@ -20,6 +20,15 @@ class Stores:
         self.all = list(dict.fromkeys([main, *overrides.values()]))
         self._overrides = overrides
 
+    def start(self, context: Context) -> None:
+        for cache in self.all:
+            context.background("following etcd", cache.follow)
+            context.background("checking etcd", cache.pulse)
+            if (interval := context.settings[flags.COMPACTION_INTERVAL]) > 0:
+                context.background(
+                    "compacting", partial(compact_regularly, cache.backend, interval)
+                )
+
     def of(self, collection: str) -> Cache:
         return self._overrides.get(collection, self.main)
 
@@ -66,10 +75,6 @@ async def open_stores(context: Context, cipher: Cipher) -> Stores:
     for index, urls in enumerate(dict.fromkeys([main, *sorted(overrides.values())])):
         backend = Etcd(urls, settings)
         context.on_stop(backend.close)
-        await backend.check()
-        cache = caches[urls] = Cache(str(index), backend, prefix, cipher)
-        context.background("following etcd", cache.follow)
-        context.background("checking etcd", cache.pulse)
-        if (interval := settings[flags.COMPACTION_INTERVAL]) > 0:
-            context.background("compacting etcd", partial(compact_regularly, backend, interval))
+        await backend.check(prefix)
+        caches[urls] = Cache(str(index), backend, prefix, cipher)
     return Stores(caches[main], {folder: caches[urls] for folder, urls in overrides.items()})

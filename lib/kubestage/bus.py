@@ -1,0 +1,116 @@
+"""NATS, which makes watch events fast. Nothing relies on it to deliver, so nothing here raises."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+from nats.errors import Error
+
+from kubestage.flags.common import STAGE_CERT_DIR
+from kubestage.flags.shared import NATS_SERVERS, NATS_TLS
+from kubestage.rpc.credentials import Credentials
+from kubestage.runtime import Context
+from kubestage.tasks import detach
+
+log = logging.getLogger(__name__)
+
+Receiver = Callable[[bytes], None]
+
+
+def changes(collection: str) -> str:
+    # A folder's name is a DNS name and a plural, in which there is no underscore or wildcard.
+    return "kubestage.changes." + collection.replace(".", "_").replace("/", ".")
+
+
+def heartbeats(store: str) -> str:
+    return f"kubestage.heartbeats.{store}"
+
+
+def write_traces(store: str) -> str:
+    return f"kubestage.traces.{store}"
+
+
+class Bus:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._client = Client()
+        self._receivers: dict[str, Receiver] = {}
+        self._subscriptions: dict[str, Subscription] = {}
+        self._subscribing = asyncio.Lock()
+        self._complaint = ""
+
+    async def publish(self, subject: str, payload: bytes) -> None:
+        if self._client.is_connected:
+            with suppress(Error):
+                await self._client.publish(subject, payload)
+
+    def subscribe(self, subject: str, receiver: Receiver) -> None:
+        self._receivers[subject] = receiver
+        detach(self._update_subscriptions())
+
+    def unsubscribe(self, subject: str) -> None:
+        del self._receivers[subject]
+        detach(self._update_subscriptions())
+
+    async def _update_subscriptions(self) -> None:
+        async with self._subscribing:
+            with suppress(Error):
+                for subject in self._subscriptions.keys() - self._receivers.keys():
+                    await self._subscriptions.pop(subject).unsubscribe()
+                if self._client.is_connected:
+                    for subject in self._receivers.keys() - self._subscriptions.keys():
+                        subscription = await self._client.subscribe(subject, cb=self._receive)
+                        self._subscriptions[subject] = subscription
+
+    async def _receive(self, message: Msg) -> None:
+        if receiver := self._receivers.get(message.subject):
+            receiver(message.data)
+
+    async def _complain(self, error: Exception) -> None:
+        if (complaint := type(error).__name__) != self._complaint:
+            self._complaint = complaint
+            log.warning("NATS: %s %s", complaint, error)
+
+    async def stay_connected(self) -> None:
+        """Each connection is new, so that it shows the current certificate."""
+        settings = self._context.settings
+        while True:
+            tls = Credentials(Path(settings[STAGE_CERT_DIR])) if settings[NATS_TLS] else None
+            self._client, self._subscriptions = Client(), {}
+            try:
+                await self._client.connect(
+                    list(settings[NATS_SERVERS]),
+                    name=self._context.stage,
+                    tls=tls.tls_context() if tls else None,
+                    error_cb=self._complain,
+                    allow_reconnect=False,
+                    max_reconnect_attempts=1,
+                    reconnect_time_wait=0,
+                    ping_interval=2,
+                    # A server that has stopped reading must not hold up a write.
+                    flush_timeout=0.1,
+                )
+                self._complaint = ""
+                await self._update_subscriptions()
+                while self._client.is_connected:
+                    await asyncio.sleep(0.2)
+            except (Error, OSError) as error:
+                log.debug("NATS is not there: %s", error)
+            finally:
+                with suppress(Exception):
+                    await asyncio.wait_for(self._client.close(), 1)
+            await asyncio.sleep(0.3)
+
+
+def open_bus(context: Context) -> Bus | None:
+    """None if no NATS server is configured."""
+    if not context.settings[NATS_SERVERS]:
+        return None
+    connection = Bus(context)
+    context.background("NATS", connection.stay_connected)
+    return connection

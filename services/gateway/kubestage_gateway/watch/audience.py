@@ -1,0 +1,162 @@
+"""The watchers of one resource that want the same form, and so get the same bytes."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import orjson
+
+from kubestage.api.errors import ApiError
+from kubestage.api.objects import api_version
+from kubestage.codec import JSON
+from kubestage.codec.framing import watch_event
+from kubestage.contracts.registry import RENDER
+from kubestage.pb.watch_pb2 import Change, Form, RenderRequest, Wanted
+from kubestage.rpc import set_deadline
+from kubestage.runtime import Context
+from kubestage.tasks import detach
+from kubestage_gateway.watch.watcher import Watcher
+
+_BACKLOG_CHANGES = 50_000
+_CHANGES_AT_ONCE = 256
+# Most narrow watches fix one of these, the likeliest to tell watchers apart first.
+_INDEXED_FIELDS = ("spec.nodeName", "metadata.name", "metadata.namespace")
+
+Selectable = tuple[Mapping[str, str], Mapping[str, str]]
+Slot = tuple[str, str] | None
+
+
+class _Event(NamedTuple):
+    change: Change
+    type: str
+    with_columns: bool
+    watchers: list[Watcher]
+
+
+def _slot(watcher: Watcher) -> Slot:
+    for name in _INDEXED_FIELDS:
+        if (value := watcher.fields.exact(name)) is not None:
+            return name, value
+    return None
+
+
+class Audience:
+    def __init__(
+        self, context: Context, form: Form, revision: int, delivered: Callable[[int, int], None]
+    ) -> None:
+        self.revision = revision
+        """Every change up to here has been given to its watchers."""
+        self._offered = revision
+        self._context = context
+        self._form = form
+        self._delivered = delivered
+        is_plain = form.media_type == JSON and not form.shape
+        self._carried_version = api_version(form.group, form.version) if is_plain else None
+        self._watchers: dict[Slot, set[Watcher]] = {}
+        self._backlog: deque[Change] = deque()
+        self._working: asyncio.Task[None] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self._watchers)
+
+    def add(self, watcher: Watcher) -> None:
+        self._watchers.setdefault(_slot(watcher), set()).add(watcher)
+
+    def remove(self, watcher: Watcher) -> None:
+        slot = _slot(watcher)
+        self._watchers[slot].discard(watcher)
+        if not self._watchers[slot]:
+            del self._watchers[slot]
+
+    def end(self, error: ApiError | None = None, planned_before: float = float("inf")) -> None:
+        for watchers in self._watchers.values():
+            for watcher in watchers:
+                if watcher.plan.revision < planned_before:
+                    watcher.close(error, complete=False)
+
+    def offer(self, changes: Sequence[Change], revision: int) -> None:
+        self._offered = revision
+        self._backlog += changes
+        if len(self._backlog) > _BACKLOG_CHANGES:
+            self._backlog.clear()
+            self.end()
+        if self._working is None and self._backlog:
+            self._working = detach(self._work())
+        elif self._working is None:
+            self.revision = revision
+
+    async def _work(self) -> None:
+        try:
+            while self._backlog:
+                count = min(len(self._backlog), _CHANGES_AT_ONCE)
+                changes = [self._backlog.popleft() for _ in range(count)]
+                await self._deliver(changes)
+                # Several changes can share a revision, and the rest may still be waiting.
+                self.revision = self._backlog[0].revision - 1 if self._backlog else self._offered
+        finally:
+            self._working = None
+
+    async def _deliver(self, changes: Sequence[Change]) -> None:
+        events = [event for change in changes for event in self._events(change)]
+        try:
+            fetched = iter(await self._fetch([each for each in events if not self._carries(each)]))
+        except ApiError as error:
+            for event in events:
+                for watcher in event.watchers:
+                    watcher.close(error if error.code != 503 else None, complete=False)
+            return
+        for event in events:
+            encoded = event.change.object if self._carries(event) else next(fetched)
+            frame, revision = (
+                watch_event(event.type, encoded, self._form.media_type),
+                event.change.revision,
+            )
+            for watcher in event.watchers:
+                watcher.push(revision, frame)
+            self._delivered(revision, len(event.watchers))
+        for change in changes:
+            if not change.key:
+                # The resource was redefined or removed.
+                self.end(planned_before=change.revision)
+
+    def _carries(self, event: _Event) -> bool:
+        return event.type != "DELETED" and event.change.api_version == self._carried_version
+
+    def _events(self, change: Change) -> Iterator[_Event]:
+        before: Selectable | None = orjson.loads(change.before) if change.before else None
+        same = change.after == change.before
+        after = before if same else orjson.loads(change.after) if change.after else None
+        slots: set[Slot] = {None}
+        for _, fields in filter(None, (before, after)):
+            slots.update((name, fields.get(name, "")) for name in _INDEXED_FIELDS)
+        groups: dict[tuple[str, bool], list[Watcher]] = {}
+        for slot in slots if change.key else ():
+            for watcher in self._watchers.get(slot, ()):
+                was = before is not None and watcher.selects(*before)
+                if was if same else after is not None and watcher.selects(*after):
+                    kind = "MODIFIED" if was else "ADDED"
+                elif was:
+                    kind = "DELETED"
+                else:
+                    continue
+                columns = watcher.needs_columns and watcher.takes_columns(change.revision)
+                groups.setdefault((kind, columns), []).append(watcher)
+        return (_Event(change, *group, watchers) for group, watchers in groups.items())
+
+    async def _fetch(self, events: Sequence[_Event]) -> list[bytes]:
+        objects: list[bytes] = []
+        while len(objects) < len(events):
+            wanted = [
+                Wanted(
+                    revision=event.change.revision,
+                    key=event.change.key,
+                    before=event.type == "DELETED",
+                    with_columns=event.with_columns,
+                )
+                for event in events[len(objects) :]
+            ]
+            set_deadline(30)
+            request = RenderRequest(form=self._form, wanted=wanted)
+            objects += (await self._context.call(RENDER, request)).objects
+        return objects

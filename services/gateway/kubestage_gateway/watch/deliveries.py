@@ -1,0 +1,46 @@
+"""Continues a write's trace to the delivery of its watch event.
+
+The trace's context and the event come by different ways, so either may be here first.
+"""
+
+import time
+from typing import TypeVar
+
+from kubestage.pb.watch_pb2 import WriteTrace
+from kubestage.telemetry.tracing import Tracing
+
+T = TypeVar("T")
+
+_REMEMBERED = 1000
+
+
+def _remember(recent: dict[int, T], revision: int, value: T) -> None:
+    recent[revision] = value
+    if len(recent) > _REMEMBERED:
+        del recent[next(iter(recent))]
+
+
+class Deliveries:
+    def __init__(self, tracing: Tracing) -> None:
+        self._tracing = tracing
+        self._traces: dict[int, tuple[str, int]] = {}
+        self._delivered: dict[int, tuple[int, int]] = {}
+
+    def traced(self, payload: bytes) -> None:
+        trace = WriteTrace.FromString(payload)
+        _remember(self._traces, trace.revision, (trace.traceparent, time.time_ns()))
+        if delivery := self._delivered.pop(trace.revision, None):
+            self._record(trace.revision, *delivery)
+
+    def delivered(self, revision: int, watchers: int) -> None:
+        if revision in self._traces:
+            self._record(revision, watchers, time.time_ns())
+        else:
+            _remember(self._delivered, revision, (watchers, time.time_ns()))
+
+    def _record(self, revision: int, watchers: int, at_ns: int) -> None:
+        traceparent, heard_ns = self._traces[revision]
+        span = self._tracing.resume("watch delivery", traceparent, start_ns=min(heard_ns, at_ns))
+        span.set("revision", revision)
+        span.set("watchers", watchers)
+        span.end(at_ns)

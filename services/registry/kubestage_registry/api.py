@@ -1,0 +1,145 @@
+"""What the modules that define kinds are given."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+
+import orjson
+
+from kubestage import schema
+from kubestage.api.errors import ApiError
+from kubestage.api.objects import GroupResource, Object
+from kubestage.api.resources import Resource
+from kubestage.flags import FlagError
+from kubestage.runtime import Context
+from kubestage_registry.builtin import Convert, builtin_families
+from kubestage_registry.catalog import Catalog
+from kubestage_registry.flags.serving import RUNTIME_CONFIG
+from kubestage_registry.served import Served
+from kubestage_registry.storage.collection import Change
+from kubestage_registry.storage.stores import Stores
+from kubestage_registry.store.objects import Objects
+from kubestage_registry.strategy import Action, Strategy
+
+log = logging.getLogger(__name__)
+
+Listener = Callable[[str, str, Object | None], None]
+
+_PLAIN = Strategy()
+
+
+class Api:
+    def __init__(self, context: Context, stores: Stores) -> None:
+        self.context = context
+        self.storage = stores
+        self.catalog = Catalog(stores)
+        self.publish = self.catalog.publish
+        self.withdraw = self.catalog.withdraw
+        self.actions: dict[tuple[str, str, str], Action] = {}
+        self.computed_lists: dict[GroupResource, Callable[[], Awaitable[list[Object]]]] = {}
+        try:
+            self._resources = schema.builtin_resources(context.settings[RUNTIME_CONFIG])
+        except ValueError as error:
+            raise FlagError(str(error)) from None
+        self._strategies: dict[tuple[str, str, str], Strategy] = {}
+        self._conversions: dict[GroupResource, Convert] = {}
+        self._deferred: list[Callable[[], None]] = []
+
+    def serves(self, group: str, version: str, plural: str) -> bool:
+        """Whether `--runtime-config` leaves a built-in resource on."""
+        return any(each.gvr == (group, version, plural) for each in self._resources)
+
+    def define(self, group: str, plural: str, strategy: Strategy, *versions: str) -> None:
+        """For some versions of a built-in resource, or for all."""
+        for version in versions or ("",):
+            self._strategies[group, version, plural] = strategy
+
+    def conversion(self, group: str, plural: str, convert: Convert) -> None:
+        """For a resource whose versions differ in more than their names."""
+        self._conversions[GroupResource(group, plural)] = convert
+
+    def action(self, group: str, plural: str, subresource: str, action: Action) -> None:
+        self.actions[group, plural, subresource] = action
+
+    def computed(
+        self, group: str, plural: str, list_all: Callable[[], Awaitable[list[Object]]]
+    ) -> None:
+        """Serves get and list for a resource that is not stored."""
+        self.computed_lists[GroupResource(group, plural)] = list_all
+
+    def objects(self, group: str, plural: str, version: str = "") -> Objects:
+        """The registry's own access to a resource, with no admission."""
+        return Objects(lambda: self._known(group, plural, version))
+
+    def follow(self, group: str, plural: str, listener: Listener) -> None:
+        """Calls `listener(name, namespace, object or None)` as the cache learns of each change."""
+
+        def attach() -> None:
+            served = self._known(group, plural)
+            served.collection.listeners.append(lambda change: _tell(listener, served, change))
+
+        self._deferred.append(attach)
+
+    def controller(
+        self,
+        name: str,
+        reconcile: Callable[[], Awaitable[None]],
+        *,
+        watch: Iterable[tuple[str, str]] = (),
+        every: float | None = None,
+        post_start: bool = False,
+    ) -> None:
+        """Runs `reconcile` at start, after changes, on a timer and after a failure.
+
+        It runs on every replica. With `post_start`, readiness waits for its first success.
+        """
+        due, succeeded = asyncio.Event(), asyncio.Event()
+
+        async def run() -> None:
+            await self.storage.main.reach(1, seconds=60)
+            while True:
+                due.clear()
+                await reconcile()
+                succeeded.set()
+                # A burst of changes costs a few runs, not one each.
+                await asyncio.sleep(0.02)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(due.wait(), every)
+
+        def attach() -> None:
+            for group, plural in watch:
+                self._known(group, plural).collection.listeners.append(lambda _: due.set())
+            self.context.background(name, run)
+
+        self._deferred.append(attach)
+        if post_start:
+            self.context.checks[f"poststarthook/{name}"] = lambda: (
+                None if succeeded.is_set() else "not finished"
+            )
+
+    def open(self) -> None:
+        """Once every kind is defined, and before the cache is filled."""
+        for family in builtin_families(self._resources, self._strategy_of, self._conversions):
+            self.publish(family)
+        for attach in self._deferred:
+            attach()
+
+    def _strategy_of(self, resource: Resource) -> Strategy:
+        for_all = self._strategies.get((resource.group, "", resource.plural), _PLAIN)
+        return self._strategies.get(resource.gvr, for_all)
+
+    def _known(self, group: str, plural: str, version: str = "") -> Served:
+        if (served := self.catalog.known(group, version, plural)) is None:
+            raise ApiError(404, "NotFound", f"there is no resource {GroupResource(group, plural)}")
+        return served
+
+
+def _tell(listener: Listener, served: Served, change: Change) -> None:
+    namespace, _, name = change.key.rpartition("/")
+    try:
+        obj = change.new and orjson.loads(change.new.facts(served.family).json)
+        listener(name, namespace, obj)
+    except Exception:
+        # One unreadable object must not stop the cache.
+        log.exception("cannot follow %s %s", served.resource.plural, change.key)

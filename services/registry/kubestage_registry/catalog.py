@@ -1,0 +1,96 @@
+"""Everything that is served now."""
+
+import hashlib
+from collections.abc import Iterator
+
+import msgspec
+import orjson
+
+from kubestage.api.errors import no_such_path
+from kubestage.api.objects import GroupResource
+from kubestage.pb import registry_pb2 as pb
+from kubestage_registry.family import Family
+from kubestage_registry.served import Served
+from kubestage_registry.storage.stores import Stores
+
+Name = tuple[str, str, str]
+"""A group, a version and a plural."""
+
+
+class Catalog:
+    def __init__(self, stores: Stores) -> None:
+        self._stores = stores
+        self._served: dict[Name, Served] = {}
+        self._families: dict[GroupResource, Family] = {}
+        # What was withdrawn is remembered, since its last events may still be on their way out.
+        self._known: dict[Name, Served] = {}
+        self._by_collection: dict[str, Served] = {}
+        self._tag = ""
+
+    def __iter__(self) -> Iterator[Served]:
+        return iter(self._served.values())
+
+    def get(self, group: str, version: str, plural: str) -> Served | None:
+        return self._served.get((group, version, plural))
+
+    async def find(self, group: str, version: str, plural: str) -> Served:
+        if (served := self.get(group, version, plural)) is None:
+            # Its definition may have been written through another replica a moment ago.
+            await self._stores.main.catch_up()
+            if (served := self.get(group, version, plural)) is None:
+                raise no_such_path()
+        return served
+
+    def known(self, group: str, version: str, plural: str) -> Served | None:
+        """Whether or not it is served now. With no version, the one that the cache holds."""
+        if version:
+            return self._known.get((group, version, plural))
+        family = self._families.get(GroupResource(group, plural))
+        return family and self._by_collection[family.collection]
+
+    def of_collection(self, name: str) -> Served | None:
+        return self._by_collection.get(name)
+
+    def publish(self, family: Family) -> None:
+        name = family.stored.resource.group_resource
+        if (previous := self._families.get(name)) is not None:
+            if not previous.stored.resource.custom:
+                return
+            self._remove(previous, end_watches=previous.tag != family.tag)
+        cache = self._stores.of(family.collection)
+        for version in family.versions.values():
+            served = self._known[version.resource.gvr] = Served(family, version, cache)
+            self._families[version.resource.group_resource] = family
+            if version.served:
+                self._served[version.resource.gvr] = served
+        self._by_collection[family.collection] = self._known[family.stored.resource.gvr]
+        self._tag = ""
+
+    def withdraw(self, group: str, plural: str) -> None:
+        family = self._families.get(GroupResource(group, plural))
+        if family is not None and family.stored.resource.custom:
+            self._remove(family, end_watches=True)
+
+    def _remove(self, family: Family, end_watches: bool) -> None:
+        del self._families[family.stored.resource.group_resource]
+        for version in family.versions.values():
+            self._served.pop(version.resource.gvr, None)
+        self._tag = ""
+        cache = self._stores.main
+        if end_watches:
+            cache.collection(family.collection).mark_redefined(max(cache.applying, cache.revision))
+
+    async def describe(self, request: pb.CatalogRequest) -> pb.Catalog:
+        await self._stores.main.catch_up()
+        if self._tag and self._tag == request.known_tag:
+            return pb.Catalog(tag=self._tag)
+        ordered = [self._served[name] for name in sorted(self._served)]
+        resources = msgspec.json.encode([each.resource for each in ordered])
+        definitions = "".join(each.family.tag for each in ordered).encode()
+        self._tag = hashlib.sha256(resources + definitions).hexdigest()
+        reply = pb.Catalog(tag=self._tag, resources=resources)
+        if request.with_schemas:
+            custom = (each for each in ordered if each.resource.custom)
+            schemas = {"/".join(each.resource.gvr): each.version.schema() for each in custom}
+            reply.schemas = orjson.dumps(schemas)
+        return reply

@@ -1,0 +1,1 @@
+"""Changes on their way out: to NATS, to watchers and to mirrors."""

@@ -1,0 +1,58 @@
+"""A collection's changes as the messages that gateways get."""
+
+from collections.abc import Iterator, Sequence
+
+import orjson
+
+from kubestage.api.errors import ApiError
+from kubestage.pb import watch_pb2 as pb
+from kubestage_registry.served import Served
+from kubestage_registry.storage.collection import Change
+from kubestage_registry.storage.entry import Entry
+
+# NATS takes 1 MiB at most, by default.
+_LARGEST_CARRIED = 256 << 10
+_MESSAGE_BYTES = 256 << 10
+_MESSAGE_CHANGES = 64
+
+
+def _selectable(served: Served, entry: Entry | None) -> bytes:
+    if entry is None:
+        return b""
+    try:
+        facts = entry.facts(served.family)
+    except ApiError:
+        # Watchers that it may concern will ask for it, and be told why it cannot be read.
+        namespace, _, name = entry.key.rpartition("/")
+        return orjson.dumps(({}, {"metadata.name": name, "metadata.namespace": namespace}))
+    return orjson.dumps((facts.labels, facts.fields))
+
+
+def is_confidential(served: Served) -> bool:
+    name = served.family.collection
+    return name == "secrets" or served.cache.cipher.protects(name)
+
+
+def messages(
+    served: Served, changes: Sequence[Change], previous: int, revision: int, with_objects: bool
+) -> Iterator[pb.Changes]:
+    """`changes` are all that there are in (previous, revision]."""
+    message, size = pb.Changes(previous=previous), 0
+    for change in changes:
+        full = size > _MESSAGE_BYTES or len(message.changes) >= _MESSAGE_CHANGES
+        if full and change.revision > message.revision:
+            yield message
+            message, size = pb.Changes(previous=message.revision), 0
+        before, after = _selectable(served, change.old), _selectable(served, change.new)
+        described = message.changes.add(
+            revision=change.revision, key=change.key, before=before, after=after
+        )
+        message.revision = change.revision
+        size += len(before) + len(after)
+        if with_objects and change.new is not None and change.new.is_described:
+            facts = change.new.facts(served.family)
+            if len(facts.json) <= _LARGEST_CARRIED:
+                described.object, described.api_version = facts.json, facts.api_version
+                size += len(facts.json)
+    message.revision = revision
+    yield message

@@ -1,0 +1,112 @@
+"""Feeds other stages' mirrors."""
+
+from collections.abc import AsyncGenerator, Sequence
+
+from kubestage.api.errors import ApiError
+from kubestage.api.objects import GroupResource
+from kubestage.pb import mirror_pb2 as pb
+from kubestage_registry.api import Api
+from kubestage_registry.events.watches import events_of
+from kubestage_registry.grants import require_grant
+from kubestage_registry.requests.rendering import PLAIN_JSON, render_entries
+from kubestage_registry.served import Served
+from kubestage_registry.storage.entry import Entry
+from kubestage_registry.store.select import select
+
+_ITEMS_AT_ONCE = 100
+
+
+class _Follower:
+    """How far one mirror has come."""
+
+    def __init__(self, api: Api, index: int, subject: pb.Subject) -> None:
+        self.revision = subject.since
+        self._api = api
+        self._index = index
+        self._subject = subject
+        self._name = (subject.group, subject.version, subject.resource)
+        self._served = api.catalog.get(*self._name)
+
+    @property
+    def behind(self) -> bool:
+        served = self._api.catalog.get(*self._name)
+        if served is not self._served or not self.revision:
+            return True
+        return served is not None and served.collection.last_change > self.revision
+
+    async def advance(self) -> AsyncGenerator[pb.Part, None]:
+        served, since = self._api.catalog.get(*self._name), self.revision
+        if served is not self._served:
+            self._served, since = served, 0
+        if served is None:
+            self.revision = self._api.storage.main.revision
+            if not since:
+                yield pb.Part(subject=self._index, reset=True)
+            return
+        subject = self._subject
+        selection = served.selection(
+            subject.namespace, subject.label_selector, subject.field_selector
+        )
+        if served.collection.floor <= since <= served.cache.revision:
+            self.revision = served.cache.revision
+            events = await events_of(served, selection, served.collection.changes_since(since))
+        else:
+            entries, self.revision = await select(served, selection)
+            events = [("ADDED", entry) for entry in entries]
+            yield pb.Part(subject=self._index, reset=True)
+        for start in range(0, len(events), _ITEMS_AT_ONCE):
+            yield await self._part(served, events[start : start + _ITEMS_AT_ONCE])
+
+    async def _part(self, served: Served, events: Sequence[tuple[str, Entry]]) -> pb.Part:
+        present = [entry for event, entry in events if event != "DELETED"]
+        rendered = iter(await render_entries(served, present, PLAIN_JSON))
+        part = pb.Part(subject=self._index)
+        for event, entry in events:
+            namespace, _, name = entry.key.rpartition("/")
+            obj = b"" if event == "DELETED" else next(rendered)
+            part.items.add(namespace=namespace, name=name, object=obj)
+        return part
+
+    def pass_quietly(self) -> None:
+        """Moves to the cache's revision, when nothing has changed."""
+        cache = self._served.cache if self._served else self._api.storage.main
+        self.revision = cache.revision
+
+
+class Mirrors:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    async def last_change(self, subject: pb.Subject) -> pb.Revision:
+        require_grant("watch", GroupResource(subject.group, subject.resource))
+        try:
+            served = await self._api.catalog.find(subject.group, subject.version, subject.resource)
+        except ApiError as error:
+            if error.code == 404:
+                return pb.Revision()
+            raise
+        await served.cache.catch_up()
+        return pb.Revision(revision=served.collection.last_change)
+
+    async def follow(self, request: pb.Following) -> AsyncGenerator[pb.Update, None]:
+        for subject in request.subjects:
+            require_grant("watch", GroupResource(subject.group, subject.resource))
+        for cache in self._api.storage.all:
+            await cache.catch_up()
+        main, pulses = self._api.storage.main, -1
+        followers = [_Follower(self._api, *each) for each in enumerate(request.subjects)]
+        while True:
+            while pulses == main.pulses and not any(each.behind for each in followers):
+                await main.advanced.wait()
+            pulses, update = main.pulses, pb.Update()
+            for follower in followers:
+                if not follower.behind:
+                    follower.pass_quietly()
+                    continue
+                async for part in follower.advance():
+                    if update.parts and len(part.items) == _ITEMS_AT_ONCE:
+                        yield update
+                        update = pb.Update()
+                    update.parts.append(part)
+            update.revisions.extend(follower.revision for follower in followers)
+            yield update

@@ -1,0 +1,60 @@
+"""Starts the registry."""
+
+import pkgutil
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+
+from kubestage import bus
+from kubestage.contracts import registry as contract
+from kubestage.pb.watch_pb2 import WriteTrace
+from kubestage.runtime import Context
+from kubestage_registry import kinds
+from kubestage_registry.api import Api
+from kubestage_registry.encryption import open_cipher
+from kubestage_registry.events.mirrors import Mirrors
+from kubestage_registry.events.publisher import Publisher
+from kubestage_registry.events.watches import Watches
+from kubestage_registry.service import Registry
+from kubestage_registry.storage.stores import open_stores
+
+
+def _install_kinds(api: Api) -> None:
+    modules = [each.name for each in pkgutil.iter_modules(kinds.__path__, f"{kinds.__name__}.")]
+    for name in (*modules, "kubestage_registry.crds"):
+        if install := getattr(import_module(name), "install", None):
+            install(api)
+    api.open()
+
+
+def _announcer(connection: bus.Bus, store: str) -> Callable[[int, str], Awaitable[None]]:
+    async def announce(revision: int, traceparent: str) -> None:
+        trace = WriteTrace(revision=revision, traceparent=traceparent)
+        await connection.publish(bus.write_traces(store), trace.SerializeToString())
+
+    return announce
+
+
+async def start(context: Context) -> None:
+    stores = await open_stores(context, await open_cipher(context))
+    context.checks["etcd"] = stores.problem
+    api = Api(context, stores)
+    _install_kinds(api)
+    stores.start(context)
+
+    if connection := bus.open_bus(context):
+        for cache in stores.all:
+            context.background("publishing", Publisher(cache, api.catalog, connection).campaign)
+            cache.on_traced_write = _announcer(connection, cache.name)
+
+    registry, watches, mirrors = Registry(api), Watches(api), Mirrors(api)
+    context.handle(contract.READ, registry.read)
+    context.handle(contract.WRITE, registry.write)
+    context.handle_stream(contract.LIST, registry.list)
+    context.handle(contract.CONVERT, registry.convert)
+    context.handle(contract.GET_CATALOG, api.catalog.describe)
+    context.handle(contract.PLAN, watches.plan)
+    context.handle_stream(contract.REPLAY, watches.replay)
+    context.handle_stream(contract.TAIL, watches.tail)
+    context.handle(contract.RENDER, watches.render)
+    context.handle_stream(contract.FOLLOW, mirrors.follow)
+    context.handle(contract.LAST_CHANGE, mirrors.last_change)

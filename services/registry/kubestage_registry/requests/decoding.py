@@ -1,0 +1,101 @@
+"""From a request's body to an object."""
+
+from collections.abc import Callable, Sequence
+
+from kubestage import codec, notes
+from kubestage.api.errors import ApiError, bad_request, too_large, unsupported_media_type
+from kubestage.api.objects import GroupVersionKind, Object
+from kubestage.pb.registry_pb2 import Request
+from kubestage_registry.requests.options import Query, check_delete_options, delete_options_in
+
+MAX_BODY_BYTES = 3 << 20
+
+Accept = Callable[[Object, list[str] | None], Object]
+
+_DELETE_OPTIONS = GroupVersionKind("meta.k8s.io", "v1", "DeleteOptions")
+
+
+def media_type_of(request: Request) -> str:
+    return request.content_type.partition(";")[0].strip().lower() or codec.JSON
+
+
+def unsupported(accepted: Sequence[str]) -> ApiError:
+    return unsupported_media_type(
+        "the body of the request was in an unknown format - accepted media types include: "
+        + ", ".join(accepted)
+    )
+
+
+def parse(body: bytes, media_type: str, gvk: GroupVersionKind | None = None) -> codec.Parsed:
+    if len(body) > MAX_BODY_BYTES:
+        raise too_large(f"limit is {MAX_BODY_BYTES}")
+    parsed = codec.parse(body, media_type, gvk)
+    for warning in parsed.warnings:
+        notes.warn(warning)
+    return parsed
+
+
+def strictness_problem(validation: str, findings: Sequence[str]) -> str:
+    """Follows `fieldValidation` for unknown and duplicate fields: warns, or says why to refuse."""
+    if validation == "Warn":
+        for finding in findings:
+            notes.warn(finding)
+    if validation == "Strict" and findings:
+        return f"strict decoding error: {', '.join(findings)}"
+    return ""
+
+
+def with_type(value: object, gvk: GroupVersionKind, required: bool) -> Object:
+    """Checks that a body is of the kind that its URL is for, or makes it so."""
+    if not isinstance(value, dict):
+        raise bad_request(f"the body must be a {gvk.kind} object")
+    if required and not value.get("kind"):
+        raise bad_request(f"Object 'Kind' is missing: the body must say that it is a {gvk.kind}")
+    kind = value.get("kind") or gvk.kind
+    api_version = value.get("apiVersion") or ("" if required else gvk.api_version)
+    if api_version != gvk.api_version:
+        raise bad_request(
+            f"the API version in the data ({api_version}) does not match the expected API version "
+            f"({gvk.api_version})"
+        )
+    # A custom resource of another kind fails validation, with a 422.
+    if not isinstance(kind, str) or (kind != gvk.kind and not required):
+        raise bad_request(f'{kind} in version "{gvk.version}" cannot be handled as a {gvk.kind}')
+    if not isinstance(value.get("metadata") or {}, dict):
+        raise bad_request("metadata must be an object")
+    return value | {
+        "kind": kind,
+        "apiVersion": api_version,
+        "metadata": value.get("metadata") or {},
+    }
+
+
+def decode(
+    request: Request, gvk: GroupVersionKind, accept: Accept, validation: str, custom: bool = False
+) -> Object:
+    """A conformed, defaulted object."""
+    media_type = media_type_of(request)
+    if custom and media_type not in (codec.JSON, codec.YAML):
+        raise unsupported((codec.JSON, codec.YAML))
+    parsed = parse(request.body, media_type, gvk)
+    findings = list(parsed.duplicates)
+    obj = accept(with_type(parsed.value, gvk, custom), None if validation == "Ignore" else findings)
+    if problem := strictness_problem(validation, findings):
+        subject = f'{gvk.kind} in version "{gvk.version}" cannot be handled as a {gvk.kind}'
+        raise bad_request(f"{subject}: {problem}")
+    obj.setdefault("metadata", {})
+    return obj
+
+
+def delete_options(request: Request, query: Query) -> Object:
+    if not request.body:
+        options = delete_options_in(query)
+    else:
+        value = parse(request.body, media_type_of(request), _DELETE_OPTIONS).value or {}
+        if not isinstance(value, dict) or value.get("kind", "") not in ("", "DeleteOptions"):
+            raise bad_request("the body of a delete must be DeleteOptions")
+        options = codec.conform(value, _DELETE_OPTIONS)
+        options.pop("apiVersion", None)
+        options.pop("kind", None)
+    check_delete_options(options)
+    return options

@@ -1,0 +1,89 @@
+"""Each kind of patch, as a way to make the new object from the old."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import orjson
+
+from kubestage import codec
+from kubestage.api.errors import ApiError, bad_request, invalid, too_large
+from kubestage.api.fielderrors import FieldError
+from kubestage.api.objects import Object, clone, dig
+from kubestage.patch import json_patch, merge_patch, strategic_merge_patch
+from kubestage_registry.requests import decoding
+from kubestage_registry.requests.call import Call
+from kubestage_registry.requests.options import WriteOptions
+from kubestage_registry.store.operation import Operation
+from kubestage_registry.store.update import Revision
+from kubestage_registry.store.views import View
+
+JSON_PATCH = "application/json-patch+json"
+MERGE = "application/merge-patch+json"
+STRATEGIC = "application/strategic-merge-patch+json"
+APPLY = "application/apply-patch+yaml"
+
+
+def patch_type(call: Call) -> str:
+    media_type = decoding.media_type_of(call.request)
+    accepted = [JSON_PATCH, MERGE, STRATEGIC, APPLY]
+    if call.served.resource.custom:
+        accepted.remove(STRATEGIC)
+    if media_type not in accepted:
+        raise decoding.unsupported(accepted)
+    return media_type
+
+
+def _bad_result(body: bytes, why: str) -> ApiError:
+    return invalid("", "", "", [FieldError.invalid("patch", body.decode(errors="replace"), why)])
+
+
+def patching(call: Call, view: View, media_type: str, options: WriteOptions) -> Revision:
+    body = call.request.body
+    parsed = decoding.parse(body, codec.JSON)
+    call.decoded = parsed.value
+    patchers: dict[str, Callable[[Object, Any], Object]] = {
+        JSON_PATCH: json_patch,
+        MERGE: merge_patch,
+        STRATEGIC: partial(strategic_merge_patch, gvk=view.gvk),
+    }
+
+    async def make(old: Object | None) -> Object:
+        assert old is not None
+        patched = patchers[media_type](old, parsed.value)
+        codec.check_depth(patched)
+        if media_type == JSON_PATCH and len(orjson.dumps(patched)) > 4 * decoding.MAX_BODY_BYTES:
+            raise too_large("the patch makes an object that is too large to store")
+        findings = list(parsed.duplicates)
+        custom = call.served.resource.custom and view.gvk == call.served.gvk
+        try:
+            new = view.accept(decoding.with_type(patched, view.gvk, custom), findings)
+        except ApiError as error:
+            raise _bad_result(body, error.message) from None
+        if problem := decoding.strictness_problem(options.validation, findings):
+            raise _bad_result(body, problem)
+        await view.field_manager.update(old, new, options.manager)
+        return new
+
+    return Revision(view, make)
+
+
+def applying(call: Call, view: View, operation: Operation, options: WriteOptions) -> Revision:
+    request = call.request
+    parsed = decoding.parse(request.body, codec.YAML)
+    if not isinstance(applied := parsed.value, dict):
+        raise bad_request("an apply patch must be an object")
+    if problem := decoding.strictness_problem(options.validation, parsed.duplicates):
+        raise bad_request(problem)
+    call.decoded = applied
+
+    async def make(old: Object | None) -> Object:
+        new = await view.field_manager.apply(old, clone(applied), options.manager, options.force)
+        new = view.accept(new)
+        if old is None and (uid := dig(new, "metadata", "uid")):
+            why = f"the provided object specified UID {uid}, and no existing object was found"
+            raise operation.conflict(f"uid mismatch: {why}")
+        new.setdefault("metadata", {})
+        return new
+
+    return Revision(view, make, may_create=not request.subresource)

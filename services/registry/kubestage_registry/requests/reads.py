@@ -1,0 +1,165 @@
+"""Get and list, and the rules for which revision they show."""
+
+import base64
+from collections.abc import AsyncGenerator, Sequence
+
+import orjson
+
+from kubestage import codec
+from kubestage.api.errors import ApiError, bad_request, expired, no_such_path, timeout
+from kubestage.api.objects import Object
+from kubestage.pb.registry_pb2 import Reply
+from kubestage_registry.requests.call import Call
+from kubestage_registry.requests.options import check_list_options
+from kubestage_registry.requests.rendering import PLAIN_JSON, render_list
+from kubestage_registry.served import Served
+from kubestage_registry.storage.backend import Compacted
+from kubestage_registry.storage.entry import Entry
+from kubestage_registry.store.operation import Outcome
+from kubestage_registry.store.select import candidates, matching
+
+_TOKEN_VERSION = "meta.k8s.io/v1"
+_WAIT_FOR_REVISION = 3.0
+_LATEST = -1
+
+
+class _PageExpired(ApiError):
+    """Its Status carries a token that goes on from the same key, at the latest revision."""
+
+    def __init__(self, start: str) -> None:
+        super().__init__(410, "Expired", "the continue token is too old for a consistent list")
+        self._token = _token(_LATEST, start)
+
+    def status(self) -> Object:
+        return super().status() | {"metadata": {"continue": self._token}}
+
+
+def _token(revision: int, start: str) -> str:
+    """kube-apiserver's own format, so that a list can go on through either server."""
+    text = orjson.dumps({"v": _TOKEN_VERSION, "rv": revision, "start": start})
+    return base64.urlsafe_b64encode(text).decode().rstrip("=")
+
+
+def _read_token(token: str) -> tuple[int, str]:
+    try:
+        content = orjson.loads(base64.urlsafe_b64decode(token + "=" * (-len(token) % 4)))
+    except ValueError:
+        content = None
+    match content:
+        case {"v": "meta.k8s.io/v1", "rv": int(revision), "start": str(start)} if (
+            revision and start
+        ):
+            return revision, start.removeprefix("/")
+    raise bad_request("invalid continue token: it is not one that the server gave")
+
+
+async def require_revision(served: Served, revision: int) -> None:
+    if not await served.cache.reach(revision, _WAIT_FOR_REVISION):
+        error = timeout(f"Too large resource version: {revision}, current: {served.cache.revision}")
+        cause = {"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}
+        error.details = {"causes": [cause], "retryAfterSeconds": 1}
+        raise error
+
+
+async def _be_new_enough(call: Call) -> None:
+    if call.query.text("resourceVersion"):
+        await require_revision(call.served, call.query.revision())
+    else:
+        await call.served.cache.catch_up()
+
+
+async def _computed(call: Call) -> list[Entry]:
+    served = call.served
+    objects = await call.api.computed_lists[served.resource.group_resource]()
+    own_type = {"kind": served.gvk.kind, "apiVersion": served.api_version}
+    return [
+        Entry(obj["metadata"]["name"], codec.encode(own_type | obj, codec.JSON), 0)
+        for obj in objects
+    ]
+
+
+async def serve_get(call: Call) -> Reply:
+    served, request = call.served, call.request
+    if request.verb != "get":
+        raise bad_request(f"{request.verb} is not a get")
+    if request.subresource and "update" not in served.subresources[request.subresource].verbs:
+        raise no_such_path()
+    if served.resource.storage_prefix:
+        await _be_new_enough(call)
+        entry = served.collection.entries.get(served.key(call.namespace, request.name))
+    else:
+        entry = next((each for each in await _computed(call) if each.key == request.name), None)
+    if entry is None:
+        raise served.not_found(request.name)
+    return await call.reply(Outcome(entry))
+
+
+async def _as_of(call: Call, revision: int, start: str) -> list[Entry]:
+    """Raises Compacted."""
+    served, prefix = call.served, call.selection.prefix
+    await require_revision(served, revision)
+    if revision >= served.collection.floor:
+        return served.collection.snapshot(prefix, prefix + start, revision)
+    entries = await served.cache.read_at(served.collection, prefix, revision)
+    return [entry for entry in entries if entry.key >= prefix + start]
+
+
+async def _candidates(call: Call, limit: int) -> tuple[list[Entry], int]:
+    query, wanted = call.query, call.query.revision()
+    if token := query.text("continue"):
+        if wanted:
+            raise bad_request("specifying resource version is not allowed when using continue")
+        revision, start = _read_token(token)
+        if revision < 0:
+            await call.served.cache.catch_up()
+            revision = call.served.cache.revision
+        try:
+            return await _as_of(call, revision, start), revision
+        except Compacted:
+            raise _PageExpired(start) from None
+    match = query.text("resourceVersionMatch")
+    if match == "Exact" or (wanted and limit and not match):
+        try:
+            return await _as_of(call, wanted, ""), wanted
+        except Compacted:
+            raise expired("The resourceVersion for the provided list is too old.") from None
+    await _be_new_enough(call)
+    return await candidates(call.served, call.selection)
+
+
+async def find_page(call: Call) -> tuple[Sequence[Entry], Object]:
+    """The entries that a list request selects, and the list's metadata."""
+    served, selection, query = call.served, call.selection, call.query
+    check_list_options(query, watching=False)
+    if not served.resource.storage_prefix:
+        return (await matching(served, selection, await _computed(call)))[0], {}
+    limit = max(query.integer("limit") or 0, 0)
+    if query.text("resourceVersion") == "0" and not query.text("continue"):
+        # Informers rely on getting everything at once here.
+        limit = 0
+    entries, revision = await _candidates(call, limit)
+    found, left = await matching(served, selection, entries, limit)
+    metadata: Object = {"resourceVersion": str(revision)}
+    if left:
+        metadata["continue"] = _token(revision, found[-1].key[len(selection.prefix) :] + "\0")
+        if not selection.filters:
+            metadata["remainingItemCount"] = left
+    return found, metadata
+
+
+async def serve_list(call: Call) -> AsyncGenerator[Reply, None]:
+    if call.request.verb != "list":
+        raise bad_request(f"{call.request.verb} is not a list")
+    try:
+        entries, metadata = await find_page(call)
+    except _PageExpired as error:
+        yield call.failure(error.status())
+        return
+    chunks = await render_list(call.served, entries, metadata, call.form, call.pretty)
+    first = Reply(code=200, content_type=call.form.media_type, body=next(chunks))
+    if call.request.audit_objects and call.form != PLAIN_JSON:
+        as_json = await render_list(call.served, entries, metadata, PLAIN_JSON, False)
+        first.response_object = b"".join(as_json)
+    yield first
+    for chunk in chunks:
+        yield Reply(body=chunk)

@@ -1,0 +1,165 @@
+"""The verbs that change things."""
+
+from collections.abc import Awaitable, Callable
+
+import orjson
+
+from kubestage import codec
+from kubestage.api.errors import ApiError, bad_request, method_not_allowed
+from kubestage.api.objects import Object, clone
+from kubestage.pb.registry_pb2 import Reply
+from kubestage_registry.requests import decoding, patching
+from kubestage_registry.requests.admission import admission_for
+from kubestage_registry.requests.call import Call
+from kubestage_registry.requests.options import WriteOptions, write_options
+from kubestage_registry.requests.reads import find_page
+from kubestage_registry.requests.rendering import render_list
+from kubestage_registry.store.admit import mutated
+from kubestage_registry.store.create import create, place_in_namespace
+from kubestage_registry.store.delete import delete
+from kubestage_registry.store.operation import Operation, Outcome
+from kubestage_registry.store.update import Revision, check_name, update
+from kubestage_registry.store.views import View, builtin_manager, view_of
+from kubestage_registry.strategy import Action
+
+
+def _operation(call: Call, options: WriteOptions) -> Operation:
+    admission = admission_for(call, options.sent)
+    return Operation(call.served, call.write(options.dry_run), options.manager, admission)
+
+
+def _body(call: Call, view: View, options: WriteOptions) -> Object:
+    custom = call.served.resource.custom and view.gvk == call.served.gvk
+    obj = decoding.decode(call.request, view.gvk, view.accept, options.validation, custom)
+    return _placed(call, obj)
+
+
+def _placed(call: Call, obj: Object) -> Object:
+    if call.request.audit_objects:
+        call.decoded = clone(obj)
+    place_in_namespace(obj, call.namespace)
+    return obj
+
+
+async def _create(call: Call) -> Reply:
+    request = call.request
+    options = write_options(call.query, "CreateOptions", request.user_agent)
+    operation = _operation(call, options)
+    if action := call.api.actions.get((request.group, request.resource, request.subresource)):
+        return await _act(call, action, operation, options)
+    if request.subresource or not call.served.resource.storage_prefix:
+        raise method_not_allowed()
+    obj = _body(call, view_of(call.served, ""), options)
+    reply = await call.reply(await create(operation, obj))
+    reply.name = operation.write.name
+    return reply
+
+
+async def _act(call: Call, action: Action, operation: Operation, options: WriteOptions) -> Reply:
+    gvk = call.served.kind_of(call.request.subresource)
+
+    def accept(obj: Object, unknown: list[str] | None = None) -> Object:
+        obj = codec.conform(obj, gvk, unknown)
+        action.defaults(obj)
+        return obj
+
+    request = call.request
+    if gvk.kind == "Eviction" and decoding.media_type_of(request) == codec.JSON:
+        # Clients still send the beta version, which has the same shape.
+        request.body = request.body.replace(b'"policy/v1beta1"', b'"policy/v1"', 1)
+    obj = _placed(call, decoding.decode(request, gvk, accept, options.validation))
+    await builtin_manager(gvk, request.subresource).update(None, obj, options.manager)
+    obj = await mutated(operation, obj, None, accept)
+    await operation.admission.validate("CREATE", obj, None)
+    result = await action.run(obj, operation.write)
+    if result.get("kind") == "Status":
+        status = {"kind": "Status", "apiVersion": "v1", "metadata": {}} | result
+        return await call.reply(Outcome(status, status.setdefault("code", 201)))
+    result = codec.conform({"kind": gvk.kind, "apiVersion": gvk.api_version} | result, gvk)
+    return await call.reply(Outcome(result, 201))
+
+
+async def _update(call: Call) -> Reply:
+    request = call.request
+    options = write_options(call.query, "UpdateOptions", request.user_agent)
+    view = view_of(call.served, request.subresource)
+    sent = _body(call, view, options)
+    check_name(sent, request.name)
+
+    async def make(old: Object | None) -> Object:
+        new = clone(sent)
+        await view.field_manager.update(old, new, options.manager)
+        return new
+
+    may_create = call.served.strategy.create_on_update and not request.subresource
+    revision = Revision(view, make, may_create, sent["metadata"].get("uid", ""))
+    return await call.reply(await update(_operation(call, options), revision))
+
+
+async def _patch(call: Call) -> Reply:
+    media_type = patching.patch_type(call)
+    is_apply = media_type == patching.APPLY
+    options = write_options(call.query, "PatchOptions", call.request.user_agent, is_apply)
+    operation, view = _operation(call, options), view_of(call.served, call.request.subresource)
+    if is_apply:
+        revision = patching.applying(call, view, operation, options)
+    else:
+        revision = patching.patching(call, view, media_type, options)
+    return await call.reply(await update(operation, revision))
+
+
+def _deleting(call: Call, options: Object) -> Operation:
+    write = call.write(bool(options.get("dryRun")))
+    return Operation(call.served, write, admission=admission_for(call, options))
+
+
+def _delete_options(call: Call) -> Object:
+    options = decoding.delete_options(call.request, call.query)
+    if call.request.body:
+        call.decoded = {"kind": "DeleteOptions", "apiVersion": call.served.api_version} | options
+    return options
+
+
+async def _delete(call: Call) -> Reply:
+    options = _delete_options(call)
+    return await call.reply(await delete(_deleting(call, options), options))
+
+
+async def _delete_collection(call: Call) -> Reply:
+    options = _delete_options(call)
+    entries, metadata = await find_page(call)
+    for entry in entries:
+        operation = _deleting(call, options)
+        operation.write.name = entry.key.rpartition("/")[2]
+        try:
+            await delete(operation, options)
+        except ApiError as error:
+            if error.reason != "NotFound":
+                raise
+    chunks = await render_list(call.served, entries, metadata, call.form, call.pretty)
+    return Reply(code=200, content_type=call.form.media_type, body=b"".join(chunks))
+
+
+_VERBS: dict[str, Callable[[Call], Awaitable[Reply]]] = {
+    "create": _create,
+    "update": _update,
+    "patch": _patch,
+    "delete": _delete,
+    "deletecollection": _delete_collection,
+}
+
+
+async def serve_write(call: Call) -> Reply:
+    if (serve := _VERBS.get(call.request.verb)) is None:
+        raise bad_request(f"{call.request.verb} is not a write")
+    if not call.request.audit_objects:
+        return await serve(call)
+    try:
+        reply = await serve(call)
+    except ApiError as error:
+        if call.decoded is None or error.retry_after:
+            raise
+        reply = call.failure(error.status())
+    if call.decoded is not None:
+        reply.request_object = orjson.dumps(call.decoded)
+    return reply

@@ -1,0 +1,128 @@
+"""One served version of a resource, joined to where its objects are."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import orjson
+
+from kubestage.api.errors import ApiError, bad_request, not_found
+from kubestage.api.objects import GroupVersionKind, Object
+from kubestage.api.selectors import Requirement, Selector, parse_fields, parse_labels
+from kubestage.managedfields import FieldManager
+from kubestage_registry.family import Family, Version
+from kubestage_registry.storage.cache import Cache
+from kubestage_registry.storage.collection import Collection
+from kubestage_registry.storage.entry import Entry, Facts
+from kubestage_registry.strategy import Update, keep_spec
+
+_STATUS = Update(keep_spec)
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Which objects a list or a watch is of. Fields have their stored version's names."""
+
+    namespace: str
+    labels: Selector
+    fields: Selector
+
+    @property
+    def prefix(self) -> str:
+        return self.namespace and f"{self.namespace}/"
+
+    @property
+    def filters(self) -> bool:
+        return bool(self.labels or self.fields)
+
+    def matches(self, facts: Facts) -> bool:
+        return self.labels.matches(facts.labels) and self.fields.matches(facts.fields)
+
+
+@dataclass(eq=False)
+class Served:
+    family: Family
+    version: Version
+    cache: Cache
+    _managers: dict[str, FieldManager] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.resource = self.version.resource
+        self.strategy = self.version.strategy
+        self.gvk = self.resource.gvk
+        self.api_version = self.gvk.api_version
+        self.subresources = {each.name: each for each in self.resource.subresources}
+
+    @cached_property
+    def collection(self) -> Collection:
+        return self.cache.collection(self.family.collection)
+
+    def key(self, namespace: str, name: str) -> str:
+        return f"{namespace}/{name}" if self.resource.namespaced else name
+
+    def not_found(self, name: str) -> ApiError:
+        return not_found(self.resource.group_resource, name)
+
+    async def current(self, namespace: str, name: str) -> Entry | None:
+        """A consistent read."""
+        await self.cache.catch_up()
+        return self.collection.entries.get(self.key(namespace, name))
+
+    async def facts(self, entry: Entry) -> Facts:
+        if entry.sealed:
+            await self.cache.unseal(self.collection, entry)
+        return entry.facts(self.family)
+
+    async def read(self, entry: Entry) -> Object:
+        """A new object, in this version."""
+        obj = orjson.loads((await self.facts(entry)).json)
+        return await self.family.in_version(obj, self.api_version)
+
+    def accept(self, obj: Object, unknown: list[str] | None = None) -> Object:
+        """A conformed and defaulted copy of something that came from outside."""
+        obj = self.version.conform(obj, unknown)
+        self.strategy.defaults(obj)
+        return obj
+
+    def update_rules(self, subresource: str) -> Update:
+        if subresource in ("", "scale"):
+            return self.strategy.update
+        return self.strategy.subresources.get(subresource, _STATUS)
+
+    def field_manager(self, subresource: str) -> FieldManager:
+        if subresource not in self._managers:
+            rules = self.update_rules(subresource)
+            reset = rules.reset_fields
+            if reset is None and subresource:
+                reset = () if rules.only_fields else (("spec",),)
+            elif reset is None:
+                reset = (("status",),) if "status" in self.subresources else ()
+            self._managers[subresource] = FieldManager(
+                self.gvk,
+                self._schema,
+                subresource=subresource,
+                reset_fields=reset,
+                only_fields=rules.only_fields,
+                convert=self.family.in_version,
+            )
+        return self._managers[subresource]
+
+    def _schema(self, api_version: str) -> Object | None:
+        version = self.family.versions.get(api_version)
+        return version and version.schema()
+
+    def kind_of(self, subresource: str) -> GroupVersionKind:
+        return self.subresources[subresource].kind if subresource else self.gvk
+
+    def selection(self, namespace: str = "", labels: str = "", fields: str = "") -> Selection:
+        requirements = tuple(map(self._stored_field, parse_fields(fields).requirements))
+        namespace = namespace if self.resource.namespaced else ""
+        return Selection(namespace, parse_labels(labels), Selector(requirements))
+
+    def _stored_field(self, wanted: Requirement) -> Requirement:
+        if wanted.key in self.strategy.field_aliases:
+            return Requirement(
+                self.strategy.field_aliases[wanted.key], wanted.operator, wanted.values
+            )
+        if wanted.key not in ("metadata.name", "metadata.namespace", *self.strategy.fields):
+            raise bad_request(f"field label not supported: {wanted.key}")
+        return wanted

@@ -1,0 +1,37 @@
+"""The Registry service."""
+
+from collections.abc import AsyncGenerator
+
+import orjson
+
+from kubestage.api.errors import no_such_path
+from kubestage.api.objects import GroupVersionKind
+from kubestage.pb.registry_pb2 import Conversion, Converted, Reply, Request
+from kubestage_registry.api import Api
+from kubestage_registry.requests.call import open_call
+from kubestage_registry.requests.reads import serve_get, serve_list
+from kubestage_registry.requests.writes import serve_write
+
+
+class Registry:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    async def read(self, request: Request) -> Reply:
+        return await serve_get(await open_call(self._api, request))
+
+    async def write(self, request: Request) -> Reply:
+        return await serve_write(await open_call(self._api, request))
+
+    async def list(self, request: Request) -> AsyncGenerator[Reply, None]:
+        async for reply in serve_list(await open_call(self._api, request)):
+            yield reply
+
+    async def convert(self, request: Conversion) -> Converted:
+        obj = orjson.loads(request.object)
+        group, version, _ = GroupVersionKind.of(obj["apiVersion"], "")
+        served = await self._api.catalog.find(group, version, request.resource)
+        if request.api_version not in served.family.versions:
+            raise no_such_path()
+        converted = await served.family.in_version(served.accept(obj), request.api_version)
+        return Converted(object=orjson.dumps(converted))

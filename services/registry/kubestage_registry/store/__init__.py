@@ -1,0 +1,1 @@
+"""The generic store: create, update, delete and list, for any strategy."""
