@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDFExpand
 from google.protobuf.message import DecodeError, Message
 
 from kubestage.api.errors import ApiError, unavailable
+from kubestage.expiring import Expiring
 from kubestage.pb import kms_pb2 as pb
 from kubestage_registry.encryption.config import KmsSection
 from kubestage_registry.encryption.keyring import ENCRYPTED, Unreadable
@@ -60,14 +61,11 @@ class KmsPlugin:
         self._channel = grpc.aio.insecure_channel(section.target, _OPTIONS)
         self._seed: _Seed | None = None
         self._confirmed_at = 0.0
-        self._secrets: dict[tuple[object, ...], tuple[bytes, float]] = {}
-        self._failures: dict[tuple[object, ...], tuple[ApiError, float]] = {}
+        self._secrets: Expiring[tuple[object, ...], bytes] = Expiring()
+        self._failures: Expiring[tuple[object, ...], str] = Expiring()
 
     async def refresh(self) -> None:
         """Asks after the plugin's health, and makes a new seed if its key has changed."""
-        now = time.monotonic()
-        self._secrets = {key: kept for key, kept in self._secrets.items() if kept[1] > now}
-        self._failures.clear()
         try:
             status = await self._call("Status", pb.StatusRequest(), pb.StatusResponse)
             if status.version not in ("v2", "v2beta1"):
@@ -128,10 +126,10 @@ class KmsPlugin:
     async def _unwrap(self, envelope: pb.Envelope) -> bytes:
         wrapping = _wrapping(envelope)
         if kept := self._secrets.get(wrapping):
-            return kept[0]
+            return kept
         # Thousands of objects share a seed, and must not each wait for a plugin that hangs.
-        if (failed := self._failures.get(wrapping)) and failed[1] > time.monotonic():
-            raise failed[0].with_traceback(None)
+        if failure := self._failures.get(wrapping):
+            raise unavailable(failure)
         request = pb.DecryptRequest(
             ciphertext=envelope.wrapped_secret,
             uid=str(uuid.uuid4()),
@@ -141,13 +139,13 @@ class KmsPlugin:
         try:
             secret: bytes = (await self._call("Decrypt", request, pb.DecryptResponse)).plaintext
         except ApiError as error:
-            self._failures[wrapping] = error, time.monotonic() + _RETRY_SECONDS
+            self._failures.put(wrapping, error.message, _RETRY_SECONDS)
             raise
         self._remember(envelope, secret)
         return secret
 
     def _remember(self, envelope: pb.Envelope, secret: bytes) -> None:
-        self._secrets[_wrapping(envelope)] = secret, time.monotonic() + _KEEP_SECRET_SECONDS
+        self._secrets.put(_wrapping(envelope), secret, _KEEP_SECRET_SECONDS)
 
     async def _call(self, method: str, request: Message, reply: type[Message]) -> Any:
         call: Any = self._channel.unary_unary(
