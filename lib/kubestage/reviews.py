@@ -12,7 +12,6 @@ from kubestage.webhooks import Endpoint, WebhookClient, WebhookError
 
 T = TypeVar("T")
 
-VERSIONS = ("v1", "v1beta1")
 _PAUSES = (0.5, 0.75, 1.1, 1.7)
 _WORTH_RETRYING = (429, 500, 504)
 
