@@ -10,17 +10,13 @@ from kubestage import configfile
 from kubestage.api import names
 from kubestage.configfile import Section
 from kubestage.flags import FlagError, Settings
+from kubestage.requiring import require
 from kubestage_authn import flags
-
-
-def _require(holds: object, complaint: str) -> None:
-    if not holds:
-        raise ValueError(complaint)
 
 
 def _distinct(values: Sequence[str], what: str) -> None:
     for value in filter(None, values):
-        _require(values.count(value) == 1, f"{what} {value!r} is given twice")
+        require(values.count(value) == 1, f"{what} {value!r} is given twice")
 
 
 def _is_plain_https(url: str) -> bool:
@@ -39,14 +35,14 @@ class IssuerSection(Section):
 
     def __post_init__(self) -> None:
         for url in (self.url, self.discovery_url or self.url):
-            _require(_is_plain_https(url), f"{url!r} is not an https URL with no user or query")
+            require(_is_plain_https(url), f"{url!r} is not an https URL with no user or query")
         same = self.discovery_url.rstrip("/") == self.url.rstrip("/")
-        _require(not same, "discoveryURL must differ from url")
-        _require(self.audiences and all(self.audiences), "audiences must not be empty")
+        require(not same, "discoveryURL must differ from url")
+        require(self.audiences and all(self.audiences), "audiences must not be empty")
         _distinct(self.audiences, "the audience")
         single = len(self.audiences) == 1
-        _require(single or self.audience_match_policy, "several audiences need audienceMatchPolicy")
-        _require(not self.egress_selector_type, "egressSelectorType is not supported")
+        require(single or self.audience_match_policy, "several audiences need audienceMatchPolicy")
+        require(not self.egress_selector_type, "egressSelectorType is not supported")
 
 
 class ClaimRule(Section):
@@ -56,9 +52,9 @@ class ClaimRule(Section):
     message: str = ""
 
     def __post_init__(self) -> None:
-        _require(bool(self.claim) != bool(self.expression), "give either claim or expression")
-        _require(not (self.claim and self.message), "message goes only with expression")
-        _require(self.claim or not self.required_value, "requiredValue goes only with claim")
+        require(bool(self.claim) != bool(self.expression), "give either claim or expression")
+        require(not (self.claim and self.message), "message goes only with expression")
+        require(self.claim or not self.required_value, "requiredValue goes only with claim")
 
 
 class Source(Section):
@@ -66,7 +62,7 @@ class Source(Section):
     expression: str = ""
 
     def __post_init__(self) -> None:
-        _require(not (self.claim and self.expression), "give claim or expression, not both")
+        require(not (self.claim and self.expression), "give claim or expression, not both")
 
 
 class PrefixedSource(Source):
@@ -74,8 +70,8 @@ class PrefixedSource(Source):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _require(not self.claim or self.prefix is not None, 'claim needs a prefix, which may be ""')
-        _require(not self.expression or self.prefix is None, "prefix goes only with claim")
+        require(not self.claim or self.prefix is not None, 'claim needs a prefix, which may be ""')
+        require(not self.expression or self.prefix is None, "prefix goes only with claim")
 
 
 class Extra(Section):
@@ -85,9 +81,9 @@ class Extra(Section):
     def __post_init__(self) -> None:
         domain, _, path = self.key.partition("/")
         well_formed = path and not names.dns_subdomain(domain) and self.key == self.key.lower()
-        _require(well_formed, "key must be a lower-case path after a domain: example.com/team")
+        require(well_formed, "key must be a lower-case path after a domain: example.com/team")
         reserved = f".{domain}".endswith((".k8s.io", ".kubernetes.io"))
-        _require(not reserved, "keys under k8s.io and kubernetes.io are reserved")
+        require(not reserved, "keys under k8s.io and kubernetes.io are reserved")
 
 
 class Mappings(Section):
@@ -97,7 +93,7 @@ class Mappings(Section):
     extra: tuple[Extra, ...] = ()
 
     def __post_init__(self) -> None:
-        _require(self.username.claim or self.username.expression, "username has no source")
+        require(self.username.claim or self.username.expression, "username has no source")
         _distinct([each.key for each in self.extra], "the extra key")
 
 
@@ -122,7 +118,7 @@ class Anonymous(Section):
     conditions: tuple[_Path, ...] = ()
 
     def __post_init__(self) -> None:
-        _require(self.enabled or not self.conditions, "conditions need enabled: true")
+        require(self.enabled or not self.conditions, "conditions need enabled: true")
 
     def allows(self, path: str) -> bool:
         return self.enabled and (not self.conditions or _Path(path) in self.conditions)
@@ -139,7 +135,7 @@ class Configuration(Section):
     anonymous: Anonymous | None = None
 
     def __post_init__(self) -> None:
-        _require(len(self.jwt) <= 64, "jwt may have at most 64 issuers")
+        require(len(self.jwt) <= 64, "jwt may have at most 64 issuers")
         _distinct([each.issuer.url for each in self.jwt], "the issuer")
         _distinct([each.issuer.discovery_url for each in self.jwt], "the discoveryURL")
 

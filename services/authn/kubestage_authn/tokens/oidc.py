@@ -56,7 +56,9 @@ class Provider:
         self._refresh = SharedCheck(self._fetch_keys, min_interval=1.0)
 
     async def _get(self, endpoint: Endpoint) -> Object:
-        document = orjson.loads(await self._client.send(endpoint, b"", _FETCH_SECONDS, "GET"))
+        document = orjson.loads(
+            await self._client.send(endpoint, b"", _FETCH_SECONDS, method="GET")
+        )
         if not isinstance(document, dict):
             raise ValueError(f"{endpoint.url} is not a JSON object")
         return document
