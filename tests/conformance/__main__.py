@@ -1,0 +1,106 @@
+"""Compares kubestage with the reference over generated cases, and prints the agreement."""
+
+import argparse
+import os
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from functools import cache
+from pathlib import Path
+
+from kubestage.schema import builtin_resources
+from tests.conformance.answers import reference_outcomes
+from tests.conformance.cases import generate
+from tests.conformance.corpus import Examples, load_seeds
+from tests.conformance.report import Report
+from tests.conformance.trial import Connections, Trial
+from tests.harness import start_kubestage, start_reference
+from tests.harness.launch import kept_server
+
+_EVERY_API = "--runtime-config=api/all=true"
+# The reference only serves these kinds behind a feature gate. They get a reference of their own,
+# since a gate also changes other kinds.
+_GATES = {
+    "ClusterTrustBundle": "ClusterTrustBundle",
+    "MutatingAdmissionPolicy": "MutatingAdmissionPolicy",
+    "MutatingAdmissionPolicyBinding": "MutatingAdmissionPolicy",
+    "PodCertificateRequest": "PodCertificateRequest",
+    "StorageVersionMigration": "StorageVersionMigrator",
+}
+_NEEDED_AGREEMENT = 0.99
+
+
+def _arguments():
+    parser = argparse.ArgumentParser(prog="python -m tests.conformance", description=__doc__)
+    add = parser.add_argument
+    add("--kind", action="append", default=[], help="only these kinds (Service,Lease)")
+    add("--seeds", action="append", default=[], help="only the seeds in seeds/SEEDS.yaml")
+    add("--field", default="", help="only the fields whose path holds this text")
+    add("--every", type=int, default=1, metavar="N", help="only every Nth case")
+    add("--random-seed", type=int, default=0, help="picks the values of sampled fields")
+    add("--examples", type=int, default=2, help="disagreements to show for each field")
+    add("--fields", type=int, help="fields to show for each kind")
+    add("--record", action="store_true", help="only fill the cache of the reference's answers")
+    return parser.parse_args()
+
+
+def _chosen(arguments):
+    seeds = load_seeds()
+    kinds = {kind.lower() for given in arguments.kind for kind in given.split(",")}
+    if unknown := kinds - {seed.resource.kind.lower() for seed in seeds}:
+        sys.exit(f"there is no seed of kind {', '.join(sorted(unknown))}")
+    wanted = [seed for seed in seeds if not kinds or seed.resource.kind.lower() in kinds]
+    wanted = [seed for seed in wanted if not arguments.seeds or seed.file in arguments.seeds]
+    if not wanted:
+        sys.exit("no seed matches")
+    for seed, cases in generate(wanted, Examples(seeds), arguments.random_seed):
+        yield seed, [case for case in cases if arguments.field in case.field][:: arguments.every]
+
+
+def _connector(stack, name, start, *flags):
+    """Starts a server when it is first needed, unless `python -m tests.harness` keeps one."""
+
+    @cache
+    def connect():
+        kept = os.environ.get("TEST_SERVERS")
+        server = kept_server(Path(kept) / name) if kept else None
+        if server is None:
+            print(f"Starting {name}", file=sys.stderr)
+            directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="conformance-"))
+            server = stack.enter_context(start(directory, _EVERY_API, *flags))
+        return stack.enter_context(closing(Connections(server)))
+
+    return connect
+
+
+def main():
+    arguments, report = _arguments(), Report()
+    with ExitStack() as stack:
+        ours = _connector(stack, "kubestage", start_kubestage)
+        theirs = _connector(stack, "reference", start_reference)
+        gates = ",".join(f"{gate}=true" for gate in sorted(set(_GATES.values())))
+        gated = _connector(stack, "gated-reference", start_reference, f"--feature-gates={gates}")
+        for seed, cases in _chosen(arguments):
+            print(f"{seed.kind} {seed.name}: {len(cases)} cases", file=sys.stderr)
+            reference = gated if seed.resource.kind in _GATES else theirs
+            expected = reference_outcomes(seed, cases, reference)
+            if arguments.record:
+                if refused := [each for each in expected.values() if "seed refused" in each]:
+                    print(f"the reference refused {seed.name}: {refused[0]['message']}")
+                continue
+            actual = Trial(ours(), seed).run(cases)
+            for case in cases:
+                report.add(seed, case, actual[case.key], expected[case.key])
+    if arguments.record:
+        return 0
+    print(*report.disagreements(arguments.examples, arguments.fields), "", sep="\n")
+    print(*report.summary(), sep="\n")
+    seeded = {seed.resource for seed in load_seeds()}
+    served = builtin_resources({"api/all": "true"})
+    if unseeded := sorted({each.kind for each in served if each not in seeded}):
+        print(f"kinds with a version that has no seed: {', '.join(unseeded)}")
+    total = report.total
+    return int(bool(total["refused"]) or total["differ"] > total["cases"] * (1 - _NEEDED_AGREEMENT))
+
+
+sys.exit(main())

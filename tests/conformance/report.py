@@ -1,0 +1,95 @@
+"""Compares outcomes, and adds up the agreement."""
+
+from collections import Counter, defaultdict
+
+import orjson
+
+from tests.conformance.shapes import every_field
+
+_ABSENT = "<absent>"
+_COLUMNS = ("cases", "differ", "refused", "warnings")
+
+
+def _short(value, limit=110):
+    text = value if isinstance(value, str) else orjson.dumps(value).decode()
+    return text if len(text) <= limit else f"{text[:limit]}..."
+
+
+def _differences(ours, theirs, path=""):
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        for key in ours | theirs:
+            yield from _differences(
+                ours.get(key, _ABSENT), theirs.get(key, _ABSENT), f"{path}.{key}"
+            )
+    elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+        for index, pair in enumerate(zip(ours, theirs, strict=True)):
+            yield from _differences(*pair, f"{path}[{index}]")
+    elif ours != theirs:
+        yield f"{path[1:]} is {_short(ours)}, not {_short(theirs)}"
+
+
+def disagreement(ours, theirs):
+    """What differs in the status code, the object or the causes, or None."""
+    if "seed refused" in ours or "seed refused" in theirs:
+        who, outcome = ("the reference", theirs) if "seed refused" in theirs else ("we", ours)
+        return f"{who} refused the seed: {outcome['message']}"
+    if ours["code"] != theirs["code"]:
+        why = (theirs.get("message") or ours.get("message", "")).partition(" is invalid: ")
+        return f"{ours['code']}, not {theirs['code']}: {_short(why[2] or why[0], 260)}"
+    if ours.get("causes") != theirs.get("causes"):
+        extra, lacking = set(ours["causes"]), set(theirs["causes"])
+        return f"extra {sorted(extra - lacking)[:3]}, lacking {sorted(lacking - extra)[:3]}"
+    return "; ".join(list(_differences(ours.get("body"), theirs.get("body")))[:2]) or None
+
+
+class Report:
+    def __init__(self):
+        self.counts = defaultdict(Counter)
+        self.findings = defaultdict(lambda: defaultdict(list))
+        self._fields, self._reached = {}, defaultdict(set)
+
+    def add(self, seed, case, ours, theirs):
+        if seed.kind not in self._fields:
+            self._fields[seed.kind] = set(every_field(seed.struct))
+        if case.operation != "select":
+            self._reached[seed.kind].add(case.field)
+        counts = self.counts[seed.kind]
+        counts["cases"] += 1
+        if finding := disagreement(ours, theirs):
+            counts["differ"] += 1
+            counts["refused"] += theirs["code"] < 300 <= ours["code"]
+        elif len(ours.get("warnings", ())) != len(theirs.get("warnings", ())):
+            counts["warnings"] += 1
+            finding = (
+                f"warns {_short(ours['warnings'], 200)}, not {_short(theirs['warnings'], 300)}"
+            )
+        if finding:
+            change = f" = {_short(case.edits[-1][1], 60)!r}" if case.edits else ""
+            field = "(seed)" if "refused the seed" in finding else case.field or "(whole)"
+            self.findings[seed.kind][field].append(
+                f"{case.operation} {seed.name}{change}: {finding}"
+            )
+
+    @property
+    def total(self):
+        return sum(self.counts.values(), Counter())
+
+    def disagreements(self, examples=2, fields=None):
+        for kind, by_field in self.findings.items():
+            yield f"\n{kind}"
+            for field, findings in list(by_field.items())[:fields]:
+                yield f"  {field} ({len(findings)})"
+                yield from (f"    {finding}" for finding in findings[:examples])
+
+    def summary(self):
+        def row(name, counts, kinds):
+            reached = sum(len(self._reached[kind] & self._fields[kind]) for kind in kinds)
+            share = reached / sum(len(self._fields[kind]) for kind in kinds)
+            numbers = "".join(f"{counts[column]:>9}" for column in _COLUMNS)
+            return f"{name:<66}{numbers}{1 - counts['differ'] / counts['cases']:>9.2%}{share:>9.1%}"
+
+        yield f"{'kind':<66}" + "".join(f"{name:>9}" for name in (*_COLUMNS, "agree", "fields"))
+        yield from (row(kind, counts, [kind]) for kind, counts in sorted(self.counts.items()))
+        yield row("all", self.total, self.counts)
+        yield "refused: those that differ by our refusing what the reference accepts"
+        yield "warnings: cases that agree, but bring another number of warnings"
