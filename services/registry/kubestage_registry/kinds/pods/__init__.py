@@ -1,0 +1,64 @@
+"""Pods, their subresources, and PodTemplates."""
+
+from kubestage.api.objects import Object
+from kubestage_registry.api import Api
+from kubestage_registry.flags.pods import ALLOW_PRIVILEGED
+from kubestage_registry.kinds.pods import binding, creation, status, table, templates, updates
+from kubestage_registry.kinds.pods.defaults import pod_defaults
+from kubestage_registry.kinds.pods.eviction import Evictions
+from kubestage_registry.kinds.pods.parts import is_finished
+from kubestage_registry.rules import Rule
+from kubestage_registry.rules.tables import value_at
+from kubestage_registry.strategy import Action, Delete, Strategy
+
+_SELECTABLE = (
+    *("spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "spec.serviceAccountName"),
+    *("status.phase", "status.podIP", "status.nominatedNodeName"),
+)
+
+
+def _grace_period(pod: Object, asked: int | None) -> int:
+    """With no kubelet to wait for, or nothing left to stop, a pod goes at once."""
+    if "nodeName" not in pod["spec"] or is_finished(pod):
+        return 0
+    seconds: int = pod["spec"]["terminationGracePeriodSeconds"] if asked is None else asked
+    return 1 if seconds < 0 else seconds
+
+
+def strategy(allow_privileged: bool) -> Strategy:
+    valid_pod = creation.pod_rule(allow_privileged)
+    return Strategy(
+        defaults=pod_defaults,
+        prefixed_finalizers=True,
+        generation=templates.spec_of,
+        create=creation.create(valid_pod),
+        update=updates.update(valid_pod),
+        delete=Delete(returns_object=True, grace_period=_grace_period),
+        subresources={
+            "status": status.STATUS,
+            "ephemeralcontainers": updates.ephemeral_containers(valid_pod),
+            "resize": updates.resize(valid_pod),
+        },
+        fields={path: value_at(path) for path in _SELECTABLE}
+        | {
+            "spec.hostNetwork": lambda pod: "true" if "hostNetwork" in pod["spec"] else "false",
+            "status.podIPs": lambda _: "",
+        },
+        field_aliases={"spec.host": "spec.nodeName"},
+        indexed_field="spec.nodeName",
+        table=table.TABLE,
+    )
+
+
+def template_rule(api: Api) -> Rule:
+    """The rule for a pod template, under this server's flags."""
+    return templates.template_rule(api.context.settings[ALLOW_PRIVILEGED])
+
+
+def install(api: Api) -> None:
+    api.define("", "pods", strategy(api.context.settings[ALLOW_PRIVILEGED]))
+    api.define("", "podtemplates", templates.strategy(template_rule(api)))
+    pods, budgets = api.objects("", "pods"), api.objects("policy", "poddisruptionbudgets")
+    api.action("", "pods", "binding", binding.bind(pods))
+    api.action("", "bindings", "", binding.bind(pods))
+    api.action("", "pods", "eviction", Action(Evictions(pods, budgets).run))
