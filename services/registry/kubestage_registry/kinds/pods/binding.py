@@ -28,7 +28,7 @@ def _assign(pod: Object, binding: Object) -> None:
     metadata, asked = pod["metadata"], binding["metadata"]
     for key in ("uid", "resourceVersion"):
         if asked.get(key, metadata[key]) != metadata[key]:
-            why = f"Precondition failed: {key} in precondition: {asked[key]}, in object: {metadata[key]}"
+            why = f"Precondition failed: its {key} is {metadata[key]}, not {asked[key]}"
             raise errors.conflict(GroupResource("", "pods"), metadata["name"], why)
     if why := _obstacle(pod):
         raise errors.conflict(_BINDING, metadata["name"], why)
