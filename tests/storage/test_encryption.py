@@ -106,16 +106,22 @@ async def test_a_plugin_is_asked_once_a_seed_and_its_key_can_change(opened, plug
         assert "the vault is sealed" in cipher.loader.problem()
 
 
-async def test_nothing_is_stored_in_the_clear_without_the_plugin(opened, plugin):
+async def test_without_the_plugin_a_start_is_refused_and_writes_end(opened, plugin, monkeypatch):
     async with opened({"secrets": [plugin.provider()]}) as cipher:
         stored = await cipher.seal("secrets", KEY, DATA)
-    plugin.stop()
-    async with opened({"secrets": [plugin.provider("100ms"), IDENTITY]}) as cipher:
-        assert plugin.endpoint in cipher.loader.problem()
+    rules = {"secrets": [plugin.provider("500ms"), IDENTITY]}
+    async with opened(rules) as cipher:
+        plugin.stop()
+        await next(iter(cipher.loader.plugins.values())).refresh()
+        assert b":kms:" in await cipher.seal("secrets", KEY, DATA)
+        monkeypatch.setattr("kubestage_registry.encryption.kms._WRITE_WITHOUT_PLUGIN_SECONDS", 0)
         for attempt in (cipher.seal("secrets", KEY, DATA), cipher.open("secrets", KEY, stored)):
-            with pytest.raises(ApiError, match="no answer in 100ms") as failure:
+            with pytest.raises(ApiError, match=plugin.endpoint) as failure:
                 await attempt
             assert failure.value.code == 503
+    with pytest.raises(ConfigError, match="no answer in 500ms"):
+        async with opened(rules):
+            pass
 
 
 async def test_a_wrong_file_does_not_replace_a_good_one(opened, plugin, tmp_path):

@@ -8,6 +8,8 @@ from kubestage_registry.encryption.keyring import Keyring
 from kubestage_registry.flags.encryption import ENCRYPTION_CONFIG, ENCRYPTION_RELOAD
 from kubestage_registry.storage.cipher import Cipher
 
+_WAIT_FOR_PLUGINS = 20.0
+
 
 async def open_cipher(context: Context) -> Cipher:
     path, reloads = context.settings[ENCRYPTION_CONFIG], context.settings[ENCRYPTION_RELOAD]
@@ -22,7 +24,8 @@ async def open_cipher(context: Context) -> Cipher:
 
     loader = Loader(path, keyring)
     context.on_stop(loader.close)
-    await loader.load()
+    # Without its keys a registry would not see stored definitions, and would deny that they exist.
+    await loader.load(_WAIT_FOR_PLUGINS)
     if reloads or loader.plugins:
         context.checks["kms-providers"] = loader.problem
         context.background("following encryption keys", partial(loader.follow, reloads))

@@ -34,17 +34,15 @@ class Loader:
         self._content: bytes | None = None
         self._complaint = ""
 
-    async def load(self) -> None:
-        """Raises ConfigError and changes nothing if the file is wrong."""
+    async def load(self, patience: float = 0.0) -> None:
+        """Raises ConfigError and changes nothing if the file is wrong, or a new plugin is."""
         content = configfile.read_bytes(self._path)
         if content == self._content:
             return
         sections = read_rules(self._path)
         wanted = [each.kms for rule in sections for each in rule.providers if each.kms]
         added = {each: KmsPlugin(each) for each in wanted if each not in self.plugins}
-        await asyncio.gather(*(plugin.refresh() for plugin in added.values()))
-        # At start there are no keys to fall back on, and readiness waits for the plugin.
-        if self._content is not None and (problem := _problem(added)):
+        if problem := await _await_health(added, patience):
             await asyncio.gather(*(plugin.close() for plugin in added.values()))
             raise ConfigError(self._path, problem)
         known = {**self.plugins, **added}
@@ -82,6 +80,15 @@ class Loader:
 
 def _problem(plugins: Plugins) -> str | None:
     return next((plugin.problem for plugin in plugins.values() if plugin.problem), None)
+
+
+async def _await_health(plugins: Plugins, seconds: float) -> str | None:
+    give_up = time.monotonic() + seconds
+    while True:
+        await asyncio.gather(*(plugin.refresh() for plugin in plugins.values()))
+        if not (problem := _problem(plugins)) or time.monotonic() > give_up:
+            return problem
+        await asyncio.sleep(_POLL_SECONDS)
 
 
 def _rules(sections: Sequence[RuleSection], plugins: Plugins) -> Rules:

@@ -10,6 +10,9 @@ ETCD_OVERRIDES = flags.texts(
 ETCD_CAFILE = flags.text("etcd-cafile", "", "The authority that signed etcd's certificates.")
 ETCD_CERTFILE = flags.text("etcd-certfile", "", "The client certificate to show etcd.")
 ETCD_KEYFILE = flags.text("etcd-keyfile", "", "That certificate's key.")
+SQLITE_FILE = flags.text(
+    "sqlite-file", "", "A file to keep objects in, in place of etcd. Only one registry can use it."
+)
 COMPACTION_INTERVAL = flags.duration(
     "etcd-compaction-interval", 300.0, "How often to drop etcd's history. 0 never does."
 )

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from kubestage.contracts.rewind import IN_MEMORY
 from kubestage_registry.storage.backend import Compacted, Events, Overtaken, Page, Record
-
-IN_MEMORY = ":memory:"
 
 # The exclusive lock is what refuses a second server. It ends with the process.
 _SETUP = """

@@ -1,17 +1,20 @@
 """The main store, and any that `--etcd-servers-overrides` gives to single resources."""
 
+import posixpath
 from collections.abc import Mapping
 from functools import partial
 
 from kubestage import schema
+from kubestage.contracts.rewind import IN_MEMORY, REWIND
 from kubestage.flags import FlagError, Settings
 from kubestage.runtime import Context
 from kubestage_registry.flags import etcd as flags
+from kubestage_registry.storage.backend import Backend
 from kubestage_registry.storage.cache import Cache, LostRace, split_key
 from kubestage_registry.storage.cipher import Cipher
 from kubestage_registry.storage.compaction import compact_regularly
 from kubestage_registry.storage.entry import Entry
-from kubestage_registry.storage.etcd import Etcd
+from kubestage_registry.storage.rewind import rewind
 
 
 class Stores:
@@ -21,6 +24,8 @@ class Stores:
         self._overrides = overrides
 
     def start(self, context: Context) -> None:
+        if context.settings[flags.SQLITE_FILE] == IN_MEMORY:
+            context.handle(REWIND, partial(rewind, self.main))
         for cache in self.all:
             context.background("following etcd", cache.follow)
             context.background("checking etcd", cache.pulse)
@@ -66,12 +71,27 @@ def _overrides(settings: Settings) -> dict[str, tuple[str, ...]]:
     return servers
 
 
+async def _open_sqlite(context: Context, path: str) -> Backend:
+    from kubestage_registry.storage.sqlite import Sqlite
+
+    backend = await Sqlite.open(path)
+    context.on_stop(backend.close)
+    return backend
+
+
 async def open_stores(context: Context, cipher: Cipher) -> Stores:
     settings = context.settings
-    if not (main := settings[flags.ETCD_SERVERS]):
+    main, overrides, caches = settings[flags.ETCD_SERVERS], _overrides(settings), {}
+    prefix = posixpath.normpath("/" + settings[flags.ETCD_PREFIX].strip("/"))
+    if path := settings[flags.SQLITE_FILE]:
+        if main or overrides:
+            raise FlagError("--sqlite-file cannot be used with --etcd-servers or its overrides")
+        return Stores(Cache("0", await _open_sqlite(context, path), prefix, cipher), {})
+    if not main:
         raise FlagError("--etcd-servers is required")
-    overrides, caches = _overrides(settings), {}
-    prefix = "/" + settings[flags.ETCD_PREFIX].strip("/")
+
+    from kubestage_registry.storage.etcd import Etcd
+
     for index, urls in enumerate(dict.fromkeys([main, *sorted(overrides.values())])):
         backend = Etcd(urls, settings)
         context.on_stop(backend.close)

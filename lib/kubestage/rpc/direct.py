@@ -1,0 +1,129 @@
+"""The `Transport` between stages that share a process. No message is encoded or copied."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from typing import Any
+
+from kubestage import notes
+from kubestage.api.errors import ApiError, timeout
+from kubestage.rpc import scope
+from kubestage.rpc.handlers import Handlers, Origin
+from kubestage.rpc.methods import Duplex, Method, Reply, Request, Stream, Unary, Unreachable
+from kubestage.tasks import detach
+
+_WAIT_FOR_A_STAGE = 2.0
+
+
+class Switchboard:
+    """The stages that take calls."""
+
+    def __init__(self) -> None:
+        self.stages: dict[str, Handlers] = {}
+        self._joined: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+
+    def join(self, handlers: Handlers) -> None:
+        self.stages[handlers.stage] = handlers
+        self._joined[handlers.stage].set()
+
+    async def wait_for(self, stage: str) -> Handlers:
+        try:
+            async with asyncio.timeout(min(_WAIT_FOR_A_STAGE, scope.time_left())):
+                await self._joined[stage].wait()
+        except TimeoutError:
+            raise Unreachable(stage) from None
+        return self.stages[stage]
+
+
+class Direct:
+    """Each call runs as a task of its own, which has its own caller, deadline and notes."""
+
+    def __init__(self, stage: str, switchboard: Switchboard) -> None:
+        self._stage = stage
+        self._switchboard = switchboard
+
+    def replicas(self, stage: str) -> int:
+        return int(stage in self._switchboard.stages)
+
+    async def _handlers(self, stage: str) -> Handlers:
+        return self._switchboard.stages.get(stage) or await self._switchboard.wait_for(stage)
+
+    async def call(self, method: Unary[Request, Reply], request: Request) -> Reply:
+        handlers, seconds = await self._handlers(method.stage), scope.time_left()
+        serving = detach(_answer(handlers, method, request, Origin.here(self._stage, seconds)))
+        try:
+            async with asyncio.timeout(seconds):
+                outcome, noted = await serving
+        except TimeoutError:
+            raise timeout("request did not complete within the allotted timeout") from None
+        if noted:
+            notes.absorb(noted)
+        if isinstance(outcome, ApiError):
+            raise outcome
+        reply: Reply = outcome
+        return reply
+
+    def stream(
+        self, method: Stream[Request, Reply], request: Request
+    ) -> AsyncGenerator[Reply, None]:
+        return self._replies(method, request)
+
+    def duplex(
+        self, method: Duplex[Request, Reply], requests: AsyncIterator[Request]
+    ) -> AsyncGenerator[Reply, None]:
+        return self._replies(method, requests)
+
+    async def _replies(
+        self, method: Method[Any, Reply], request: object
+    ) -> AsyncGenerator[Reply, None]:
+        handlers, origin = await self._handlers(method.stage), Origin.here(self._stage, None)
+        # Room for one, so that a slow reader holds the handler back.
+        outcomes: asyncio.Queue[tuple[Any, bytes]] = asyncio.Queue(1)
+        serving = detach(_pour(handlers, method, request, origin, outcomes))
+        try:
+            while True:
+                outcome, noted = await outcomes.get()
+                if noted:
+                    notes.absorb(noted)
+                if isinstance(outcome, ApiError):
+                    raise outcome
+                if outcome is None:
+                    return
+                yield outcome
+        finally:
+            serving.cancel()
+
+
+async def _answer(
+    handlers: Handlers, method: Method[Any, Any], request: Any, origin: Origin
+) -> tuple[Any, bytes]:
+    made = origin.enter()
+    try:
+        return await handlers.unary(method, request, origin), made.dump()
+    except ApiError as error:
+        return _plain(error), made.dump()
+
+
+async def _pour(
+    handlers: Handlers,
+    method: Method[Any, Any],
+    request: Any,
+    origin: Origin,
+    outcomes: asyncio.Queue[tuple[Any, bytes]],
+) -> None:
+    """Puts each reply, then None or the error. Notes go with the first of these."""
+    made, begun, ending = origin.enter(), False, None
+    try:
+        async with aclosing(handlers.streaming(method, request, origin)) as replies:
+            async for reply in replies:
+                await outcomes.put((reply, b"" if begun else made.dump()))
+                begun = True
+    except ApiError as error:
+        ending = _plain(error)
+    await outcomes.put((ending, b"" if begun else made.dump()))
+
+
+def _plain(error: ApiError) -> ApiError:
+    """As it would cross a network: a caller must not mistake its subclass for one of its own."""
+    return ApiError.from_status(error.status())
