@@ -3,6 +3,7 @@
 import logging
 import ssl
 from pathlib import Path
+from typing import Any
 
 import grpc
 
@@ -56,8 +57,7 @@ class Credentials:
             previous, served = served, self._current()
             return None if served is previous else configuration()
 
+        fetcher: Any = renewed  # The stubs do not know that None means unchanged.
         return grpc.dynamic_ssl_server_credentials(
-            configuration(),
-            renewed,
-            require_client_authentication=True,  # type: ignore[arg-type]
+            configuration(), fetcher, require_client_authentication=True
         )

@@ -47,7 +47,7 @@ class Replica:
         self._outbox = Outbox(Calls)
         self._streams: dict[grpc.aio.Channel, int] = {}
         self._channel: grpc.aio.Channel | None = None
-        self._exchange: grpc.aio.StreamStreamCall[Calls, Results] | None = None
+        self._exchange: grpc.aio.StreamStreamCall[Any, Results] | None = None
         self.task = asyncio.create_task(self._stay_connected())
 
     @property
@@ -66,7 +66,8 @@ class Replica:
             tracestate=tracestate,
             explain=notes.explaining(),
         )
-        waiting = self._pending[call_id] = loop.create_future()
+        waiting: asyncio.Future[Result] = loop.create_future()
+        self._pending[call_id] = waiting
         timer = loop.call_later(seconds, _expire, waiting)
         try:
             return await waiting
@@ -89,7 +90,7 @@ class Replica:
         try:
             if noted := (await call.initial_metadata()).get(wire.NOTES_KEY):
                 notes.absorb(noted)
-            while (reply := await call.read()) is not grpc.aio.EOF:  # type: ignore[attr-defined]
+            while (reply := await call.read()) is not grpc.aio.EOF:
                 yield reply
         except grpc.aio.AioRpcError as error:
             raise _stream_failure(error) from None

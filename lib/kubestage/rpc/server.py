@@ -100,7 +100,7 @@ class Server:
         self._state = batch_pb2.STARTING
         self._exchanges: set[_Exchange] = set()
         self._endless: set[asyncio.Timeout] = set()
-        self._health = health.aio.HealthServicer()  # type: ignore[attr-defined]
+        self._health = health.aio.HealthServicer()
         self._server = grpc.aio.server(options=[*wire.OPTIONS, ("grpc.so_reuseport", 0)])
 
     async def start(self, address: str, credentials: Credentials) -> None:

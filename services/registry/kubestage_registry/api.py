@@ -138,7 +138,7 @@ class Api:
 def _tell(listener: Listener, served: Served, change: Change) -> None:
     namespace, _, name = change.key.rpartition("/")
     try:
-        obj = change.new and orjson.loads(change.new.facts(served.family).json)
+        obj = orjson.loads(change.new.facts(served.family).json) if change.new else None
         listener(name, namespace, obj)
     except Exception:
         # One unreadable object must not stop the cache.

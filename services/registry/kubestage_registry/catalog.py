@@ -46,7 +46,7 @@ class Catalog:
         if version:
             return self._known.get((group, version, plural))
         family = self._families.get(GroupResource(group, plural))
-        return family and self._by_collection[family.collection]
+        return self._by_collection[family.collection] if family else None
 
     def of_collection(self, name: str) -> Served | None:
         return self._by_collection.get(name)

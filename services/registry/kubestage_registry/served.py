@@ -108,7 +108,7 @@ class Served:
 
     def _schema(self, api_version: str) -> Object | None:
         version = self.family.versions.get(api_version)
-        return version and version.schema()
+        return version.schema() if version else None
 
     def kind_of(self, subresource: str) -> GroupVersionKind:
         return self.subresources[subresource].kind if subresource else self.gvk

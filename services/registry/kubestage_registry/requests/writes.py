@@ -73,7 +73,7 @@ async def _act(call: Call, action: Action, operation: Operation, options: WriteO
     await operation.admission.validate("CREATE", obj, None)
     result = await action.run(obj, operation.write)
     if result.get("kind") == "Status":
-        status = {"kind": "Status", "apiVersion": "v1", "metadata": {}} | result
+        status: Object = {"kind": "Status", "apiVersion": "v1", "metadata": {}} | result
         return await call.reply(Outcome(status, status.setdefault("code", 201)))
     result = codec.conform({"kind": gvk.kind, "apiVersion": gvk.api_version} | result, gvk)
     return await call.reply(Outcome(result, 201))

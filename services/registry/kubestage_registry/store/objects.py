@@ -44,7 +44,7 @@ class Objects:
     async def get(self, name: str, namespace: str = "") -> Object | None:
         served = self._find()
         entry = await served.current(namespace, name)
-        return entry and await served.read(entry)
+        return await served.read(entry) if entry else None
 
     async def list(
         self, namespace: str = "", labels: str = "", fields: str = ""

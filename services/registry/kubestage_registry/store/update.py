@@ -46,7 +46,7 @@ async def update(operation: Operation, revision: Revision) -> Outcome:
     served, write, view = operation.served, operation.write, revision.view
 
     async def attempt(entry: Entry | None) -> Outcome:
-        old = entry and await served.read(entry)
+        old = await served.read(entry) if entry else None
         if revision.uid and revision.uid != (uid := old["metadata"].get("uid", "") if old else ""):
             raise operation.conflict(
                 f"Precondition failed: UID in precondition: {revision.uid}, "
