@@ -52,7 +52,7 @@ CASES = {
         Create(cm("Upper")),
         Create(cm("a/b")),
         Create(cm("x" * 254)),
-        Create(cm(None, generateName="Bad_")),
+        Create(cm("a", generateName="Bad_")),
         Create(cm("a", labels={"a b": "c", "k": "-", "a/b/c": "", "/a": "x" * 64})),
         Create(cm("a", annotations={"UPPER.io/ok": "x" * 300_000, "": ""})),
         Create(cm("a", finalizers=["orphan", "foregroundDeletion", "bad name"])),

@@ -13,6 +13,7 @@ TABLE = "Table"
 METADATA = "PartialObjectMetadata"
 METADATA_LIST = "PartialObjectMetadataList"
 
+_MEDIA_TYPES = (JSON, YAML, PROTOBUF, "*/*")
 _PEOPLES_CLIENTS = ("curl", "Wget", "Mozilla")
 
 
@@ -47,7 +48,11 @@ def _negotiated(accept: str, custom: bool, watching: bool) -> Form:
         if form := _offered(accepted, custom, watching):
             return form
     offered = [JSON] + ([] if watching else [YAML]) + ([] if custom else [PROTOBUF])
-    raise not_acceptable(f"only the following media types are accepted: {', '.join(offered)}")
+    error = not_acceptable(f"only the following media types are accepted: {', '.join(offered)}")
+    if not custom and not any(each.media_type in _MEDIA_TYPES for each in parse_accept(accept)):
+        # The reference's router refuses these, and its errors have details.
+        error.details = {}
+    raise error
 
 
 def negotiate(request: Request, query: Query, custom: bool) -> Form:

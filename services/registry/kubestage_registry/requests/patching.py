@@ -30,7 +30,9 @@ def patch_type(call: Call) -> str:
     if call.served.resource.custom:
         accepted.remove(STRATEGIC)
     if media_type not in accepted:
-        raise decoding.unsupported(accepted)
+        error = decoding.unsupported(accepted)
+        error.details = None if call.served.resource.custom else {}
+        raise error
     return media_type
 
 

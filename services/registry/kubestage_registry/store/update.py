@@ -47,13 +47,13 @@ async def update(operation: Operation, revision: Revision) -> Outcome:
 
     async def attempt(entry: Entry | None) -> Outcome:
         old = await served.read(entry) if entry else None
+        if old is None and not revision.may_create:
+            raise served.not_found(write.name)
         if revision.uid and revision.uid != (uid := old["metadata"].get("uid", "") if old else ""):
             raise operation.conflict(
                 f"Precondition failed: UID in precondition: {revision.uid}, "
                 f"UID in object meta: {uid}"
             )
-        if old is None and not revision.may_create:
-            raise served.not_found(write.name)
         old_shown = old and view.show(old, with_owners=True)
         shown = await revision.make(old_shown)
         place_in_namespace(shown, write.namespace)
