@@ -76,6 +76,7 @@ def _prepare_create(job: Object, write: Write) -> None:
         generated = _generated_labels(job)
         labels = spec["template"]["metadata"].setdefault("labels", {})
         labels |= generated | labels
+        job["metadata"].setdefault("labels", labels)
         spec["selector"] = spec.get("selector") or {}
         spec["selector"].setdefault("matchLabels", {}).setdefault(_UID_LABEL, generated[_UID_LABEL])
 

@@ -153,7 +153,7 @@ def ephemeral_containers(valid_pod: Rule) -> Update:
     return Update(
         _take_ephemeral,
         updating(None, ratcheted(valid_pod), _ephemeral_changes),
-        reset_fields=(("status",),),
+        only_fields=(("spec", "ephemeralContainers"),),
     )
 
 
@@ -242,5 +242,9 @@ def resize(valid_pod: Rule) -> Update:
     return Update(
         _take_sizes,
         updating(None, ratcheted(valid_pod), _size_changes),
-        reset_fields=(("status",),),
+        only_fields=tuple(
+            ("spec", key, "*", part)
+            for key in RUNNING_LISTS
+            for part in ("resources", "resizePolicy")
+        ),
     )
