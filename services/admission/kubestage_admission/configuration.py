@@ -6,6 +6,8 @@ from typing import Any, Literal, TypeVar
 from kubestage import configfile
 from kubestage.api.objects import Object
 from kubestage.configfile import ConfigError, Section
+from kubestage.flags import FlagError
+from kubestage_admission.flags import CONFIG_FILE
 
 T = TypeVar("T")
 
@@ -42,6 +44,11 @@ class Configuration:
             place = f"plugins[{plugin}].configuration"
             return configfile.convert(entry.configuration, shape, self.path, place)
         return configfile.read(self.file(entry.path), shape) if entry and entry.path else None
+
+    def required(self, plugin: str, shape: type[T]) -> T:
+        if (settings := self.of(plugin, shape)) is None:
+            raise FlagError(f"{plugin} needs settings in the file that --{CONFIG_FILE.name} names")
+        return settings
 
     def file(self, named: str) -> Path:
         return configfile.beside(self.path, named)

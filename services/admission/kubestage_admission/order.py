@@ -25,14 +25,25 @@ ORDER = (
     Entry("NamespaceAutoProvision", "plugins.namespaces"),
     Entry("NamespaceLifecycle", "plugins.namespaces", default=True),
     Entry("NamespaceExists", "plugins.namespaces"),
+    Entry("SecurityContextDeny", "plugins.security_context_deny"),
+    Entry("LimitPodHardAntiAffinityTopology", "plugins.anti_affinity"),
     Entry("LimitRanger", "plugins.limit_ranger", default=True),
     Entry("ServiceAccount", "plugins.service_account", default=True),
+    Entry("NodeRestriction", "plugins.node_restriction"),
     Entry("TaintNodesByCondition", "plugins.node_taint", default=True),
+    Entry("AlwaysPullImages", "plugins.pull_images"),
+    Entry("ImagePolicyWebhook", "plugins.image_policy"),
+    Entry("PodSecurity", "podsecurity.plugin", default=True),
+    Entry("PodNodeSelector", "plugins.node_selector"),
     Entry("Priority", "plugins.priority", default=True),
     Entry("DefaultTolerationSeconds", "plugins.tolerations", default=True),
+    Entry("PodTolerationRestriction", "plugins.toleration_restriction"),
+    Entry("EventRateLimit", "plugins.event_rate_limit"),
     Entry("ExtendedResourceToleration", "plugins.tolerations"),
+    Entry("PersistentVolumeLabel", "plugins.volume_label"),
     Entry("DefaultStorageClass", "plugins.default_class", default=True),
     Entry("StorageObjectInUseProtection", "plugins.storage", default=True),
+    Entry("OwnerReferencesPermissionEnforcement", "plugins.owner_references"),
     Entry("PersistentVolumeClaimResize", "plugins.storage", default=True),
     Entry("RuntimeClass", "plugins.runtime_class", default=True),
     Entry("CertificateApproval", "plugins.certificates", default=True),
@@ -40,9 +51,17 @@ ORDER = (
     Entry("ClusterTrustBundleAttest", "plugins.certificates", default=True),
     Entry("CertificateSubjectRestriction", "plugins.certificates", default=True),
     Entry("DefaultIngressClass", "plugins.default_class", default=True),
+    Entry("DenyServiceExternalIPs", "plugins.external_ips"),
+    # kube-apiserver lists it as a default, but behind a feature gate that is off.
+    Entry("PodTopologyLabels", "plugins.topology_labels"),
+    Entry("MutatingAdmissionPolicy", "policies.plugins", default=True),
+    Entry("MutatingAdmissionWebhook", "webhooks.mutating", default=True),
+    Entry("ValidatingAdmissionPolicy", "policies.plugins", default=True),
+    Entry("ValidatingAdmissionWebhook", "webhooks.validating", default=True),
+    Entry("ResourceQuota", "quota.plugin", default=True),
     Entry("AlwaysDeny", "plugins.always"),
 )
-PYTHON_PLUGINS_BEFORE = "AlwaysDeny"
+PYTHON_PLUGINS_BEFORE = "MutatingAdmissionPolicy"
 
 
 def chosen(settings: Settings, python_plugins: set[str]) -> set[str]:

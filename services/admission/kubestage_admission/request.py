@@ -63,6 +63,11 @@ class AdmissionRequest:
             self._old_object = orjson.loads(self.review.old_object or b"{}")
         return self._old_object
 
+    @property
+    def options(self) -> Object:
+        typed = {"kind": f"{self.operation.title()}Options", "apiVersion": "meta.k8s.io/v1"}
+        return {**orjson.loads(self.review.options or b"{}"), **typed}
+
     def encoded(self) -> bytes:
         """The object as it now stands."""
         if self._object is None or not self.review.object:

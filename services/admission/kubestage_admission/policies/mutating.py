@@ -19,7 +19,7 @@ from kubestage_admission.policies.policy import (
     uses,
     values_for,
 )
-from kubestage_admission.policies.subject import Subject
+from kubestage_admission.subject import Subject
 
 
 class MutatingPolicy(Policy):
@@ -41,7 +41,7 @@ class MutatingPolicy(Policy):
 
     async def run(self, bindings: Iterable[Object], subject: Subject) -> bool:
         """Says whether the policy applied to the request. Raises its denial."""
-        if not subject.request.get("object") or await selected(self, subject) is None:
+        if not subject.described.get("object") or await selected(self, subject) is None:
             return False
         applied = False
         try:
@@ -58,18 +58,18 @@ class MutatingPolicy(Policy):
     def _denial(self, subject: Subject, binding: str, failure: Failure) -> ApiError:
         """Unlike a validating policy's, it is a 403, and does not start with the object's name."""
         details = (
-            denial(subject.request, f"policy '{self.name}'", binding, str(failure)).details or {}
+            denial(subject.described, f"policy '{self.name}'", binding, str(failure)).details or {}
         )
         return ApiError(403, "Invalid", details["causes"][0]["message"], details)
 
     async def _mutate(self, use: Use, subject: Subject) -> bool:
         # A mutation may change the labels that the policy selects by, which must not stop the next.
         rules = self.spec["matchConstraints"] | {"objectSelector": {}, "namespaceSelector": {}}
-        request = await subject.matching(rules) or subject.request
+        request = await subject.matching(rules) or subject.described
         if not await self.conditions_hold(await values_for(request, use, subject)):
             return False
         for mutation in self._mutations:
-            request = await subject.matching(rules) or subject.request
+            request = await subject.matching(rules) or subject.described
             try:
                 await _change(mutation, request, use, subject)
             except Failure:

@@ -9,7 +9,7 @@ from kubestage import cel
 from kubestage.api.errors import ApiError, forbidden
 from kubestage.api.objects import GroupResource, GroupVersionKind, Object
 from kubestage.cel.admission import AdmissionCompiler, activation
-from kubestage_admission.policies.subject import Subject
+from kubestage_admission.subject import Subject
 
 _MATCH_BUDGET = 2_500_000
 _CODES = {"Unauthorized": 401, "Forbidden": 403, "RequestEntityTooLarge": 413, "Invalid": 422}
@@ -116,7 +116,7 @@ class Policy:
         namespace = reference.get("namespace", "")
         if namespace and not resource.namespaced:
             raise Misconfigured("paramRef.namespace is set for a cluster-scoped paramKind", name)
-        if resource.namespaced and not (namespace := namespace or _namespace_of(subject.request)):
+        if resource.namespaced and not (namespace := namespace or _namespace_of(subject.described)):
             raise Misconfigured("paramRef needs a namespace for a cluster-scoped request", name)
         selector = reference.get("selector") or {}
         found = await subject.find(resource, namespace, reference.get("name", ""), selector)
@@ -155,7 +155,7 @@ async def uses(policy: Policy, bindings: Iterable[Object], subject: Subject) -> 
 
 async def selected(policy: Policy, subject: Subject) -> Object | None:
     """The request as this policy sees it, or None if the policy does not apply to it."""
-    resource = subject.request["resource"]
+    resource = subject.described["resource"]
     constraints = policy.spec.get("matchConstraints")
     if not constraints or resource["resource"] in _EXEMPT.get(resource.get("group", ""), ()):
         return None

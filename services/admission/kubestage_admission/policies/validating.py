@@ -10,6 +10,7 @@ import orjson
 from kubestage import cel, notes
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object
+from kubestage_admission.metrics import POLICY_CHECKS, POLICY_SECONDS
 from kubestage_admission.policies.policy import (
     Expression,
     Failure,
@@ -21,7 +22,7 @@ from kubestage_admission.policies.policy import (
     uses,
     values_for,
 )
-from kubestage_admission.policies.subject import Subject
+from kubestage_admission.subject import Subject
 
 _FAILURES_ANNOTATION = "validation.policy.admission.k8s.io/validation_failure"
 _LONGEST_MESSAGE = 5 << 10
@@ -120,14 +121,15 @@ class Validator:
         try:
             async for use in uses(policy, bindings, self._subject):
                 values = await values_for(request, use, self._subject)
-                found = await self._judge(policy, use, values, annotations)
+                with POLICY_SECONDS.labels(policy.name, use.name).time():
+                    found = await self._judge(policy, use, values, annotations)
                 denials += ((use.name, each.message, each.reason) for each in found)
         except Misconfigured as failure:
             denials.append((failure.binding, str(failure), ""))
         for key, texts in annotations.items():
             notes.annotate(key, ", ".join(dict.fromkeys(texts)))
         who = f"ValidatingAdmissionPolicy '{policy.name}'"
-        return denial(self._subject.request, who, *denials[0]) if denials else None
+        return denial(self._subject.described, who, *denials[0]) if denials else None
 
     async def _judge(
         self, policy: ValidatingPolicy, use: Use, values: Object, annotations: dict[str, list[str]]
@@ -143,6 +145,8 @@ class Validator:
             violations = [Violation(str(failure))] if policy.fails_closed else []
         actions = use.binding["spec"].get("validationActions") or ()
         for violation in violations:
+            for action in actions:
+                POLICY_CHECKS.labels(policy.name, use.name, action.lower()).inc()
             if "Warn" in actions:
                 notes.warn(
                     f"Validation failed for ValidatingAdmissionPolicy '{policy.name}' "

@@ -1,0 +1,1 @@
+"""PodSecurity: the Pod Security Standards, as the labels of each namespace ask for them."""

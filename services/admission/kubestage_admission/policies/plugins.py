@@ -1,0 +1,86 @@
+"""Puts both kinds of policy in the chain."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Generic, TypeVar
+
+from kubestage.api.errors import ApiError
+from kubestage.api.objects import GroupVersionResource, Object
+from kubestage_admission.cluster import Cluster, lean
+from kubestage_admission.index import Index
+from kubestage_admission.plugin import Plugin, mutates, validates
+from kubestage_admission.policies.mutating import MutatingPolicy
+from kubestage_admission.policies.policy import Policy, selected
+from kubestage_admission.policies.validating import ValidatingPolicy, Validator
+from kubestage_admission.reinvocation import Reinvocation
+from kubestage_admission.report import acting
+from kubestage_admission.request import AdmissionRequest
+from kubestage_admission.subject import Subject
+
+P = TypeVar("P", bound=Policy)
+
+_GROUP = "admissionregistration.k8s.io"
+
+
+class _Policies(Generic[P]):
+    def __init__(
+        self, cluster: Cluster, version: str, singular: str, parse: Callable[[Object], P]
+    ) -> None:
+        def resource(plural: str) -> GroupVersionResource:
+            return GroupVersionResource(_GROUP, version, plural)
+
+        self._policies = cluster.context.mirror(resource(f"{singular[:-1]}ies"), parse)
+        self.bindings = Index(cluster.context.mirror(resource(f"{singular}bindings"), lean))
+
+    async def matching(self, subject: Subject) -> AsyncIterator[tuple[P, list[Object]]]:
+        bound: dict[str, list[Object]] = {}
+        for binding in self.bindings.ordered():
+            bound.setdefault(binding["spec"]["policyName"], []).append(binding)
+        for name in sorted(bound):
+            if (policy := self._policies.get(name)) and await selected(policy, subject):
+                yield policy, bound[name]
+
+
+class MutatingAdmissionPolicy(Plugin):
+    dispatches = True
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._policies = _Policies(cluster, "v1beta1", "mutatingadmissionpolicy", MutatingPolicy)
+
+    @mutates("*")
+    async def run(self, request: AdmissionRequest) -> None:
+        if not self._policies.bindings.ordered():
+            return
+        subject = Subject(self.cluster, request)
+        with Reinvocation.of(self, request) as reinvocation:
+            async for policy, bindings in self._policies.matching(subject):
+                if reinvocation.is_due(policy.name):
+                    before = request.object
+                    with acting(request, "policy", policy.name, mutating=True):
+                        applied = await policy.run(bindings, subject)
+                    changed = request.object != before
+                    reinvocation.ran(policy.name, changed, applied and policy.reinvokes)
+
+
+class ValidatingAdmissionPolicy(Plugin):
+    dispatches = True
+
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster)
+        self._policies = _Policies(cluster, "v1", "validatingadmissionpolicy", ValidatingPolicy)
+
+    @validates("*")
+    async def run(self, request: AdmissionRequest) -> None:
+        if not self._policies.bindings.ordered():
+            return
+        subject = Subject(self.cluster, request)
+        validator, denials = Validator(subject), []
+        async for policy, bindings in self._policies.matching(subject):
+            try:
+                with acting(request, "policy", policy.name, mutating=False):
+                    if denial := await validator.run(policy, bindings):
+                        raise denial
+            except ApiError as error:
+                denials.append(error)
+        if denials:
+            raise denials[0]

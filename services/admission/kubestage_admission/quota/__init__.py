@@ -1,0 +1,1 @@
+"""ResourceQuota: charges each new object to the quotas of its namespace."""
