@@ -1,6 +1,7 @@
 """Admission plugins written in Python. See docs/admission.md."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -75,3 +76,6 @@ class _Decorator:
 
 mutating = _Decorator(mutates=True)
 validating = _Decorator(mutates=False)
+
+in_process: ContextVar[Sequence[Plugin]] = ContextVar("in_process", default=())
+"""The plugins that a test gives to an admission stage that it starts."""

@@ -39,21 +39,23 @@ class WebhookClient:
             raise WebhookError("the reply is not a JSON object", 200)
         return reply
 
-    async def send(self, endpoint: Endpoint, body: bytes, timeout: float) -> bytes:
+    async def send(
+        self, endpoint: Endpoint, body: bytes, timeout: float, method: str = "POST"
+    ) -> bytes:
         """The body of a 2xx reply."""
         session = await self._open()
         from aiohttp import ClientError, ClientResponseError
 
         try:
             async with asyncio.timeout(timeout):
-                return await self._exchange(session, endpoint, body)
+                return await self._exchange(session, method, endpoint, body)
         except TimeoutError:
             why = "context deadline exceeded"
         except ClientResponseError:
             why = "the reply is not HTTP"
         except (ClientError, OSError, ValueError) as error:
             why = str(error) or type(error).__name__
-        raise WebhookError(f'Post "{endpoint.url}": {why}')
+        raise WebhookError(f'{method.title()} "{endpoint.url}": {why}')
 
     async def close(self) -> None:
         if self._session is not None:
@@ -75,7 +77,7 @@ class WebhookClient:
         return self._session
 
     async def _exchange(
-        self, session: "aiohttp.ClientSession", endpoint: Endpoint, body: bytes
+        self, session: "aiohttp.ClientSession", method: str, endpoint: Endpoint, body: bytes
     ) -> bytes:
         url, headers = endpoint.url, _headers(endpoint)
         if endpoint.service is not None:
@@ -86,9 +88,10 @@ class WebhookClient:
             headers["Host"] = parts.netloc
             address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
             url = parts._replace(netloc=address).geturl()
-        async with session.post(
+        async with session.request(
+            method,
             url,
-            data=body,
+            data=body or None,
             headers=headers,
             ssl=endpoint.tls(),
             server_hostname=endpoint.server_name or None,

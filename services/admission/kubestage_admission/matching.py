@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from kubestage.api.objects import GroupVersionResource, Object
+from kubestage.api.pods import labels_of
 from kubestage.api.selectors import from_label_selector
-from kubestage_admission.pods import labels_of
 from kubestage_admission.request import AdmissionRequest
 
 _EVENT_GROUPS = ("", "events.k8s.io")

@@ -6,8 +6,9 @@ import logging
 import runpy
 import threading
 import traceback
-from collections.abc import Awaitable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import Future
+from functools import partial
 from importlib.metadata import entry_points
 from types import ModuleType
 from typing import cast
@@ -34,8 +35,12 @@ _MOST_THREADS = 32
 def discover(files: Iterable[str]) -> dict[str, admission.Plugin]:
     """By name: those of installed packages, then those of the files, each in its own order."""
     points = sorted(entry_points(group=ENTRY_POINTS), key=lambda point: point.name)
-    sources = [(f"the entry point {point.value}", point.load) for point in points]
-    sources += [(f"--{PYTHON_FILES.name}: {f}", lambda f=f: runpy.run_path(f)) for f in files]  # type: ignore[misc]
+    sources: list[tuple[str, Callable[[], object]]] = [
+        *((f"the entry point {point.value}", point.load) for point in points),
+        *((f"--{PYTHON_FILES.name}: {file}", partial(runpy.run_path, file)) for file in files),
+    ]
+    if given := admission.in_process.get():
+        sources.append(("a test", lambda: dict(enumerate(given))))
     found: dict[str, admission.Plugin] = {}
     for source, load in sources:
         try:

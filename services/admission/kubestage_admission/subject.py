@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 from kubestage import codec, schema
 from kubestage.api.errors import bad_request
-from kubestage.api.objects import GroupVersionKind, GroupVersionResource, Object
+from kubestage.api.objects import GroupVersionKind, GroupVersionResource, Object, dig
+from kubestage.api.pods import labels_of
 from kubestage.api.resources import Resource
 from kubestage.api.selectors import format_label_selector, from_label_selector
-from kubestage.api.users import user_info
-from kubestage.contracts.authz import AUTHORIZE, access_of, review_status
+from kubestage.api.users import new_user, user_info
+from kubestage.contracts.authz import AUTHORIZE
+from kubestage.pb.authz_pb2 import Access, Verdict
 from kubestage_admission import matching
 from kubestage_admission.cluster import Cluster
-from kubestage_admission.pods import labels_of
 from kubestage_admission.request import CONNECT, DELETE, AdmissionRequest
 
 _EVERYTHING = [
@@ -90,7 +91,9 @@ class Subject:
 
     async def authorize(self, spec: Object) -> Object:
         """The status of a SubjectAccessReview."""
-        return review_status(await self._cluster.context.call(AUTHORIZE, access_of(spec)))
+        verdict = await self._cluster.context.call(AUTHORIZE, _access(spec))
+        allowed = verdict.decision == Verdict.ALLOW
+        return {"allowed": allowed, "reason": verdict.reason, "evaluationError": verdict.error}
 
     async def resource_of(self, kind: GroupVersionKind) -> Resource | None:
         resources = (await self._cluster.context.catalog.current()).resources
@@ -154,3 +157,19 @@ class Subject:
                     self.request.resource, described[key], resource.gvk.api_version
                 )
         return described
+
+
+def _access(spec: Object) -> Access:
+    user = new_user(
+        spec.get("user", ""), spec.get("uid", ""), spec.get("groups") or (), spec.get("extra")
+    )
+    if "resourceAttributes" not in spec:
+        return Access(user=user, **spec["nonResourceAttributes"])
+    wanted = spec["resourceAttributes"]
+    return Access(
+        user=user,
+        is_resource=True,
+        label_selector=dig(wanted, "labelSelector", "rawSelector"),
+        field_selector=dig(wanted, "fieldSelector", "rawSelector"),
+        **{key: value for key, value in wanted.items() if not key.endswith("Selector")},
+    )

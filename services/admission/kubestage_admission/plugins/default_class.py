@@ -1,13 +1,12 @@
 """Claims and ingresses that name no class get the default one."""
 
 from kubestage.api.objects import Object
+from kubestage.api.pods import annotations_of
 from kubestage.mirror import Mirror
+from kubestage.quota.usage import STORAGE_CLASS_ANNOTATION
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates
-from kubestage_admission.pods import annotations_of
 from kubestage_admission.request import CREATE, AdmissionRequest
-
-STORAGE_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 
 
 async def _fill(spec: Object, field: str, classes: Mirror[Object], *marks: str) -> None:

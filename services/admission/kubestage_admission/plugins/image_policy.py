@@ -9,11 +9,11 @@ import msgspec
 import orjson
 
 from kubestage import notes
+from kubestage.api import pods
 from kubestage.api.objects import Object
 from kubestage.configfile import Section
 from kubestage.rpc import time_left
 from kubestage.webhooks import Kubeconfig, WebhookError
-from kubestage_admission import pods
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, validates
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
+from kubestage.api import pods
 from kubestage.api.objects import Object, dig
 from kubestage.api.quantity import format_quantity, parse_quantity
-from kubestage_admission import pods
+from kubestage.quota.amounts import Amounts, amounts, pod_total
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
-from kubestage_admission.resources import Amounts, amounts, pod_total
 
 _ANNOTATION = "kubernetes.io/limit-ranger"
 _LISTS = {"containers": "container", "initContainers": "init container"}

@@ -1,8 +1,8 @@
 """NodeRestriction's rules for pods and their credentials. Each says what a node may not do."""
 
+from kubestage.api import pods
 from kubestage.api.errors import not_found
 from kubestage.api.objects import GroupVersionResource, Object, dig
-from kubestage_admission import pods
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.request import CREATE, DELETE, AdmissionRequest
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from kubestage.api import pods
 from kubestage.api.objects import Object, dig
-from kubestage_admission import pods
 from kubestage_admission.plugin import Plugin, mutates
 from kubestage_admission.plugins import node_pods
 from kubestage_admission.plugins.certificates import csr_subject

@@ -2,10 +2,10 @@
 
 from kubestage.api import names
 from kubestage.api.errors import internal
+from kubestage.api.pods import annotations_of
 from kubestage.configfile import Section
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
-from kubestage_admission.pods import annotations_of
 from kubestage_admission.request import CREATE, AdmissionRequest
 
 _ANNOTATION = "scheduler.alpha.kubernetes.io/node-selector"

@@ -1,5 +1,5 @@
+from kubestage.api import pods
 from kubestage.api.objects import Object
-from kubestage_admission import pods
 from kubestage_admission.plugin import Plugin, mutates, validates
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
 

@@ -1,11 +1,11 @@
 """Gives a pod the overhead and the placement of its RuntimeClass."""
 
 from kubestage.api.objects import Object, dig
+from kubestage.api.pods import merge_tolerations
+from kubestage.quota.amounts import amounts
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
-from kubestage_admission.pods import merge_tolerations
 from kubestage_admission.request import CREATE, AdmissionRequest
-from kubestage_admission.resources import amounts
 
 _OTHER_OVERHEAD = "pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead"
 

@@ -2,8 +2,8 @@
 
 import random
 
+from kubestage.api import pods
 from kubestage.api.objects import Object, dig
-from kubestage_admission import pods
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest

@@ -1,11 +1,10 @@
 """Volumes are not deleted while in use, nor grown where that cannot be done."""
 
-from kubestage.api.objects import Object, dig
+from kubestage.api.objects import dig
 from kubestage.api.quantity import parse_quantity
+from kubestage.quota.usage import storage_class_of
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
-from kubestage_admission.plugins.default_class import STORAGE_CLASS_ANNOTATION
-from kubestage_admission.pods import annotations_of
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
 
 _FINALIZERS = {
@@ -13,11 +12,6 @@ _FINALIZERS = {
     "persistentvolumeclaims": "kubernetes.io/pvc-protection",
     "volumeattributesclasses": "kubernetes.io/vac-protection",
 }
-
-
-def storage_class_of(claim: Object) -> str:
-    named = claim["spec"].get("storageClassName", "")
-    return str(annotations_of(claim).get(STORAGE_CLASS_ANNOTATION, named))
 
 
 class StorageObjectInUseProtection(Plugin):

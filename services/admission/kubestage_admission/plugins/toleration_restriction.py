@@ -4,13 +4,13 @@ from typing import Literal
 
 import msgspec
 
+from kubestage.api import pods
 from kubestage.api.errors import internal
 from kubestage.api.objects import Object
 from kubestage.configfile import Section
-from kubestage_admission import pods
+from kubestage.quota.scopes import is_best_effort
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
-from kubestage_admission.quota.scopes import is_best_effort
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
 
 _DEFAULTS = "scheduler.alpha.kubernetes.io/defaultTolerations"

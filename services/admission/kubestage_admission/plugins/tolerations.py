@@ -1,11 +1,11 @@
 """Tolerations that pods get without asking."""
 
-from kubestage_admission import pods
+from kubestage.api import pods
+from kubestage.quota.amounts import is_extended
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.flags import NOT_READY_SECONDS, UNREACHABLE_SECONDS
 from kubestage_admission.plugin import Plugin, mutates
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
-from kubestage_admission.resources import is_extended
 
 
 class DefaultTolerationSeconds(Plugin):

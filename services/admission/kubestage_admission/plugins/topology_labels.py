@@ -1,9 +1,9 @@
 """Copies a node's zone and region to the pods that are put on it."""
 
 from kubestage.api.objects import GroupVersionResource, dig
+from kubestage.api.pods import labels_of
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates
-from kubestage_admission.pods import labels_of
 from kubestage_admission.request import CREATE, AdmissionRequest
 
 _KEYS = ("topology.k8s.io/zone", "topology.k8s.io/region")

@@ -4,10 +4,10 @@ from typing import Literal
 
 from kubestage.api import names
 from kubestage.api.objects import Object, dig
+from kubestage.api.pods import labels_of
 from kubestage.configfile import Section
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates
-from kubestage_admission.pods import labels_of
 from kubestage_admission.request import CREATE, AdmissionRequest
 
 _IDENTIFIERS = {

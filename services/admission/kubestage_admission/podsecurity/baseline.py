@@ -1,7 +1,6 @@
 """The baseline level: no known way to gain privileges on the node."""
 
-from kubestage.api.objects import Object, dig
-from kubestage_admission.podsecurity.pod import (
+from kubestage.api.podsecurity.pod import (
     Pod,
     Violation,
     containers,
@@ -10,6 +9,8 @@ from kubestage_admission.podsecurity.pod import (
     quoted,
     use,
 )
+
+from kubestage.api.objects import Object, dig
 
 _CAPABILITIES = {
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD"),

@@ -4,16 +4,7 @@ import asyncio
 from functools import cache, lru_cache
 from typing import Literal
 
-from prometheus_client import Counter
-
-from kubestage import notes
-from kubestage.api.errors import invalid
-from kubestage.api.objects import GroupVersionResource, Object, dig
-from kubestage.configfile import Section
-from kubestage_admission import pods
-from kubestage_admission.cluster import Cluster
-from kubestage_admission.plugin import Plugin, validates
-from kubestage_admission.podsecurity.policy import (
+from kubestage.api.podsecurity.policy import (
     LATEST_MINOR,
     MODES,
     PREFIX,
@@ -22,6 +13,15 @@ from kubestage_admission.podsecurity.policy import (
     is_version,
     policy_of,
 )
+from prometheus_client import Counter
+
+from kubestage import notes
+from kubestage.api import pods
+from kubestage.api.errors import invalid
+from kubestage.api.objects import GroupVersionResource, Object, dig
+from kubestage.configfile import Section
+from kubestage_admission.cluster import Cluster
+from kubestage_admission.plugin import Plugin, validates
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
 
 Level = Literal["privileged", "baseline", "restricted"]

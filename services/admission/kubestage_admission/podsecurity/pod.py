@@ -6,8 +6,8 @@ Tools parse these messages, so they keep kube-apiserver's form.
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from kubestage.api import pods
 from kubestage.api.objects import Object, dig
-from kubestage_admission import pods
 
 
 class Violation(NamedTuple):

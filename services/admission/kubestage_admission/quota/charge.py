@@ -1,10 +1,10 @@
 """What one request would add to a quota. No I/O."""
 
+from kubestage.api import pods
 from kubestage.api.objects import Object, dig
 from kubestage.api.quantity import format_quantity, parse_quantity
-from kubestage_admission import pods
-from kubestage_admission.quota.scopes import in_scope, scopes_of
-from kubestage_admission.quota.usage import Usage, growth, meter_for
+from kubestage.quota.scopes import in_scope, scopes_of
+from kubestage.quota.usage import Usage, growth, meter_for
 from kubestage_admission.request import AdmissionRequest
 
 # A container that leaves one of these out could use any amount of it.

@@ -7,12 +7,12 @@ import msgspec
 
 from kubestage.api.objects import Object
 from kubestage.configfile import Section
+from kubestage.quota.scopes import in_scope, scopes_of
+from kubestage.quota.usage import growth
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, validates
 from kubestage_admission.quota.charge import Charge
 from kubestage_admission.quota.ledger import Ledger
-from kubestage_admission.quota.scopes import in_scope, scopes_of
-from kubestage_admission.quota.usage import growth
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
 
 _UNCOUNTED = {

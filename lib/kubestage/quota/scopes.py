@@ -1,9 +1,9 @@
 """Which objects a quota with scopes counts."""
 
+from kubestage.api import pods
 from kubestage.api.objects import Object, dig
 from kubestage.api.quantity import parse_quantity
 from kubestage.api.selectors import Requirement
-from kubestage_admission import pods
 
 
 def scopes_of(quota: Object) -> list[Object]:

@@ -1,4 +1,4 @@
-"""What several plugins ask about a pod."""
+"""Questions about a pod that admission and quotas ask."""
 
 from collections.abc import Iterator, Sequence
 

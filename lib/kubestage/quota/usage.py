@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
+from kubestage.api import pods
 from kubestage.api.objects import GroupResource, Object, dig
 from kubestage.api.quantity import format_quantity, parse_quantity
-from kubestage_admission import pods
-from kubestage_admission.plugins.storage import storage_class_of
-from kubestage_admission.resources import add, amounts, is_extended, pod_total
+from kubestage.quota.amounts import add, amounts, is_extended, pod_total
 
 Usage = dict[str, str]
+
+STORAGE_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 
 _COMPUTE = ("cpu", "memory", "ephemeral-storage")
 _POD_NAMES = {"pods", *(side + name for side in ("", "requests.", "limits.") for name in _COMPUTE)}
@@ -69,6 +70,11 @@ def _service(service: Object) -> Usage:
         "services.nodeports": str(len(ports)),
         "services.loadbalancers": str(int(spec.get("type") == "LoadBalancer")),
     }
+
+
+def storage_class_of(claim: Object) -> str:
+    named = claim["spec"].get("storageClassName", "")
+    return str(pods.annotations_of(claim).get(STORAGE_CLASS_ANNOTATION, named))
 
 
 def _tracks_claim(name: str) -> bool:

@@ -1,0 +1,1 @@
+"""What objects use of a quota. Admission charges by it, and the quota controller counts by it."""
