@@ -1,6 +1,7 @@
 """The baseline level: no known way to gain privileges on the node."""
 
-from kubestage.api.podsecurity.pod import (
+from kubestage.api.objects import Object, dig
+from kubestage_admission.podsecurity.pod import (
     Pod,
     Violation,
     containers,
@@ -9,8 +10,6 @@ from kubestage.api.podsecurity.pod import (
     quoted,
     use,
 )
-
-from kubestage.api.objects import Object, dig
 
 _CAPABILITIES = {
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD"),

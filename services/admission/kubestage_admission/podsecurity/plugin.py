@@ -4,15 +4,6 @@ import asyncio
 from functools import cache, lru_cache
 from typing import Literal
 
-from kubestage.api.podsecurity.policy import (
-    LATEST_MINOR,
-    MODES,
-    PREFIX,
-    Policy,
-    Standard,
-    is_version,
-    policy_of,
-)
 from prometheus_client import Counter
 
 from kubestage import notes
@@ -22,6 +13,15 @@ from kubestage.api.objects import GroupVersionResource, Object, dig
 from kubestage.configfile import Section
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, validates
+from kubestage_admission.podsecurity.policy import (
+    LATEST_MINOR,
+    MODES,
+    PREFIX,
+    Policy,
+    Standard,
+    is_version,
+    policy_of,
+)
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
 
 Level = Literal["privileged", "baseline", "restricted"]

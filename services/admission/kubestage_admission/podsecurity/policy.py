@@ -4,11 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from kubestage.api.podsecurity import baseline, restricted
-from kubestage.api.podsecurity.pod import Pod, Violation
-
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
+from kubestage_admission.podsecurity import baseline, restricted
+from kubestage_admission.podsecurity.pod import Pod, Violation
 
 PREFIX = "pod-security.kubernetes.io/"
 LEVELS = ("privileged", "baseline", "restricted")

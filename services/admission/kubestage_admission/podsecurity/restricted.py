@@ -1,9 +1,8 @@
 """The restricted level: baseline, and the practices of a hardened pod."""
 
-from kubestage.api.podsecurity import baseline
-from kubestage.api.podsecurity.pod import Pod, Violation, containers, named, use
-
 from kubestage.api.objects import dig
+from kubestage_admission.podsecurity import baseline
+from kubestage_admission.podsecurity.pod import Pod, Violation, containers, named, use
 
 _VOLUME_TYPES = {
     *("configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "image"),
