@@ -6,7 +6,7 @@ from typing import Any
 from kubestage.api.objects import Object, dig
 from kubestage_registry.rules.structure import Rule
 from kubestage_registry.rules.updates import UpdateRule, updating
-from kubestage_registry.strategy import Create, Strategy, Update
+from kubestage_registry.strategy import Create, Strategy, Update, Write, keep_spec
 
 
 def _nothing(_: Object) -> tuple[()]:
@@ -40,3 +40,12 @@ def spec_of(obj: Object) -> Any:
 def annotation(obj: Object, key: str) -> str | None:
     value: str | None = dig(obj, "metadata", "annotations", key)
     return value
+
+
+def keep_all_but_status(new: Object, old: Object, write: Write) -> None:
+    """For a status update that may not change metadata either."""
+    keep_spec(new, old, write)
+    for key in ("labels", "annotations", "finalizers", "ownerReferences", "deletionTimestamp"):
+        new["metadata"].pop(key, None)
+        if key in old["metadata"]:
+            new["metadata"][key] = old["metadata"][key]

@@ -1,0 +1,221 @@
+"""ResourceClaims and their templates, in the shape of v1."""
+
+from collections.abc import Callable, Iterator
+
+from kubestage.api.fielderrors import FieldError
+from kubestage.api.objects import Object, dig
+from kubestage_registry import rules as r
+from kubestage_registry.kinds.resource import shared
+from kubestage_registry.kinds.resource.shared import items
+from kubestage_registry.rules.addresses import parse_ip
+from kubestage_registry.rules.cidrs import parse_cidr
+from kubestage_registry.rules.defaults import defaults, for_each, without
+from kubestage_registry.rules.kinds import keep_all_but_status, kind
+from kubestage_registry.rules.placement import node_selector
+from kubestage_registry.rules.tables import AGE, NAME, column, listed
+from kubestage_registry.strategy import Delete, Table, Update, Write
+
+
+def default_amount(request: Object) -> None:
+    if request.setdefault("allocationMode", "ExactCount") == "ExactCount":
+        request.setdefault("count", 1)
+
+
+def _for_requests(change: Callable[[Object], None]) -> Callable[[Object], None]:
+    each_request = for_each(defaults(exactly=change, firstAvailable=for_each(change)))
+    return defaults(devices=defaults(requests=each_request))
+
+
+# Device taints and consumable capacity are alpha features, which are off.
+_drop_alpha = defaults(
+    _for_requests(without("tolerations", "capacity")),
+    devices=defaults(constraints=for_each(without("distinctAttribute"))),
+)
+_MODES = {
+    "All": r.fields(count=r.must(lambda _: False, "may not be set when `allocationMode` is 'All'")),
+    "ExactCount": r.fields(count=r.always(0, r.positive)),
+}
+_exact = r.fields(
+    r.by("allocationMode", _MODES),
+    allocationMode=r.always("", r.one_of(*_MODES)),
+    deviceClassName=r.required(r.dns_subdomain),
+    selectors=shared.selectors,
+)
+_choices = r.fields(
+    exactly=_exact,
+    firstAvailable=r.all_of(r.unique("name"), items(8, _exact, r.fields(name=r.dns_label))),
+)
+
+
+def _request_errors(request: Object) -> r.Errors:
+    why = "exactly one of `exactly` or `firstAvailable` is required"
+    match "exactly" in request, "firstAvailable" in request:
+        case False, False:
+            yield FieldError.required("", why)
+        case True, True:
+            yield FieldError.invalid("", None, why)
+        case _:
+            yield from _choices(request)
+
+
+def _request_name(spec: Object) -> r.Rule:
+    """A reference to one of the spec's requests, or to one of its alternatives."""
+    known = set()
+    for request in spec["devices"]["requests"] or ():
+        known.add(name := request["name"])
+        known |= {f"{name}/{each['name']}" for each in request.get("firstAvailable", ())}
+    return r.all_of(
+        lambda name: r.each(r.dns_label, indexed=False)(name.split("/")),
+        r.must(known.__contains__, "must name a request, or a request and one of its subrequests"),
+    )
+
+
+def _request_names(spec: Object) -> r.Rule:
+    return r.all_of(r.unique(), items(32, _request_name(spec)))
+
+
+_attribute = r.all_of(
+    shared.attribute_name, r.must(lambda name: not name or "/" in name, "must include a domain")
+)
+_requests = r.all_of(r.unique("name"), items(32, r.fields(_request_errors, name=r.dns_label)))
+
+
+def _spec_errors(spec: Object) -> r.Errors:
+    names = _request_names(spec)
+    devices = r.fields(
+        requests=_requests,
+        constraints=items(
+            32, r.fields(requests=names, matchAttribute=r.required(_attribute, empty=(None,)))
+        ),
+        config=items(32, r.fields(shared.configuration, requests=names)),
+    )
+    yield from r.under("devices", devices(spec["devices"]))
+
+
+def _identity(device: Object) -> tuple[str, str, str]:
+    return device["driver"], device["pool"], device["device"]
+
+
+def _results(claim: Object) -> list[Object]:
+    return dig(claim, "status", "allocation", "devices", "results") or []
+
+
+def _prepare_status(new: Object, old: Object, write: Write) -> None:
+    keep_all_but_status(new, old, write)
+    status = new["status"]
+    status.get("allocation", {}).pop("allocationTimestamp", None)
+    alpha = ("shareID", "consumedCapacity", "bindingConditions", "bindingFailureConditions")
+    for_each(without(*alpha))([*_results(new), *status.get("devices", ())])
+    # A device that is given back takes its status with it.
+    released = set(map(_identity, _results(old))) - set(map(_identity, _results(new)))
+    if kept := [each for each in status.pop("devices", ()) if _identity(each) not in released]:
+        status["devices"] = kept
+
+
+def _is_interface_address(text: str) -> bool:
+    address, _, length = text.partition("/")
+    return bool(parse_cidr(text)) and f"{parse_ip(address)}/{int(length)}" == text
+
+
+_device = r.fields(driver=shared.driver_name, pool=shared.pool_name, device=r.dns_label)
+_device_status = r.fields(
+    _device,
+    conditions=r.all_of(r.conditions, r.max_items(8)),
+    data=shared.json_object,
+    networkData=r.fields(
+        interfaceName=r.max_bytes(256),
+        hardwareAddress=r.max_bytes(128),
+        ips=r.all_of(
+            r.unique(),
+            items(16, r.must(_is_interface_address, "must be a canonical address and prefix")),
+        ),
+    ),
+)
+_consumer = r.fields(resource=r.required(), name=r.required(), uid=r.required())
+
+
+def _allocation(spec: Object) -> r.Rule:
+    source = r.required(r.one_of("FromClaim", "FromClass"))
+    return r.fields(
+        nodeSelector=node_selector,
+        devices=r.fields(
+            results=items(32, r.fields(_device, request=_request_name(spec))),
+            config=items(
+                64, r.fields(shared.configuration, source=source, requests=_request_names(spec))
+            ),
+        ),
+    )
+
+
+def _status_errors(new: Object, old: Object) -> r.Errors:
+    status, before = new["status"], old["status"]
+    allocated = set(map(_identity, _results(new)))
+    is_allocated = r.must(lambda each: _identity(each) in allocated, "must be an allocated device")
+    rule = r.fields(
+        reservedFor=r.all_of(r.unique("uid", at=""), items(256, _consumer)),
+        devices=r.all_of(
+            r.each(_device_status, is_allocated),
+            lambda devices: r.unique(at="deviceID")(list(map(_identity, devices))),
+        ),
+    )
+    yield from r.under("status", rule(status))
+    added = [
+        each for each in status.get("reservedFor", ()) if each not in before.get("reservedFor", ())
+    ]
+    if "reservedFor" in status and "allocation" not in status:
+        yield FieldError.forbidden("status.reservedFor", "needs `allocation` to be set")
+    elif added and "deletionTimestamp" in new["metadata"]:
+        yield FieldError.forbidden("status.reservedFor", "may not grow during deletion")
+    if "allocation" in status and "allocation" in before:
+        yield from r.immutable("status.allocation")(new, old)
+    elif "allocation" in status:
+        yield from r.under("status.allocation", _allocation(new["spec"])(status["allocation"]))
+
+
+def _state(claim: Object) -> str:
+    states = {
+        "deleted": "deletionTimestamp" in claim["metadata"],
+        "allocated": "allocation" in claim["status"],
+        "reserved": "reservedFor" in claim["status"],
+    }
+    return listed((state for state, holds in states.items() if holds), "pending")
+
+
+def admin_access_paths(obj: Object) -> Iterator[str]:
+    """Where a claim or a template, of any version, asks for or is given admin access."""
+    for index, request in enumerate(
+        dig(obj["spec"].get("spec", obj["spec"]), "devices", "requests") or ()
+    ):
+        if request.get("exactly", request).get("adminAccess"):
+            yield f"spec.devices.requests[{index}].adminAccess"
+    for index, result in enumerate(_results(obj)):
+        if result.get("adminAccess"):
+            yield f"status.allocation.devices.results[{index}].adminAccess"
+
+
+_spec_defaults = _for_requests(default_amount)
+
+CLAIM = kind(
+    r.fields(spec=_spec_errors),
+    r.immutable("spec"),
+    prepare=defaults(spec=_drop_alpha),
+    subresources={
+        "status": Update(_prepare_status, _status_errors, reset_fields=(("metadata",), ("spec",)))
+    },
+    defaults=defaults(spec=_spec_defaults),
+    delete=Delete(returns_object=True),
+    table=Table.of(NAME, column("State", "How far it has come.", _state), AGE),
+)
+TEMPLATE = kind(
+    r.fields(
+        spec=r.fields(
+            spec=_spec_errors,
+            metadata=r.fields(labels=r.labels, annotations=r.annotations),
+        )
+    ),
+    r.immutable("spec"),
+    prepare=defaults(spec=defaults(spec=_drop_alpha)),
+    defaults=defaults(spec=defaults(spec=_spec_defaults)),
+    delete=Delete(returns_object=True),
+    table=Table.of(NAME, AGE),
+)

@@ -1,0 +1,135 @@
+"""DeviceClasses, ResourceSlices and DeviceTaintRules, in the shape of v1."""
+
+from kubestage.api.fielderrors import FieldError
+from kubestage.api.objects import Object, timestamp
+from kubestage_registry import rules as r
+from kubestage_registry.kinds.resource import shared
+from kubestage_registry.kinds.resource.shared import items
+from kubestage_registry.rules.defaults import defaults, for_each, without
+from kubestage_registry.rules.kinds import kind, spec_of
+from kubestage_registry.rules.placement import node_selector
+from kubestage_registry.rules.semver import semver
+from kubestage_registry.rules.tables import AGE, NAME, column, since, value_at
+from kubestage_registry.strategy import Delete, Table
+
+_RETURNED = Delete(returns_object=True)
+_MOST_PROPERTIES = 32
+
+DEVICE_CLASS = kind(
+    r.fields(spec=r.fields(selectors=shared.selectors, config=items(32, shared.configuration))),
+    prepare=defaults(spec=without("extendedResourceName")),
+    generation=spec_of,
+    delete=_RETURNED,
+    table=Table.of(NAME, AGE),
+)
+
+
+def _exactly_one(*keys: str) -> r.Rule:
+    why = f"exactly one of {', '.join(keys)} must be set"
+
+    def check(obj: Object) -> r.Errors:
+        count = sum(obj.get(key) is not None for key in keys)
+        if count != 1:
+            yield FieldError.invalid("", None, why) if count else FieldError.required("", why)
+
+    return check
+
+
+_attribute = r.fields(
+    _exactly_one("int", "bool", "string", "version"),
+    string=r.max_bytes(64),
+    version=r.all_of(semver, r.max_bytes(64)),
+)
+_device = r.fields(
+    r.must(
+        lambda each: (
+            len(each.get("attributes", ())) + len(each.get("capacity", ())) <= _MOST_PROPERTIES
+        ),
+        f"may have at most {_MOST_PROPERTIES} attributes and capacities",
+    ),
+    name=r.dns_label,
+    attributes=r.entries(shared.attribute_name, _attribute),
+    capacity=r.entries(shared.attribute_name),
+)
+_placement = _exactly_one("nodeName", "nodeSelector", "allNodes")
+_unset_or_true = r.must(bool, "must be left out rather than empty or false")
+_one_term = r.must(lambda terms: len(terms) == 1, "must have exactly one term")
+_slice_spec = r.fields(
+    lambda spec: _placement(
+        {key: value for key, value in spec.items() if value not in ("", False)}
+    ),
+    driver=shared.driver_name,
+    pool=r.fields(name=shared.pool_name, generation=r.non_negative, resourceSliceCount=r.positive),
+    nodeName=r.first_of(_unset_or_true, r.dns_subdomain),
+    allNodes=_unset_or_true,
+    nodeSelector=r.fields(node_selector, nodeSelectorTerms=r.always([], _one_term)),
+    devices=r.all_of(r.unique("name"), items(128, _device)),
+)
+# Taints, partitions, binding conditions and consumable capacity are alpha features, which are off.
+_drop_alpha = defaults(
+    without("perDeviceNodeSelection", "sharedCounters"),
+    devices=for_each(
+        defaults(
+            without("consumesCounters", "nodeName", "nodeSelector", "allNodes", "taints"),
+            without("bindsToNode", "bindingConditions", "bindingFailureConditions"),
+            without("allowMultipleAllocations"),
+            capacity=lambda capacity: for_each(without("requestPolicy"))(capacity.values()),
+        )
+    ),
+)
+
+RESOURCE_SLICE = kind(
+    r.fields(spec=_slice_spec),
+    r.immutable("spec.driver", "spec.nodeName", "spec.pool.name"),
+    prepare=defaults(spec=_drop_alpha),
+    generation=spec_of,
+    delete=_RETURNED,
+    fields={path: value_at(path) for path in ("spec.nodeName", "spec.driver")},
+    indexed_field="spec.nodeName",
+    table=Table.of(
+        NAME,
+        column("Node", "The node that has the devices.", "spec.nodeName"),
+        column("Driver", "The driver that published it.", "spec.driver"),
+        column("Pool", "The pool that it is part of.", "spec.pool.name"),
+        AGE,
+    ),
+)
+
+
+def _if_set(rule: r.Rule) -> r.Rule:
+    return r.when(lambda value: value is not None, rule)
+
+
+def _date_taint(taint: Object) -> None:
+    taint["timeAdded"] = taint.get("timeAdded") or timestamp()
+
+
+TAINT_RULE = kind(
+    r.fields(
+        spec=r.fields(
+            deviceSelector=r.fields(
+                deviceClassName=r.dns_subdomain,
+                driver=_if_set(shared.driver_name),
+                pool=_if_set(shared.pool_name),
+                device=r.dns_label,
+                selectors=shared.selectors,
+            ),
+            taint=r.fields(
+                key=r.qualified_name,
+                value=r.label_value,
+                effect=r.required(r.one_of("NoExecute", "NoSchedule")),
+            ),
+        )
+    ),
+    defaults=defaults(spec=defaults(taint=_date_taint)),
+    generation=spec_of,
+    delete=_RETURNED,
+    table=Table.of(
+        NAME,
+        column("Key", "The taint's key.", "spec.taint.key"),
+        column("Value", "The taint's value.", "spec.taint.value"),
+        column("Effect", "What it does to claims.", "spec.taint.effect"),
+        column("TimeAdded", "Since when.", lambda rule: since(rule["spec"]["taint"]["timeAdded"])),
+        AGE,
+    ),
+)
