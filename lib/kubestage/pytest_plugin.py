@@ -1,0 +1,48 @@
+"""pytest fixtures for a real API server. See docs/testing.md.
+
+pytest loads this on every run, so the server is imported only when a test asks for it.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from kubestage.testing import ApiServer
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("kubestage_flags", "kube-apiserver flags for the test server", "args")
+    parser.addini("kubestage_manifests", "files and folders to load into it once", "paths")
+
+
+@pytest.fixture(scope="session")
+def kube_server(pytestconfig: pytest.Config) -> Iterator["ApiServer"]:
+    """The session's API server. What a wider fixture puts here stays for later tests."""
+    from kubestage.testing import ApiServer
+
+    with ApiServer(*pytestconfig.getini("kubestage_flags")) as server:
+        server.load(*pytestconfig.getini("kubestage_manifests"))
+        yield server
+
+
+@pytest.fixture
+def kube(kube_server: "ApiServer") -> Iterator["ApiServer"]:
+    """The API server. Whatever the test does to it is undone afterwards."""
+    with kube_server.sandbox():
+        yield kube_server
+
+
+@pytest.fixture
+def kubeconfig(kube: "ApiServer", monkeypatch: pytest.MonkeyPatch) -> Path:
+    """An administrator's kubeconfig, which KUBECONFIG names during the test."""
+    monkeypatch.setenv("KUBECONFIG", str(kube.kubeconfig))
+    return kube.kubeconfig
+
+
+@pytest.fixture
+def kube_namespace(kube: "ApiServer") -> str:
+    """The name of a fresh namespace."""
+    return kube.namespace()
