@@ -7,7 +7,7 @@ import orjson
 from tests.conformance.shapes import every_field
 
 _ABSENT = "<absent>"
-_COLUMNS = ("cases", "differ", "refused", "warnings")
+_COLUMNS = ("cases", "differ", "refused", "its 500", "warnings")
 
 
 def _short(value, limit=110):
@@ -58,6 +58,9 @@ class Report:
         if finding := disagreement(ours, theirs):
             counts["differ"] += 1
             counts["refused"] += theirs["code"] < 300 <= ours["code"]
+            if theirs["code"] == 500 and 400 <= ours["code"] < 500:
+                counts["its 500"] += 1
+                return
         elif len(ours.get("warnings", ())) != len(theirs.get("warnings", ())):
             counts["warnings"] += 1
             finding = (
@@ -92,4 +95,5 @@ class Report:
         yield from (row(kind, counts, [kind]) for kind, counts in sorted(self.counts.items()))
         yield row("all", self.total, self.counts)
         yield "refused: those that differ by our refusing what the reference accepts"
+        yield "its 500: those that differ by our answering 4xx to its 500, as meant; not listed"
         yield "warnings: cases that agree, but bring another number of warnings"

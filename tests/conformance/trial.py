@@ -1,4 +1,4 @@
-"""Sends one seed's cases to one server. Changed objects are only ever sent as dry runs."""
+"""Sends one seed's cases to one server. Changed objects go as dry runs, but for Services."""
 
 import http.client
 import re
@@ -75,7 +75,7 @@ def edited(obj, edits):
 
 class Trial:
     def __init__(self, connections, seed):
-        self._send, self._pool, self._seed = connections.send, connections.pool, seed
+        self._send, self._seed = connections.send, seed
         self._namespace = connections.server.namespace()
         resource = seed.resource
         base = f"/apis/{resource.group}" if resource.group else "/api"
@@ -83,18 +83,20 @@ class Trial:
         self._collection = f"{base}/{resource.version}{scope}/{resource.plural}"
         self._url = f"{self._collection}/{quote(seed.name.replace(NS, self._namespace))}"
         self._live = None
+        # The reference's dry runs skip the range check of node ports, and leak some.
+        self._for_real = resource.kind == "Service"
+        self._query = "" if self._for_real else "?dryRun=All"
+        self._map = map if self._for_real else connections.pool.map
 
     def run(self, cases):
         """The outcomes, by each case's key."""
         early = [case for case in cases if case.operation in ("create", "update-absent")]
         late = [case for case in cases if case.operation not in ("create", "update-absent")]
-        outcomes = list(self._pool.map(self._outcome, early))
+        outcomes = list(self._map(self._outcome, early))
         if late:
             try:
                 refusal = self._store()
-                outcomes += (
-                    [refusal] * len(late) if refusal else self._pool.map(self._outcome, late)
-                )
+                outcomes += [refusal] * len(late) if refusal else self._map(self._outcome, late)
             finally:
                 self._remove()
         return {case.key: outcome for case, outcome in zip(early + late, outcomes, strict=True)}
@@ -115,17 +117,19 @@ class Trial:
         self._live = orjson.loads(content)
         return None
 
-    def _remove(self):
-        self._send("DELETE", f"{self._url}?gracePeriodSeconds=0&propagationPolicy=Background")
-        self._send("PATCH", self._url, b'{"metadata":{"finalizers":null}}')
+    def _remove(self, name=None):
+        url = f"{self._collection}/{name}" if name else self._url
+        query = "gracePeriodSeconds=0&propagationPolicy=Background"
+        if b'"finalizers"' in self._send("DELETE", f"{url}?{query}")[1]:
+            self._send("PATCH", url, b'{"metadata":{"finalizers":null}}')
 
     def _request(self, case):
         operation, manifest = case.operation, self._seed.manifest
         if operation == "create":
             body = self._encode(edited(manifest, case.edits))
-            return "POST", f"{self._collection}?dryRun=All", body
+            return "POST", self._collection + self._query, body
         if operation == "update-absent":
-            return "PUT", f"{self._url}?dryRun=All", self._encode(manifest)
+            return "PUT", self._url + self._query, self._encode(manifest)
         if operation in ("read", "table"):
             accept = _AS_TABLE if operation == "table" else "application/json"
             return "GET", f"{self._url}?includeObject=None", None, accept
@@ -140,10 +144,15 @@ class Trial:
             return "DELETE", self._url, orjson.dumps(options)
         live = self._live | {"metadata": self._live["metadata"] | {"managedFields": None}}
         url = self._url if operation == "update" else f"{self._url}/{operation}"
-        return "PUT", f"{url}?dryRun=All", self._encode(edited(live, case.edits))
+        return "PUT", url + self._query, self._encode(edited(live, case.edits))
 
     def _outcome(self, case):
-        code, content, warnings = self._send(*self._request(case))
+        request = self._request(case)
+        code, content, warnings = self._send(*request)
+        if self._for_real and code < 300 and request[0] in ("POST", "PUT"):
+            self._remove(orjson.loads(content)["metadata"]["name"])
+            if self._live:
+                self._store()
         text = _PICKED.sub("<picked>", content.decode().replace(self._namespace, NS))
         body = orjson.loads(text)
         if code >= 300:
@@ -163,8 +172,10 @@ class Trial:
                 text = text.replace(value, "<allocated>")
             return {"columns": columns, "rows": orjson.loads(text)}
         metadata = body.get("metadata", {})
-        for key in ("managedFields", "resourceVersion"):
+        for key in ("managedFields", "resourceVersion", "selfLink"):
             metadata.pop(key, None)
+        if "generateName" in metadata and metadata.get("name") != self._seed.name:
+            metadata["name"] = len(metadata["name"])
         if body.get("kind") == "Service":
             allocated = "|".join(map(re.escape, self._allocated(body, case))) or "$^"
             pattern = rf'(?<=Port":)(?:{allocated})\b|"(?:{allocated})"'

@@ -67,10 +67,7 @@ _series = r.fields(series=r.fields(count=r.always(0, r.at_least(2)), lastObserve
 _NEW_EVENT = r.fields(
     _NEWER_RULE,
     _series,
-    metadata=r.all_of(
-        r.fields(name=r.dns_subdomain),
-        lambda meta: metadata.unprefixed_finalizer_errors(meta.get("finalizers", ()), "finalizers"),
-    ),
+    lambda event: metadata.metadata_errors(event["metadata"], names.dns_subdomain, True),
     eventTime=r.required(),
     type=r.always("", r.must(("Normal", "Warning").__contains__, "must be Normal or Warning")),
     firstTimestamp=_unset,
@@ -153,6 +150,7 @@ def install(api: Api) -> None:
         core,
         create=Create(validate=lambda event: _NEW_EVENT(convert(event, "v1"))),
         update=Update(validate=_newer_change_errors),
+        prefixed_finalizers=True,
         fields={},
         field_aliases={path.replace("involvedObject", "regarding"): path for path in _SELECTABLE}
         | {"reportingController": "reportingComponent"},

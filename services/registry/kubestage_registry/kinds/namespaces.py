@@ -67,6 +67,7 @@ NAMESPACE = kind(
     name=names.dns_label,
     create=Create(_prepare, _RULE),
     update=Update(keep_spec),
+    rechecks_prefix=True,
     subresources={
         "status": Update(keep_spec, _phase_errors),
         "finalize": Update(_keep_status, _FINALIZE, reset_fields=(("status",),)),

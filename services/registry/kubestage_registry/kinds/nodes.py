@@ -176,6 +176,7 @@ _validate_update = r.updating(_UPDATED_NODE, _change_errors)
 NODE = kind(
     _NODE,
     defaults=_set_defaults,
+    rechecks_prefix=True,
     create=Create(_prepare_new, _NODE, _warnings, keeps_status=True),
     update=Update(_prepare_update, _validate_update, _warnings),
     subresources={"status": Update(_prepare_status, _validate_update)},

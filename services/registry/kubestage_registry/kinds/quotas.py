@@ -1,5 +1,6 @@
 """LimitRanges and ResourceQuotas."""
 
+import uuid
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -14,7 +15,7 @@ from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.meta import SET_OPERATORS
 from kubestage_registry.rules.resources import HUGE_PAGES, round_resources
 from kubestage_registry.rules.tables import AGE, NAME, column
-from kubestage_registry.strategy import Create, Delete, Table, Update, keep_spec
+from kubestage_registry.strategy import Create, Delete, Table, Update, Write, keep_spec
 
 _BOUNDS = ("max", "min", "default", "defaultRequest", "maxLimitRequestRatio")
 # The first may not be above the second, and the third is where that is reported.
@@ -77,12 +78,20 @@ _limit_type = r.first_of(
         "must be a standard limit type or have a domain",
     ),
 )
+_LIMITS = r.fields(
+    spec=r.fields(
+        limits=r.all_of(r.unique("type"), r.each(r.fields(_limit_errors, type=_limit_type)))
+    )
+)
+
+
+def _name_at_random(limit_range: Object, write: Write) -> None:
+    write.name = limit_range["metadata"].setdefault("name", str(uuid.uuid4()))
+
+
 LIMIT_RANGE = kind(
-    r.fields(
-        spec=r.fields(
-            limits=r.all_of(r.unique("type"), r.each(r.fields(_limit_errors, type=_limit_type)))
-        )
-    ),
+    _LIMITS,
+    create=Create(_name_at_random, _LIMITS),
     defaults=defaults(spec=defaults(limits=for_each(_limit_defaults))),
     create_on_update=True,
 )
@@ -154,10 +163,7 @@ def _scope_changes(new: Object, old: Object) -> r.Errors:
 def _quota_warnings(quota: Object) -> Iterator[str]:
     hard = quota["spec"].get("hard", {})
     for name in ("cpu", "memory", "storage", "ephemeral-storage"):
-        request = f"requests.{name}"
-        if request not in hard and name in ("cpu", "memory"):
-            request = name
-        limit = f"limits.{name}"
+        request, limit = f"requests.{name}", f"limits.{name}"
         if {request, limit} <= hard.keys() and (
             parse_quantity(hard[request]) > parse_quantity(hard[limit])
         ):

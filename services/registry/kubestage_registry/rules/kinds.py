@@ -1,8 +1,12 @@
 """A shorthand for the usual strategy: one rule for the object, and some about changing it."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
+from kubestage.api.fielderrors import FieldError
+from kubestage.api.metadata import metadata_errors
+from kubestage.api.names import NameRule
 from kubestage.api.objects import Object, dig
 from kubestage_registry.rules.structure import Rule
 from kubestage_registry.rules.updates import UpdateRule, updating
@@ -13,14 +17,30 @@ def _nothing(_: Object) -> tuple[()]:
     return ()
 
 
+def _prefix_rule(name_rule: NameRule) -> Rule:
+    def check(obj: Object) -> Iterable[FieldError]:
+        if "generateName" not in obj["metadata"]:
+            return ()
+        errors = metadata_errors(
+            {"generateName": obj["metadata"]["generateName"]}, name_rule, False
+        )
+        return [error for error in errors if error.path == "metadata.generateName"]
+
+    return check
+
+
 def kind(
     rule: Rule,
     *changes: UpdateRule,
     prepare: Callable[[Object], object] = _nothing,
     warn: Callable[[Object], Iterable[str]] = _nothing,
+    rechecks_prefix: bool = False,
     **options: Any,
 ) -> Strategy:
-    """`rule`, `prepare` and `warn` apply to creates and updates. `options` are a Strategy's."""
+    """`rule`, `prepare` and `warn` apply to creates and updates. `options` are a Strategy's.
+
+    An update has its `generateName` checked too; one given as an option, with `rechecks_prefix`.
+    """
 
     def prepare_new(new: Object, *_: object) -> None:
         prepare(new)
@@ -30,7 +50,11 @@ def kind(
         "update": Update(prepare_new, updating(rule, *changes), lambda new, _: warn(new)),
         "prefixed_finalizers": True,
     }
-    return Strategy(**usual | options)
+    strategy = Strategy(**usual | options)
+    if "update" in options and not rechecks_prefix:
+        return strategy
+    validate = updating(_prefix_rule(strategy.name), strategy.update.validate)
+    return replace(strategy, update=replace(strategy.update, validate=validate))
 
 
 def spec_of(obj: Object) -> Any:
