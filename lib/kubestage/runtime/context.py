@@ -98,6 +98,10 @@ class Context:
         finally:
             stream.stop()
 
+    async def catch_up(self) -> None:
+        """Returns once this stage's mirrors have every write acknowledged before this call."""
+        await asyncio.gather(*(mirror.catch_up() for mirror in self._mirrors.mirrors))
+
     def background(self, name: str, work: Hook) -> None:
         """Runs `work` until it returns or the stage stops, starting it again if it raises."""
         self._loops.append(detach(keep_running(name, work)))

@@ -20,7 +20,7 @@ from kubestage_registry.storage.stores import open_stores
 
 def _install_kinds(api: Api) -> None:
     modules = [each.name for each in pkgutil.iter_modules(kinds.__path__, f"{kinds.__name__}.")]
-    for name in (*modules, "kubestage_registry.crds"):
+    for name in (*modules, "kubestage_registry.crds", "kubestage_registry.controllers"):
         if install := getattr(import_module(name), "install", None):
             install(api)
     api.open()
