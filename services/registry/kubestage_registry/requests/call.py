@@ -107,7 +107,7 @@ def _namespace(served: Served, request: Request) -> str:
 
 def _check_verb(served: Served, request: Request) -> None:
     if request.subresource and request.subresource not in served.subresources:
-        raise no_such_path()
+        raise served.not_found(request.name) if served.resource.custom else no_such_path()
     part = served.subresources.get(request.subresource)
     needs_name = bool(part) or request.verb in ("get", "update", "patch", "delete")
     if request.name and not part and "get" not in served.resource.verbs:
