@@ -35,6 +35,8 @@ def refusal(action, *arguments):
         (JSON, "[" * (MAX_DEPTH + 1) + "]" * (MAX_DEPTH + 1), "max depth"),
         (YAML, "a: 1\n\tb: 2", "line 2"),
         (YAML, "[" * 1_000_000, "depth"),
+        (YAML, "\u00e9:\n\tb: 2", "indent with spaces"),
+        (JSON, "```json\n{}\n```", "Markdown fence"),
         (YAML, BOMB, "excessive aliasing"),
         (YAML, TOWER, "max depth"),
         (YAML, "a: &a [*a]", "contains itself"),

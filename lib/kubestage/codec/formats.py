@@ -19,6 +19,14 @@ MAX_DEPTH = 200
 MAX_REPORTED_FIELDS = 100
 INT64 = range(-(2**63), 2**63)
 
+_SLIPS = {
+    "": "the end of the input",
+    "\t": "a tab: indent with spaces",
+    "`": "a backtick: remove the Markdown fence",
+    "/": "a slash: JSON has no comments",
+    "\u00a0": "a no-break space",
+    "\u201c": "a curly quote",
+}
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -46,6 +54,11 @@ class Parsed:
 
 def too_deep() -> Malformed:
     return Malformed(f"exceeded max depth: values may be nested {MAX_DEPTH} levels deep")
+
+
+def hint_at(character: str) -> str:
+    """Names what a syntax error stopped at, if that is a common slip. Input is never quoted."""
+    return f" (at {_SLIPS[character]})" if character in _SLIPS else ""
 
 
 def encoding_of(data: bytes) -> str:

@@ -15,6 +15,7 @@ from kubestage.codec.formats import (
     Parsed,
     encoding_of,
     field_note,
+    hint_at,
     too_deep,
 )
 
@@ -73,6 +74,9 @@ def _parse_carefully(body: bytes) -> Parsed:
         )
     except RecursionError:
         raise too_deep() from None
+    except json.JSONDecodeError as error:
+        hint = hint_at(text[error.pos : error.pos + 1])
+        raise Malformed(f"json parse error: {error}{hint}") from None
     except ValueError as error:
         raise Malformed(f"json parse error: {error}") from None
     parsed.value = _build(tree, [], parsed)

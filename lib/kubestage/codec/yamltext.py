@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from kubestage.codec.formats import MAX_DEPTH, Malformed, Parsed, encoding_of, too_deep
+from kubestage.codec.formats import MAX_DEPTH, Malformed, Parsed, encoding_of, hint_at, too_deep
 from kubestage.codec.jsontext import check_depth, note_duplicate, parse_json
 from kubestage.codec.yamlscalars import plain_scalar, tagged_scalar
 
@@ -46,8 +46,9 @@ def _documents(data: str | bytes, duplicates: list[str]) -> Iterator[Any]:
         reader = _Reader(yaml.parse(text, yaml.CSafeLoader), duplicates)
         yield from reader.documents()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Malformed(f"yaml: line {line}: {error.problem}") from None
+        mark = error.problem_mark
+        line, found = (mark.line + 1, text[mark.index : mark.index + 1]) if mark else (1, "")
+        raise Malformed(f"yaml: line {line}: {error.problem}{hint_at(found)}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise Malformed(f"yaml: {' '.join(str(error).split())}") from None
 

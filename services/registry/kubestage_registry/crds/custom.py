@@ -114,9 +114,7 @@ class _Custom:
 
     def _strategy(self) -> Strategy:
         uncounted = {"apiVersion", "metadata"} | ({"status"} & self._subresources.keys())
-        status = Update(
-            _keep_all_but_status, self._status_errors, reset_fields=(("metadata",), ("spec",))
-        )
+        status = Update(_keep_all_but_status, self._status_errors)
         return Strategy(
             defaults=self._fill_defaults,
             generation=lambda obj: fingerprint(
@@ -127,9 +125,14 @@ class _Custom:
             subresources={"status": status} if "status" in self._subresources else {},
             scale=_scale(self._subresources["scale"]) if "scale" in self._subresources else Scale(),
             unconditional_update=False,
-            fields={path: partial(_text_at, path) for path in _selectable(self._version)},
+            fields={path: partial(_text_at, path) for path in self._indexed_paths()},
             table=table_of(self._version),
         )
+
+    def _indexed_paths(self) -> list[str]:
+        """The cache reads every version's selectable fields through the storage version."""
+        versions = self._crd["spec"]["versions"] if self._version["storage"] else [self._version]
+        return [path for version in versions for path in _selectable(version)]
 
     @cached_property
     def _validator(self) -> Validator:
@@ -144,6 +147,9 @@ class _Custom:
             self._defaulter(obj)
 
     def _errors(self, obj: Object, old: Object | None = None) -> Iterable[FieldError]:
+        kind = self._crd["status"]["acceptedNames"]["kind"]
+        if obj["kind"] != kind:
+            return [FieldError.invalid("kind", obj["kind"], f"must be {kind}")]
         return self._validator.errors(obj, old)
 
     def _status_errors(self, obj: Object, old: Object) -> Iterable[FieldError]:

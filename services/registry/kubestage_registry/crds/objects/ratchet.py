@@ -45,11 +45,32 @@ class Ratchet:
             elif (former := self._former_item(schema, new[step], old)) is None:
                 break
             schema, new, old = part, new[step], former
+        return self._is_same(schema, new, old)
+
+    def _is_same(self, schema: Object | None, new: Any, old: Any) -> bool:
+        """As in the reference, a field that has no schema always counts as changed."""
+        if schema is None or type(new) is not type(old):
+            return False
         if type(new) not in (dict, list):
-            return type(new) is type(old) and new == old
+            return bool(new == old)
         if id(new) not in self._verdicts:
-            self._verdicts[id(new)] = fingerprint(new) == fingerprint(old)
+            self._verdicts[id(new)] = len(new) == len(old) and self._has_same_parts(
+                schema, new, old
+            )
         return self._verdicts[id(new)]
+
+    def _has_same_parts(self, schema: Object, new: Any, old: Any) -> bool:
+        if type(new) is dict:
+            return all(
+                key in old and self._is_same(member_of(schema, key), member, old[key])
+                for key, member in new.items()
+            )
+        if schema.get(LIST_TYPE) != "map":
+            return fingerprint(new) == fingerprint(old)
+        pairs = ((item, self._former_item(schema, item, old)) for item in new)
+        return all(
+            was is not None and self._is_same(items_of(schema), item, was) for item, was in pairs
+        )
 
     def _former_item(self, schema: Object, item: Any, old: list[Any]) -> Any:
         if id(old) not in self._old_items:

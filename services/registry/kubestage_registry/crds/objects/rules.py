@@ -72,8 +72,7 @@ class Rule:
             pass
         with suppress(ValueError):
             path += follow(self.schema, self.source.get("fieldPath", ""), brackets=True)[0]
-        value = values["self"]
-        shown = self.schema.get("type") if type(value) in (dict, list) else value
+        shown = self.schema.get("type", "")
         problem = REASONS.get(self.source.get("reason", ""), Problem.INVALID)
         return FieldError(problem, path.removeprefix(".") or NO_FIELD, message, shown)
 
