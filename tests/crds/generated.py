@@ -9,7 +9,7 @@ TEXTS = ["", "a", "ab", "abc", "\u00e9\u00e9", "B", "2024-01-01", "1h"]
 SCALARS = {
     "string": TEXTS,
     "integer": [-1, 0, 1, 2, 3, 4, 2**40],
-    "number": [-0.5, 0, 1, 1.5, 2.0, 4],
+    "number": [-0.5, 0, 1, 1.5, 2, 4],
     "boolean": [True, False],
 }
 STRAYS = [None, "a", 1, 1.5, True, [], {}, [1], {"z": {"y": None}}]

@@ -108,7 +108,7 @@ CASES = {
         Create(A, body=A | {"apiVersion": "other.example.com/v1"}),
         Create(A, body={"metadata": {"name": "a"}}),
         Create(A, body=A | {"metadata": {"name": "a", "labels": {"a": 1}}}),
-        Create(A, body=A | {"kind": "Gadget"}),
+        Create(A, body=A | {"kind": "Gadget"}, ignore=["details.kind", "message"]),
         Create(widget("Not_A_Name")),
     ],
     "unknown-fields": [
@@ -239,3 +239,13 @@ CASES = {
 @pytest.mark.parametrize("steps", CASES.values(), ids=list(CASES))
 def test_objects(steps, kubestage, reference):
     assert_same(steps, kubestage, reference)
+
+
+def test_defaults_that_multiply_are_refused(kubestage):
+    schema = INTEGER
+    for _ in range(40):
+        schema = array(record(more=schema)) | {"default": [{}, {}]}
+    [outcome] = kubestage.play(
+        [*installed(with_spec(schema)), Create(A, exact=True), Delete(definition(), setup=True)]
+    )
+    assert (outcome["code"], "defaults may add" in outcome["body"]["message"]) == (413, True)

@@ -11,7 +11,7 @@ from kubestage.api.resources import Resource, Subresource
 from kubestage.discovery.versions import version_rank
 from kubestage_registry.crds.columns import as_text, table_of
 from kubestage_registry.crds.conversion import Webhook
-from kubestage_registry.crds.objects.pruning import Fill, conform_custom, defaulter
+from kubestage_registry.crds.objects.pruning import conform_custom, defaulter
 from kubestage_registry.crds.objects.validator import Validator
 from kubestage_registry.crds.structure import KEEPS_UNKNOWN, fingerprint
 from kubestage_registry.family import Family, Version
@@ -116,7 +116,7 @@ class _Custom:
         uncounted = {"apiVersion", "metadata"} | ({"status"} & self._subresources.keys())
         status = Update(_keep_all_but_status, self._status_errors)
         return Strategy(
-            defaults=self._fill_defaults,
+            defaults=lambda obj: self._defaulter(obj),
             generation=lambda obj: fingerprint(
                 {k: v for k, v in obj.items() if k not in uncounted}
             ),
@@ -139,12 +139,8 @@ class _Custom:
         return Validator(self._schema, self._subresources.get("scale"))
 
     @cached_property
-    def _defaulter(self) -> Fill | None:
+    def _defaulter(self) -> Callable[[Object], None]:
         return defaulter(self._schema)
-
-    def _fill_defaults(self, obj: Object) -> None:
-        if self._defaulter:
-            self._defaulter(obj)
 
     def _errors(self, obj: Object, old: Object | None = None) -> Iterable[FieldError]:
         kind = self._crd["status"]["acceptedNames"]["kind"]

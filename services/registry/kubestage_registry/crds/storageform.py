@@ -28,7 +28,7 @@ def convert(crd: Object, api_version: str) -> Object:
 
 def folded_spec(v1_spec: Object) -> Object:
     versions = [_with_columns(v, "jsonPath", "JSONPath") for v in v1_spec.get("versions") or ()]
-    spec = {"preserveUnknownFields": False} | v1_spec | {"versions": versions}
+    spec: Object = {"preserveUnknownFields": False} | v1_spec | {"versions": versions}
     if versions:
         spec["version"] = versions[0]["name"]
     for own, shared in _SHARED.items():
@@ -43,7 +43,7 @@ def folded_spec(v1_spec: Object) -> Object:
 
 
 def _unfolded_spec(folded: Object) -> Object:
-    spec = {"preserveUnknownFields": True, "scope": "Namespaced"} | folded
+    spec: Object = {"preserveUnknownFields": True, "scope": "Namespaced"} | folded
     only = {"name": spec.pop("version", ""), "served": True, "storage": True}
     shared = {own: spec.pop(name) for own, name in _SHARED.items() if name in spec}
     spec["versions"] = [

@@ -27,7 +27,8 @@ def _errors_below(schema: Object, path: str, in_metadata: tuple[str | int, ...] 
     if "default" in schema:
         field = f"{path}.default"
         errors = [*_shape_errors(schema, field, in_metadata)] or [*_value_errors(schema, field)]
-        yield from errors or RuleTree(schema).run(*[schema["default"]] * 2, Outcome(), field).errors
+        value = schema["default"]
+        yield from errors or RuleTree(schema).run(value, value, Outcome(), field).errors
     if items := items_of(schema):
         yield from _errors_below(items, f"{path}.items", in_metadata and (*in_metadata, 0))
     for name, part in properties_of(schema).items():

@@ -84,8 +84,8 @@ def _node_errors(schema: Object, path: str, *, is_root: bool = False) -> Errors:
         yield FieldError.required(f"{path}.type", f"must not be empty {where}")
     if is_root or schema.get(EMBEDDED):
         for name, wanted in (("apiVersion", "string"), ("kind", "string"), ("metadata", "object")):
-            part = properties_of(schema).get(name)
-            if part is not None and (actual := part.get("type", "")) != wanted:
+            declared = properties_of(schema).get(name)
+            if declared is not None and (actual := declared.get("type", "")) != wanted:
                 field = f"{path}.properties[{name}].type"
                 yield FieldError.invalid(field, actual, f"must be {wanted}")
 

@@ -46,7 +46,7 @@ def _everywhere(schema: Object, rule_at: Callable[[Object], Rule | None]) -> Rul
             for key in members.keys() & value.keys():
                 yield from members[key](value[key], join(path, key))
         if each and type(value) is (list if "items" in schema else dict):
-            for place, part in enumerate(value) if type(value) is list else value.items():
+            for place, part in value.items() if isinstance(value, dict) else enumerate(value):
                 yield from each(part, f"{path}[{place}]")
 
     return visit if own or members or each else None

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from kubestage.api.errors import bad_request
+from kubestage.api.errors import bad_request, too_large
 from kubestage.api.objects import Object
 from kubestage.codec import conform_metadata
 from kubestage.codec.formats import MAX_REPORTED_FIELDS, field_note, plain_number, show_path
@@ -21,8 +21,8 @@ from kubestage_registry.crds.structure import (
 )
 
 Path = tuple[str | int, ...]
-Fill = Callable[[Any], None]
 
+MAX_DEFAULTED_BYTES = 3 << 20
 _WHOLE_FLOAT = re.compile(rb"\.0[,}\]]|e\+?1[0-9][,}\]]")
 
 
@@ -103,36 +103,53 @@ def _with_plain_numbers(value: Any) -> Any:
     return plain_number(value) if type(value) is float else value
 
 
-def defaulter(schema: Object) -> Fill | None:
-    """A function that fills a value's defaults in place. None if the schema has none."""
+class _Allowance:
+    """Defaults inside lists multiply, so a small object could otherwise grow without bound."""
+
+    def __init__(self) -> None:
+        self._left = MAX_DEFAULTED_BYTES
+
+    def copy(self, default: bytes) -> Any:
+        self._left -= len(default)
+        if self._left < 0:
+            raise too_large(f"defaults may add {MAX_DEFAULTED_BYTES >> 20} MiB to an object")
+        return orjson.loads(default)
+
+
+_Fill = Callable[[Any, _Allowance], None]
+
+
+def defaulter(schema: Object) -> Callable[[Object], None]:
+    """A function that fills an object's defaults in place."""
+    fill = _filler(schema)
+    return lambda obj: fill(obj, _Allowance()) if fill else None
+
+
+def _filler(schema: Object) -> _Fill | None:
     named = [(key, *slot) for key, part in properties_of(schema).items() if (slot := _slot(part))]
     element = items_of(schema) or values_of(schema)
     each = _slot(element) if element else None
-    if not named and not each:
-        return None
 
-    def fill(value: Any) -> None:
+    def fill(value: Any, allowance: _Allowance) -> None:
         if type(value) is dict:
             for key, default, nullable, inner in named:
                 if default and value.get(key) is None and not (nullable and key in value):
-                    value[key] = orjson.loads(default)
+                    value[key] = allowance.copy(default)
                 if inner and key in value:
-                    inner(value[key])
+                    inner(value[key], allowance)
         if each and type(value) is (list if "items" in schema else dict):
             default, nullable, inner = each
             for place in range(len(value)) if type(value) is list else value:
                 if default and value[place] is None and not nullable:
-                    value[place] = orjson.loads(default)
+                    value[place] = allowance.copy(default)
                 if inner:
-                    inner(value[place])
+                    inner(value[place], allowance)
 
-    return fill
+    return fill if named or each else None
 
 
-def _slot(schema: Object) -> tuple[bytes, bool, Fill | None] | None:
+def _slot(schema: Object) -> tuple[bytes, bool, _Fill | None] | None:
     """A part's own default as JSON, whether null is a value for it, and what fills its parts."""
-    inner, default = defaulter(schema), b""
-    if "default" in schema:
-        value = _with_plain_numbers(schema["default"])
-        default = fingerprint(value)
+    inner = _filler(schema)
+    default = fingerprint(_with_plain_numbers(schema["default"])) if "default" in schema else b""
     return (default, bool(schema.get("nullable")), inner) if default or inner else None

@@ -27,7 +27,7 @@ def items_by_key(schema: Object, items: Any) -> dict[bytes, Any]:
 
 class Ratchet:
     def __init__(self, schema: Object, new: Object, old: Object) -> None:
-        self._root = (schema, new, old)
+        self._root: tuple[Object, Any, Any] = (schema, new, old)
         self._old_items: dict[int, dict[bytes, Any]] = {}
         self._verdicts: dict[int, bool] = {}
 
