@@ -79,6 +79,9 @@ class ApiServer(Client):
 
     def admit(self, *plugins: admission.Plugin) -> None:
         """Adds functions marked `@mutating` or `@validating` to the admission chain."""
+        for plugin in plugins:
+            if not isinstance(plugin, admission.Plugin):
+                raise TypeError(f"{plugin!r} is not marked @mutating or @validating")
         self._use((*self._plugins, *plugins))
 
     def fail_next(

@@ -6,7 +6,7 @@ from kubestage_registry.flags.controllers import BUILTIN_CONTROLLERS
 
 def install(api: Api) -> None:
     if api.context.settings[BUILTIN_CONTROLLERS]:
-        from kubestage_registry.controllers import collector, namespaces, protection, roles
+        from kubestage_registry.controllers import collector, namespaces, protection, quotas, roles
 
-        for module in (collector, namespaces, protection, roles):
+        for module in (collector, namespaces, protection, quotas, roles):
             module.install(api)

@@ -15,6 +15,7 @@ from kubestage.api.metadata import FOREGROUND, ORPHAN
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage_registry.api import Api
 from kubestage_registry.controllers.work import (
+    DEFINITIONS,
     Worker,
     objects_of,
     release,
@@ -185,5 +186,4 @@ async def _disown(served: Served, obj: Object, uids: set[str]) -> None:
 
 
 def install(api: Api) -> None:
-    definitions = ("apiextensions.k8s.io", "customresourcedefinitions")
-    api.controller("finding owners", Collector(api).follow_new_resources, watch=[definitions])
+    api.controller("finding owners", Collector(api).follow_new_resources, watch=[DEFINITIONS])

@@ -16,6 +16,8 @@ Key = TypeVar("Key", bound=Hashable)
 
 log = logging.getLogger(__name__)
 
+DEFINITIONS = ("apiextensions.k8s.io", "customresourcedefinitions")
+
 _AGAIN_SECONDS = 0.1
 _AFTER_FAILURE_SECONDS = 1.0
 
