@@ -12,10 +12,12 @@ def violations(history):
 
 
 def acknowledged_writes_are_kept(history):
-    authors = {version: author for _, version, author in _changes(history)}
+    results = {id(author): version for _, version, author in _changes(history)}
     for write in history.operations:
-        if write.verb in WRITES and write.succeeded and authors.get(write.seen[0]) is not write:
-            yield f"etcd never held {write}"
+        if write.verb in WRITES and write.succeeded:
+            result = results.get(id(write))
+            if result is None or (write.verb != "delete" and write.seen != (result,)):
+                yield f"etcd never held {write}"
 
 
 def writes_apply_at_most_once(history):
@@ -170,7 +172,7 @@ def _place(operations, versions, authors):
         while ceiling + 1 < len(versions) and sent[ceiling + 1] <= now:
             ceiling += 1
         window = range(floors[index], ceiling + 1)
-        position = next((n for n in window if _explains(versions[n], operation)), None)
+        position = next((n for n in window if _explains(versions[n], operation, authors)), None)
         if position is None:
             current = versions[window.start : window.stop]
             yield f"{operation} fits none of the versions current while it ran: {current}"
@@ -178,11 +180,13 @@ def _place(operations, versions, authors):
             floor = max(floor, position)
 
 
-def _explains(version, operation):
+def _explains(version, operation, authors):
     exists = version.tokens is not None
     if operation.verb == "list":
         listed = next((each for each in operation.seen if each.key == version.key), None)
         return version == listed if listed else not exists
+    if operation.succeeded and operation.verb == "delete":
+        return authors.get(version) is operation
     if operation.succeeded:
         return version == operation.seen[0]
     if operation.code == 404:

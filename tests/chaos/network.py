@@ -15,6 +15,7 @@ class _Link:
     caller_port: int
     transports: list = field(default_factory=list)
     flowing: asyncio.Event = field(default_factory=asyncio.Event)
+    carried: int = 0  # bytes
 
 
 class Network:
@@ -37,7 +38,7 @@ class Network:
 
     def cut(self, owner, pid):
         """Stop what flows to the node's ports, and over the connections that it opened."""
-        self._cut = owner, psutil.Process(pid)
+        self._cut = owner, pid
         for link in self._severed(self._links):
             link.flowing.clear()
 
@@ -48,6 +49,12 @@ class Network:
             if reset and not link.flowing.is_set():
                 _abort(link)
             link.flowing.set()
+
+    def traffic(self, pid, owners):
+        """Bytes carried so far on a process's open connections to some nodes."""
+        ports = _ports_of(pid)
+        links = (link for link in self._links if link.owner in owners)
+        return sum(link.carried for link in links if link.caller_port in ports)
 
     async def close(self):
         for server in self._servers:
@@ -61,8 +68,7 @@ class Network:
     def _severed(self, links):
         if self._cut is None:
             return []
-        owner, process = self._cut
-        ports = {each.laddr.port for each in process.net_connections("tcp")}
+        owner, ports = self._cut[0], _ports_of(self._cut[1])
         return [link for link in links if link.owner == owner or link.caller_port in ports]
 
     async def _carry(self, owner, port, reader, writer):
@@ -82,11 +88,16 @@ class Network:
             self._links.discard(link)
 
 
+def _ports_of(pid):
+    return {each.laddr.port for each in psutil.Process(pid).net_connections("tcp")}
+
+
 async def _pump(link, reader, writer):
     with suppress(OSError):
         while data := await reader.read(1 << 16):
             await link.flowing.wait()
             writer.write(data)
+            link.carried += len(data)
             await writer.drain()
     await link.flowing.wait()
     writer.close()

@@ -58,6 +58,21 @@ class Rig:
                 assert time.monotonic() < deadline, f"{name} is not ready: see {self._log(name)}"
                 await asyncio.sleep(0.1)
 
+    async def publisher(self):
+        """The registry that is sending events to NATS, once one is."""
+
+        def traffic(name):
+            return self.network.traffic(self.processes[name].pid, self.names("nats"))
+
+        async with asyncio.timeout(120):
+            while True:
+                before = {name: traffic(name) for name in self.names("registry")}
+                await asyncio.sleep(0.5)
+                for name, earlier in before.items():
+                    # More than a handshake or a ping.
+                    if traffic(name) - earlier > 2000:
+                        return name
+
     def _log(self, name):
         return self.directory / "logs" / f"{name}.log"
 

@@ -31,7 +31,7 @@ def history():
         done("replace", 6, code=409, token="y", precondition=10),
         done("replace", 7, REPLACED, token="c", precondition=12),
         done("append", 8, code=503, token="z"),  # never applied
-        done("delete", 9, DELETED, precondition=15),
+        done("delete", 9, precondition=15),
         done("forbidden", 10, code=403),
     ]
     events = [
@@ -68,6 +68,7 @@ def refuse_an_applied_write(history):
 KEPT, ONCE, LINEAR, SNAPSHOT, WATCH, FORBIDDEN, BLAMED = GUARANTEES
 BROKEN = {
     "lost write": (KEPT, adding(done("append", 7.6, Version("k", 14, ("c", "l")), token="l"))),
+    "deleted twice": (KEPT, adding(done("delete", 9.1, precondition=15))),
     "applied twice": (ONCE, lambda h: h.log.insert(2, Version("k", 14, ("a", "b", "b")))),
     "refused yet applied": (ONCE, refuse_an_applied_write),
     "lost update": (ONCE, lambda h: h.log.insert(3, Version("k", 15, ("a", "z")))),

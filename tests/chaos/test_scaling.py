@@ -59,8 +59,8 @@ async def under_load(cluster):
 
 
 def requests_served(replica):
-    counts = ("kubestage_call_duration_seconds_count", "apiserver_request_total")
-    return sum(each.value for each in scrape(replica["ready_url"]) if each.name in counts)
+    count = "kubestage_call_duration_seconds_count"
+    return sum(each.value for each in scrape(replica["ready_url"]) if each.name == count)
 
 
 def assert_work_is_shared(cluster):

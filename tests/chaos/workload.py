@@ -116,11 +116,8 @@ class Workload:
         operation.ended = time.monotonic()
         if not operation.succeeded:
             operation.message = body["message"] if operation.code else body
-            return operation
-        operation.revision = int(body["metadata"]["resourceVersion"])
-        if verb == "delete":
-            operation.seen = (Version(key, operation.revision, None),)
-        else:
+        elif verb != "delete":
+            operation.revision = int(body["metadata"]["resourceVersion"])
             operation.seen = tuple(map(version_of, body["items"] if verb == "list" else [body]))
             self._revisions.update({each.key: each.revision for each in operation.seen})
         return operation
