@@ -1,10 +1,10 @@
 """Starts kubestage and the reference, with the same users and matching flags."""
 
 import json
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,7 +67,9 @@ def start_kubestage(directory, *flags, env=None, traced=False):
         process = group.start(command, cluster.log("up"), environment)
         _await(process, cluster.log("up"), lambda: _is_ready(cluster))
         addresses = {each["stage"]: each["address"] for each in cluster.state()["replicas"][::-1]}
-        etcd_url = GivenFlags(flags).get("etcd-servers") or f"http://{addresses['etcd']}"
+        etcd_url = GivenFlags(flags).get("etcd-servers") or (
+            f"http://{addresses['etcd']}" if "etcd" in addresses else None
+        )
         with _serving("kubestage", cluster.root, f"https://{addresses['gateway']}", etcd_url) as s:
             yield s
 
@@ -121,7 +123,12 @@ def start_pair(directory, *flags, kubestage_flags=(), reference_flags=(), env=No
         yield Pair(*(server.result() for server in servers))
 
 
-STARTERS = {"kubestage": partial(start_kubestage, traced=True), "reference": start_reference}
+def _start_shared_kubestage(directory):
+    embedded = ["--embedded"] if os.environ.get("TEST_EMBEDDED") else []
+    return start_kubestage(directory, *embedded, traced=True)
+
+
+STARTERS = {"kubestage": _start_shared_kubestage, "reference": start_reference}
 
 
 def kept_server(directory):

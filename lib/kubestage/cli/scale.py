@@ -7,6 +7,7 @@ from kubestage.cli.arguments import command_parser, replica_count
 from kubestage.local import LocalError
 from kubestage.local.processes import answers_ok
 from kubestage.local.state import ClusterDir
+from kubestage.pki.directory import STAGES
 
 _TIMEOUT = 180.0
 
@@ -18,6 +19,9 @@ def main(argv: Sequence[str]) -> int:
     directory, counts = arguments.dir, dict(arguments.counts)
     if not directory.state()["ready"]:
         raise LocalError(f"the cluster in {directory.root} is still starting, or is stopping")
+    pids = [each["pid"] for each in directory.state()["replicas"] if each["stage"] in STAGES]
+    if len(set(pids)) == 1:
+        raise LocalError(f"the cluster in {directory.root} is embedded: its stages are one process")
     directory.request_scale(counts)
     deadline = time.monotonic() + _TIMEOUT
     for stage, count in counts.items():

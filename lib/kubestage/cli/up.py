@@ -33,28 +33,29 @@ def main(argv: Sequence[str]) -> int:
         help="the first gateway's port; 0 picks a free one (default: %(default)s)",
     )
     parser.add_argument("--detach", action="store_true", help="return once the cluster is ready")
-    parser.add_argument("--embedded", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--embedded",
+        action="store_true",
+        help="run every stage in one process, on SQLite "
+        "(the default where etcd or NATS is not installed)",
+    )
     parser.add_argument(
         "--scale", type=replica_count, action="append", default=[], metavar="STAGE=N"
     )
     parser.add_argument(
         "--controllers",
         choices=("kube", "builtin", "none"),
-        metavar="kube|none",
-        help="also run kube-controller-manager and kube-scheduler "
-        "(default: kube, where they are installed and the etcd is the cluster's own)",
+        help="kube runs kube-controller-manager and kube-scheduler; builtin, a few of our own "
+        "(default: kube where they are installed, else builtin; none with --etcd-servers)",
     )
     arguments, flags = parser.parse_known_args(argv)
-    if arguments.embedded:
-        raise LocalError("--embedded is not available yet")
-    if arguments.controllers == "builtin":
-        raise LocalError("--controllers=builtin is not available yet")
     settings = Settings(
         arguments.dir,
         arguments.port,
         dict(arguments.scale),
         arguments.controllers,
         GivenFlags(flags),
+        arguments.embedded,
     )
     if arguments.detach:
         return detach(lambda ready: _run(settings, ready), settings.directory.log("up"))

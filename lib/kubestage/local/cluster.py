@@ -7,10 +7,12 @@ from contextlib import suppress
 
 from kubestage.local import LocalError, peers, programs
 from kubestage.local.access import Access
+from kubestage.local.embedding import is_embedded, sqlite_file
 from kubestage.local.ports import check_free, free_port
 from kubestage.local.processes import ProcessGroup, Service
-from kubestage.local.settings import Settings
+from kubestage.local.settings import EMBEDDED, Settings
 from kubestage.local.stages import StageCommands
+from kubestage.local.state import Replica
 from kubestage.local.supervisor import Supervisor
 from kubestage.pki import ClusterPki
 from kubestage.pki.directory import CONTROLLERS, STAGES
@@ -20,7 +22,7 @@ _TICK = 0.1
 _START_TIMEOUT = 240.0
 _RENEWAL_CHECK = 3600.0
 # Callers go first, so that nothing drains against a stage that has already gone.
-_STOP_ORDER = (CONTROLLERS, ("gateway",), STAGES, ("etcd", "nats", "jaeger"))
+_STOP_ORDER = (CONTROLLERS, ("gateway", EMBEDDED), STAGES, ("etcd", "nats", "jaeger"))
 # With any of these set, the user has chosen where spans go.
 _OWN_TRACING = ("OTEL_TRACES_EXPORTER", "OTEL_EXPORTER_", "OTEL_SDK_DISABLED")
 
@@ -34,6 +36,7 @@ class Cluster:
         self._pki = ClusterPki(self._directory.root / "pki")
         self._access = Access(self._pki, settings.flags, settings.port or free_port())
         self._own_etcd = settings.flags.get("etcd-servers") is None
+        self._embedded = False
         self._ready = False
 
     @property
@@ -48,24 +51,25 @@ class Cluster:
 
     def start(self) -> None:
         self._check_port()
-        with_controllers = self._wants_controllers()
+        self._embedded = is_embedded(self._settings, self._say)
+        controllers = self._choose_controllers()
         self._pki.ensure(self._access.serving_hosts())
         stores, wiring = self._stores()
+        if controllers == "builtin":
+            wiring["builtin-controllers"] = "true"
         tracing, exporter = self._tracing()
         self._commands = StageCommands(self._settings, self._pki, self._access, wiring, exporter)
 
         self._launch([*stores, *tracing])
         self._await_services(stores)
-        self._say("Starting the stages")
-        self._directory.request_scale({s: self._settings.scale.get(s, 1) for s in STAGES})
-        for stage in STAGES:
-            replace_file(self._directory.peers(stage), b"")
-        self._scale()
-        self._await_services([*tracing, *(s for n in STAGES for s in self._supervisor.services(n))])
-        gateway = self._supervisor.services("gateway")[0]
+        stages = self._start_stages()
+        self._await_services([*tracing, *stages])
+        gateway = stages[0]
         self._await(gateway, "pass /readyz", lambda: self._access.answers("/readyz"))
-        if with_controllers:
+        if controllers == "kube":
             self._start_controllers()
+        elif controllers == "builtin":
+            self._await_default_account(gateway)
         self._access.write_kubeconfig(self._directory.kubeconfig, "admin")
         self._ready = True
         self._publish()
@@ -98,20 +102,21 @@ class Cluster:
             reason = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
             raise LocalError(f"cannot listen on {where} ({reason}); try another --port") from error
 
-    def _wants_controllers(self) -> bool:
+    def _choose_controllers(self) -> str:
         if self._settings.controllers == "kube":
             for program in CONTROLLERS:
                 programs.require(program)
-            return True
-        if self._settings.controllers == "none" or not self._own_etcd:
-            return False
+        if self._settings.controllers or not self._own_etcd:
+            return self._settings.controllers or "none"
         missing = [program for program in CONTROLLERS if not programs.find(program)]
         if missing:
-            self._say(f"Running without controllers: {programs.how_to_install(missing[0])}")
-        return not missing
+            self._say(f"Running with built-in controllers: {programs.how_to_install(missing[0])}")
+        return "builtin" if missing else "kube"
 
     def _stores(self) -> tuple[list[Service], dict[str, str]]:
         services, wiring = [], {}
+        if self._embedded:
+            return [], {"sqlite-file": str(sqlite_file(self._settings))} if self._own_etcd else {}
         if self._own_etcd:
             services.append(peers.etcd(self._directory.root / "etcd"))
             wiring["etcd-servers"] = f"http://{services[-1].address}"
@@ -129,6 +134,19 @@ class Cluster:
         jaeger, exporter = peers.jaeger()
         return [jaeger], exporter
 
+    def _start_stages(self) -> list[Service]:
+        """The first gateway comes first."""
+        self._say("Starting the stages")
+        if self._embedded:
+            self._supervisor.start(self._commands.embedded())
+            self._publish()
+        else:
+            self._directory.request_scale({s: self._settings.scale.get(s, 1) for s in STAGES})
+            for stage in STAGES:
+                replace_file(self._directory.peers(stage), b"")
+            self._scale()
+        return [each for name in (EMBEDDED, *STAGES) for each in self._supervisor.services(name)]
+
     def _start_controllers(self) -> None:
         # Nobody else can run controllers on an etcd of our own, so there is no lease to wait for.
         shared = ["--leader-elect=false"] if self._own_etcd else []
@@ -140,8 +158,11 @@ class Cluster:
             services.append(peers.controller(program, kubeconfig, self._pki, *flags))
         self._launch(services)
         self._await_services(services)
+        self._await_default_account(services[0])
+
+    def _await_default_account(self, maker: Service) -> None:
         account = "/api/v1/namespaces/default/serviceaccounts/default"
-        self._await(services[0], "make a service account", lambda: self._access.answers(account))
+        self._await(maker, "make a service account", lambda: self._access.answers(account))
 
     def _manager_flags(self) -> list[str]:
         """The controller manager's names for files that the user chose."""
@@ -155,7 +176,7 @@ class Cluster:
         ]
 
     def _scale(self) -> None:
-        for stage in STAGES:
+        for stage in () if self._embedded else STAGES:
             wanted = self._directory.requested_scale(stage)
             running = self._supervisor.services(stage)
             if wanted == len(running):
@@ -194,4 +215,9 @@ class Cluster:
             time.sleep(_TICK)
 
     def _publish(self) -> None:
-        self._directory.publish(self._supervisor.replicas(), ready=self._ready)
+        replicas: list[Replica] = [
+            {**each, "stage": stage}
+            for each in self._supervisor.replicas()
+            for stage in (STAGES if each["stage"] == EMBEDDED else (each["stage"],))
+        ]
+        self._directory.publish(replicas, ready=self._ready)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from kubestage.local.state import ClusterDir
 
 SERVICE_RANGE = "10.96.0.0/16"
+EMBEDDED = "embedded"
+"""The process that runs every stage."""
 
 
 @dataclass(frozen=True)
@@ -14,9 +16,10 @@ class GivenFlags:
     """The user's kube-apiserver flags, to which every default yields."""
 
     argv: Sequence[str] = ()
+    environment: Mapping[str, str] = field(default_factory=lambda: os.environ)
 
     def get(self, name: str) -> str | None:
-        value = os.environ.get("KUBESTAGE_" + name.upper().replace("-", "_"))
+        value = self.environment.get("KUBESTAGE_" + name.upper().replace("-", "_"))
         for index, word in enumerate(self.argv):
             flag, equals, attached = word.partition("=")
             if flag.replace("_", "-") == f"--{name}":
@@ -38,6 +41,7 @@ class Settings:
     scale: Mapping[str, int] = field(default_factory=dict)
     controllers: str | None = None
     flags: GivenFlags = field(default_factory=GivenFlags)
+    embedded: bool = False
 
 
 def as_arguments(flags: Mapping[str, str]) -> list[str]:

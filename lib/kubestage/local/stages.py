@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from kubestage.flags import route, stage_flags
 from kubestage.local import LocalError
 from kubestage.local.access import Access
+from kubestage.local.embedding import taken_by_any_stage
 from kubestage.local.ports import free_address, free_port
 from kubestage.local.processes import Service
-from kubestage.local.settings import SERVICE_RANGE, Settings, as_arguments
+from kubestage.local.settings import EMBEDDED, SERVICE_RANGE, Settings, as_arguments
 from kubestage.pki import ClusterPki
 from kubestage.pki.directory import STAGES
 
@@ -32,6 +33,7 @@ class StageCommands:
         self._pki = pki
         self._access = access
         self._environment = environment
+        self._argv = settings.flags.argv
         self._given = route(settings.flags.argv)
         self._defaults = settings.flags.missing_from(
             {
@@ -44,6 +46,14 @@ class StageCommands:
         )
         if bundle := access.trust_administrator():
             self._defaults["client-ca-file"] = str(bundle)
+
+    def embedded(self) -> Service:
+        admin, port = free_address(), self._access.port
+        flags = {**self._defaults, "admin-address": admin, "secure-port": str(port)}
+        command = [sys.executable, "-m", "kubestage", "serve", EMBEDDED, *self._argv]
+        command += taken_by_any_stage(flags)
+        address, ready_url = self._access.address(port), f"http://{admin}/readyz"
+        return Service(EMBEDDED, 0, command, address, ready_url, self._environment)
 
     def service(self, stage: str, replica: int) -> Service:
         rpc, admin = free_address(), free_address()
