@@ -5,7 +5,8 @@ INSTALLED := .venv/installed
 # Passed on to the target's command: make up ARGS="--scale gateway=2"
 ARGS ?=
 
-.PHONY: help up down test check proto schemas lock bench bench-fairness chaos soak conformance rbac-conformance
+.PHONY: help up down test check proto schemas lock \
+	test-embedded bench bench-fairness bench-admission chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -19,6 +20,9 @@ down: $(INSTALLED) ## Stop it from another terminal; its objects are kept
 
 test: check ## Run every check and every test
 	$(BIN)/pytest $(ARGS)
+
+test-embedded: programs-test ## Run the tests with the shared cluster in one process, on SQLite
+	TEST_EMBEDDED=1 $(BIN)/pytest $(ARGS)
 
 check: programs-test ## Lint, check types and imports, and see that generated files are current
 	$(BIN)/ruff check
@@ -41,6 +45,9 @@ bench: programs-bench ## Measure kubestage beside kube-apiserver
 
 bench-fairness: programs-bench ## Measure how a flood from one client slows another
 	$(BIN)/python -m bench.fairness $(ARGS)
+
+bench-admission: programs-bench ## Measure what webhooks and policies cost
+	$(BIN)/python -m bench.admission $(ARGS)
 
 chaos: programs-test ## Break every part in turn under load, and check the history
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -20,30 +20,9 @@ from tests.harness.server import Server, token_file
 from tests.harness.waiting import eventually
 from tools.programs import fetch
 
-# The reference's default admission plugins that kubestage does not have.
-MISSING_ADMISSION_PLUGINS = (
-    "LimitRanger",
-    "ServiceAccount",
-    "TaintNodesByCondition",
-    "PodSecurity",
-    "Priority",
-    "DefaultTolerationSeconds",
-    "DefaultStorageClass",
-    "StorageObjectInUseProtection",
-    "PersistentVolumeClaimResize",
-    "RuntimeClass",
-    "CertificateApproval",
-    "CertificateSigning",
-    "ClusterTrustBundleAttest",
-    "CertificateSubjectRestriction",
-    "DefaultIngressClass",
-    "PodTopologyLabels",
-    "MutatingAdmissionPolicy",
-    "MutatingAdmissionWebhook",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionWebhook",
-    "ResourceQuota",
-)
+# Left out of both servers, unless a test chooses plugins or runs controllers: with no controller
+# to make each namespace's default account, this one would refuse every pod.
+MISSING_ADMISSION_PLUGINS = ("ServiceAccount",)
 START_TIMEOUT = 280
 
 
@@ -58,7 +37,7 @@ def start_kubestage(directory, *flags, env=None, traced=False):
     cluster = ClusterDir(Path(directory))
     for name in ("etcd", "nats-server", *(["jaeger-all-in-one"] if traced else [])):
         fetch(name)
-    defaults = {"port": "0", "controllers": "none", **_shared_flags(cluster.root)}
+    defaults = {"port": "0", "controllers": "none", **_shared_flags(cluster.root, flags)}
     command = [sys.executable, "-m", "kubestage", "up", f"--dir={cluster.root}"]
     command += [*as_arguments(GivenFlags(flags).missing_from(defaults)), *flags]
     environment = ({} if traced else {"OTEL_TRACES_EXPORTER": "none"}) | (env or {})
@@ -82,7 +61,7 @@ def start_reference(directory, *flags):
     pki.ensure()
     defaults = {
         **pki.flags(),
-        **_shared_flags(cluster.root),
+        **_shared_flags(cluster.root, flags),
         "bind-address": LOOPBACK,
         "advertise-address": LOOPBACK,
         "endpoint-reconciler-type": "none",
@@ -90,8 +69,6 @@ def start_reference(directory, *flags):
         "authorization-mode": "Node,RBAC",
         "service-cluster-ip-range": SERVICE_RANGE,
     }
-    if MISSING_ADMISSION_PLUGINS:
-        defaults["disable-admission-plugins"] = ",".join(MISSING_ADMISSION_PLUGINS)
     with ProcessGroup() as group:
         etcd_url = given.get("etcd-servers")
         if etcd_url is None:
@@ -152,10 +129,19 @@ def _serving(name, directory, url, etcd_url):
         (directory / "server.json").unlink(missing_ok=True)
 
 
-def _shared_flags(directory):
+def _shared_flags(directory, flags):
     directory.mkdir(parents=True, exist_ok=True)
     (directory / "tokens.csv").write_text(token_file())
-    return {"token-auth-file": str(directory / "tokens.csv")}
+    shared, given = {"token-auth-file": str(directory / "tokens.csv")}, GivenFlags(flags)
+    enabled = set((given.get("enable-admission-plugins") or "").split(","))
+    missing = [plugin for plugin in MISSING_ADMISSION_PLUGINS if plugin not in enabled]
+    if (
+        missing
+        and given.get("controllers") in (None, "none")
+        and not given.get("admission-control")
+    ):
+        shared["disable-admission-plugins"] = ",".join(missing)
+    return shared
 
 
 def _is_ready(cluster):
