@@ -140,7 +140,7 @@ class Strategy:
     """Runs after `defaults`, only on what comes from etcd."""
     name: names.NameRule = names.dns_subdomain
     prefixed_finalizers: bool = False
-    """Refuse a new object's finalizers that have no domain, where other kinds warn of them."""
+    """Refuse finalizers that have no domain."""
     generation: Callable[[Object], Any] | None = None
     """The part whose change counts as a new generation. Without it, the kind counts none."""
 

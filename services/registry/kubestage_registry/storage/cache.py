@@ -5,6 +5,7 @@ event, so proving that the cache is current seldom needs a progress request.
 """
 
 import asyncio
+import heapq
 import logging
 import time
 from collections import defaultdict
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 PULSE_SECONDS = 0.25
 _CATCH_UP_SECONDS = 5.0
 _UNHEALTHY_AFTER = 3.0
+_OWN_WRITE_SECONDS = 2.0
 _PAGE = 500
 
 
@@ -47,6 +49,11 @@ def split_key(path: str) -> tuple[str, str]:
         inner, _, key = key.partition("/")
         return f"{folder}/{inner}", key
     return folder, key
+
+
+def _finish(waiting: asyncio.Future[None]) -> None:
+    if not waiting.done():
+        waiting.set_result(None)
 
 
 class Cache:
@@ -69,9 +76,9 @@ class Cache:
         self.on_traced_write: Callable[[int, str], Awaitable[None]] | None = None
         """Told the revision and the `traceparent` of each write that is traced."""
         self._pulsed_at = 0.0
+        self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._current_revision = SharedCheck(self._ask_revision)
         self._expected: dict[tuple[str, bytes | None], Entry] = {}
-        self._written: dict[str, Entry] = {}
 
     def collection(self, name: str) -> Collection:
         if name not in self.collections:
@@ -97,19 +104,31 @@ class Cache:
     async def reach(self, revision: int, seconds: float) -> bool:
         give_up, pause = time.monotonic() + seconds, 0.003
         while self.revision < revision and time.monotonic() < give_up:
-            try:
-                async with asyncio.timeout(pause):
-                    await self.advanced.wait()
-            except TimeoutError:
+            before = self.revision
+            await self._wait_for(revision, pause)
+            if self.revision == before:
                 # A watch that is behind gets no answer, so this is asked again and again.
                 self.backend.request_progress()
-                pause = min(pause * 3, 0.1)
+            pause = min(pause * 3, 0.1)
         return self.revision >= revision
 
-    def latest(self, collection: Collection, key: str) -> Entry | None:
-        """The best guess at what a write must replace, with no I/O."""
-        written = self._written.get(f"{self.prefix}{collection.name}/{key}")
-        return written or collection.entries.get(key)
+    async def _wait_for(self, revision: int, seconds: float) -> None:
+        if self.revision >= revision:
+            return
+        loop = asyncio.get_running_loop()
+        reached: asyncio.Future[None] = loop.create_future()
+        heapq.heappush(self._waiting, (revision, id(reached), reached))
+        timer = loop.call_later(seconds, _finish, reached)
+        try:
+            await reached
+        finally:
+            timer.cancel()
+
+    def _advance(self, revision: int) -> None:
+        self.revision = revision
+        while self._waiting and self._waiting[0][0] <= revision:
+            _finish(heapq.heappop(self._waiting)[2])
+        self.advanced.fire()
 
     async def write(
         self, collection: Collection, entry: Entry, expected: int, ttl: int = 0
@@ -122,8 +141,6 @@ class Cache:
             entry.revision = await self._commit(key, value, expected, ttl)
         finally:
             self._expected.pop((key, value), None)
-        if entry.revision > max(self.revision, self.applying):
-            self._written[key] = entry
 
     async def delete(self, collection: Collection, entry: Entry) -> int:
         key = f"{self.prefix}{collection.name}/{entry.key}"
@@ -135,9 +152,11 @@ class Cache:
                 revision = await self.backend.commit(key, value, expected, ttl)
                 if traced and self.on_traced_write is not None:
                     await self.on_traced_write(revision, trace_headers()[0])
-                return revision
         except Overtaken as race:
             raise LostRace(race.current and await self._entry(race.current)) from None
+        # Without this wait, a flood of writes would leave the watch ever further behind.
+        await self._wait_for(revision, _OWN_WRITE_SECONDS)
+        return revision
 
     async def read_at(self, collection: Collection, prefix: str, revision: int) -> list[Entry]:
         """From the store, for a revision older than the cache remembers. Raises Compacted."""
@@ -169,8 +188,7 @@ class Cache:
                 async with aclosing(watch):
                     async for events in watch:
                         self._apply([(each, await self._entry_of(each)) for each in events.records])
-                        self.revision = max(self.revision, events.revision)
-                        self.advanced.fire()
+                        self._advance(max(self.revision, events.revision))
             except Compacted:
                 log.warning("etcd was compacted past this cache, which is being read again")
                 await self._load()
@@ -186,6 +204,8 @@ class Cache:
                 self._pulsed_at = time.monotonic()
                 self.advanced.fire()
             if self.pulses % 20 == 0:
+                # Those who waited for a revision that never came.
+                self._waiting = sorted(each for each in self._waiting if not each[2].done())
                 for collection in self.collections.values():
                     collection.trim()
             await asyncio.sleep(PULSE_SECONDS)
@@ -195,20 +215,14 @@ class Cache:
             name, key = split_key(record.key[len(self.prefix) :])
             self.applying = record.revision
             self.collection(name).put(key, entry, record.revision)
-            written = self._written.get(record.key)
-            if written is not None and written.revision <= record.revision:
-                del self._written[record.key]
 
     async def _entry_of(self, event: Record) -> Entry | None:
         if event.value is None:
             return None
         # This replica's own write has been decoded already.
-        if (written := self._written.get(event.key)) and written.revision == event.revision:
-            return written
         if (expected := self._expected.pop((event.key, event.value), None)) is not None:
-            own = Entry(expected.key, expected.data, event.revision)
-            own.draft, expected.draft = expected.draft, None
-            return own
+            expected.revision = event.revision
+            return expected
         return await self._entry(event)
 
     async def _entry(self, record: Record) -> Entry:
@@ -239,6 +253,4 @@ class Cache:
         self.floor = self.applying = revision
         for name in sorted(found.keys() | self.collections.keys()):
             self.collection(name).replace(found[name], revision)
-        self._written.clear()
-        self.revision = revision
-        self.advanced.fire()
+        self._advance(revision)

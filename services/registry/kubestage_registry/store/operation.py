@@ -64,7 +64,7 @@ class Operation:
     async def against_current(self, attempt: Callable[[Entry | None], Awaitable[T]]) -> T:
         """Tries with the cached object, which etcd's comparison confirms if anything is written."""
         served, write = self.served, self.write
-        entry = served.cache.latest(served.collection, served.key(write.namespace, write.name))
+        entry = served.collection.entries.get(served.key(write.namespace, write.name))
         if entry is None or write.dry_run:
             entry, self.confirmed = await served.current(write.namespace, write.name), True
         while True:

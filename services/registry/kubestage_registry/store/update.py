@@ -134,6 +134,9 @@ def _errors(served: Served, new: Object, old: Object, subresource: str) -> Itera
     metadata = new["metadata"]
     yield from meta.metadata_errors(metadata, names.path_segment, served.resource.namespaced)
     yield from meta.metadata_update_errors(metadata, old["metadata"])
+    if served.strategy.prefixed_finalizers:
+        finalizers = metadata.get("finalizers", ())
+        yield from meta.unprefixed_finalizer_errors(finalizers, "metadata.finalizers")
     yield from served.update_rules(subresource).validate(new, old)
 
 
