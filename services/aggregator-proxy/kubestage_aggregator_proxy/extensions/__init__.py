@@ -1,0 +1,1 @@
+"""Extension servers: those that APIServices name."""

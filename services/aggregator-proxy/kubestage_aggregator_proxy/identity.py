@@ -1,0 +1,58 @@
+"""The certificates that this stage shows, and the headers by which it speaks for a user."""
+
+import logging
+import time
+from urllib.parse import quote
+
+from kubestage import configfile
+from kubestage.flags import FlagError
+from kubestage.pb.user_pb2 import User
+from kubestage.webhooks import Credentials, Endpoint, WebhookError
+
+log = logging.getLogger(__name__)
+
+Headers = list[tuple[bytes, bytes]]
+
+IDENTITY_PREFIXES = (b"x-remote-", b"impersonate-", b"authorization")
+_REREAD_SECONDS = 1.0
+
+
+class ClientKeys:
+    """A certificate, its key and an authority to trust, each optional, kept as their files are."""
+
+    def __init__(self, certificate: str, key: str, authority: str = "") -> None:
+        if bool(certificate) != bool(key):
+            raise FlagError(f"{certificate or key}: a client certificate and its key go together")
+        self._paths = (authority, certificate, key)
+        self._current = self._read()
+        self._read_at = time.monotonic()
+
+    def _read(self) -> tuple[bytes, Credentials]:
+        authority, *pair = (configfile.read_text(p).encode() if p else b"" for p in self._paths)
+        found = authority, Credentials(b"\n".join(pair).strip())
+        if any(self._paths):
+            try:
+                Endpoint("", *found).tls()
+            except WebhookError as error:
+                raise FlagError(f"{', '.join(filter(None, self._paths))}: {error}") from None
+        return found
+
+    def current(self) -> tuple[bytes, Credentials]:
+        if time.monotonic() > self._read_at + _REREAD_SECONDS:
+            self._read_at = time.monotonic()
+            try:
+                self._current = self._read()
+            except FlagError as error:
+                log.warning("keeping the old client certificate: %s", error)
+        return self._current
+
+
+def identity_headers(user: User) -> Headers:
+    headers = [(b"x-remote-user", user.name.encode())]
+    if user.uid:
+        headers.append((b"x-remote-uid", user.uid.encode()))
+    headers += ((b"x-remote-group", group.encode()) for group in user.groups)
+    for key, values in user.extra.items():
+        name = b"x-remote-extra-" + quote(key, safe="!#$&'*+^`|").encode()
+        headers += ((name, value.encode()) for value in values.values)
+    return headers

@@ -1,0 +1,1 @@
+"""What lies past the API: kubelets, pods and services."""

@@ -1,0 +1,135 @@
+"""Ends a client's WebSocket here, and speaks SPDY to the kubelet, which is all that some know."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from urllib.parse import parse_qs
+
+from websockets.frames import DATA_OPCODES, CloseCode, Frame, Opcode
+from websockets.protocol import Protocol, Side, State
+from websockets.utils import accept_key
+
+from kubestage.api.errors import bad_request
+from kubestage_aggregator_proxy.caller import Caller, both_ways, copy, upgrade_headers
+from kubestage_aggregator_proxy.identity import Headers
+from kubestage_aggregator_proxy.nodes import spdy
+from kubestage_aggregator_proxy.upstream import Reply
+
+CHANNELS_V5 = b"v5.channel.k8s.io"
+TUNNEL_PREFIX = b"SPDY/3.1+"
+VERSION_HEADER = b"x-stream-protocol-version"
+
+_LARGEST_FRAME = 8 << 20
+_STDIN, _STDOUT, _STDERR, _ERROR, _RESIZE, _CLOSE = 0, 1, 2, 3, 4, 255
+# The kubelet's query parameter for each channel, and its name for the stream.
+_STREAMS = {
+    _ERROR: ("", b"error"),
+    _STDIN: ("input", b"stdin"),
+    _STDOUT: ("output", b"stdout"),
+    _STDERR: ("error", b"stderr"),
+    _RESIZE: ("tty", b"resize"),
+}
+
+
+def spdy_headers(versions: list[bytes]) -> Headers:
+    return upgrade_headers(b"SPDY/3.1") + [(VERSION_HEADER, version) for version in versions]
+
+
+class WebSocket:
+    def __init__(self, caller: Caller) -> None:
+        if not (keys := caller.values(b"sec-websocket-key")):
+            raise bad_request("a WebSocket request needs a Sec-WebSocket-Key header")
+        self._caller = caller
+        self._proof = accept_key(keys[0].decode("latin-1")).encode()
+        self._protocol = Protocol(Side.SERVER, state=State.OPEN, max_size=_LARGEST_FRAME)
+
+    async def accept(self, subprotocol: bytes) -> None:
+        agreed = [(b"sec-websocket-accept", self._proof), (b"sec-websocket-protocol", subprotocol)]
+        await self._caller.start(101, upgrade_headers(b"websocket") + agreed)
+
+    async def frames(self) -> AsyncIterator[Frame]:
+        """Those with data. Pings are answered."""
+        while self._protocol.state is State.OPEN and (data := await self._caller.read()):
+            self._protocol.receive_data(data)
+            await self._flush()
+            for frame in self._protocol.events_received():
+                if isinstance(frame, Frame) and frame.opcode in DATA_OPCODES:
+                    yield frame
+
+    async def send(self, data: bytes) -> None:
+        if self._protocol.state is State.OPEN:
+            self._protocol.send_binary(data)
+            await self._flush()
+
+    async def close(self) -> None:
+        if self._protocol.state is State.OPEN:
+            self._protocol.send_close(CloseCode.NORMAL_CLOSURE)
+            await self._flush()
+
+    async def _flush(self) -> None:
+        await self._caller.write(b"".join(self._protocol.data_to_send()))
+
+
+async def tunnel(socket: WebSocket, kubelet: Reply) -> None:
+    """Port forwarding: the client speaks SPDY itself, inside binary messages."""
+
+    async def up() -> None:
+        async for frame in socket.frames():
+            await kubelet.write(bytes(frame.data))
+        kubelet.writer.close()
+
+    await socket.accept(TUNNEL_PREFIX + kubelet.header(VERSION_HEADER))
+    await both_ways(copy(kubelet.read, socket.send), up())
+    await socket.close()
+
+
+class Translation:
+    """Exec and attach: each message starts with its channel, which is one SPDY stream."""
+
+    def __init__(self, socket: WebSocket, kubelet: Reply, query: str) -> None:
+        asked = {"", *parse_qs(query)}
+        if "tty" in asked:
+            asked.discard("error")
+        channels = [channel for channel, (key, _) in _STREAMS.items() if key in asked]
+        self._streams = {channel: 2 * index + 1 for index, channel in enumerate(channels)}
+        self._socket = socket
+        self._kubelet = kubelet
+        self._accepted = asyncio.Event()
+
+    async def run(self) -> None:
+        await self._socket.accept(CHANNELS_V5)
+        packer = spdy.HeaderPacker()
+        for channel, stream in self._streams.items():
+            headers = {b"streamtype": _STREAMS[channel][1]}
+            await self._kubelet.write(packer.open_stream(stream, headers))
+        await both_ways(self._down(), self._up())
+        await self._socket.close()
+
+    async def _down(self) -> None:
+        unanswered = set(self._streams.values())
+        outputs = {s: c for c, s in self._streams.items() if c in (_STDOUT, _STDERR, _ERROR)}
+        while outputs and (frame := await spdy.read_frame(self._kubelet.reader)):
+            if frame.kind == spdy.PING:
+                self._kubelet.writer.write(spdy.control_frame(spdy.PING, frame.payload))
+            elif frame.kind == spdy.SYN_REPLY:
+                unanswered.discard(frame.stream)
+                if not unanswered:
+                    self._accepted.set()
+            elif frame.stream in outputs and frame.kind in (spdy.DATA, spdy.RST_STREAM):
+                if frame.kind == spdy.DATA and frame.payload:
+                    await self._socket.send(bytes([outputs[frame.stream]]) + frame.payload)
+                if frame.kind == spdy.RST_STREAM or frame.flags & spdy.FIN:
+                    del outputs[frame.stream]
+
+    async def _up(self) -> None:
+        # The kubelet drops data for a stream that it has not yet accepted.
+        await self._accepted.wait()
+        channel = None
+        async for frame in self._socket.frames():
+            data = bytes(frame.data)
+            if frame.opcode is not Opcode.CONT or channel is None:
+                channel, data = (data[0] if data else None), data[1:]
+            if channel == _CLOSE and data and data[0] in self._streams:
+                await self._kubelet.write(spdy.data_frame(self._streams[data[0]], b"", spdy.FIN))
+            elif data and channel in (_STDIN, _RESIZE) and channel in self._streams:
+                await self._kubelet.write(spdy.data_frame(self._streams[channel], data))
+        self._kubelet.writer.close()
