@@ -57,7 +57,9 @@ class _Connection(Section):
             raise ValueError("proxyProtocol GRPC is not supported; use HTTPConnect")
         given = sum(each is not None for each in (self.transport.tcp, self.transport.uds))
         if given != (self.proxy_protocol == "HTTPConnect"):
-            raise ValueError("HTTPConnect takes one of transport.tcp and transport.uds; Direct none")
+            raise ValueError(
+                "HTTPConnect takes one of transport.tcp and transport.uds; Direct none"
+            )
 
 
 class _Selection(Section):
@@ -100,7 +102,9 @@ class Egress:
 
     async def connect(self, host: str, port: int) -> Streams:
         if self._via.uds:
-            reader, writer = await asyncio.open_unix_connection(self._via.uds.uds_name, limit=BUFFER)
+            reader, writer = await asyncio.open_unix_connection(
+                self._via.uds.uds_name, limit=BUFFER
+            )
         elif self._via.tcp:
             proxy = urlsplit(self._via.tcp.url)
             reader, writer = await asyncio.open_connection(

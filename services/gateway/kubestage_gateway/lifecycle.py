@@ -17,7 +17,7 @@ from kubestage_gateway.watch import Watches
 
 log = logging.getLogger(__name__)
 
-_READS = ("get", "list", "watch", "head")
+READ_VERBS = ("get", "list", "watch", "head")
 _POLL_SECONDS = 0.02
 # Long enough for a request that was sent before its client knew to arrive.
 _QUIET_SECONDS = 0.5
@@ -64,7 +64,7 @@ class Lifecycle:
                     )
             if request.info.long_running:
                 return await inner(request)
-            reads = request.info.verb in _READS
+            reads = request.info.verb in READ_VERBS
             in_flight[reads] += 1
             context.handlers.in_flight += 1
             try:

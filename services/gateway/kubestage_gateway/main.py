@@ -7,18 +7,22 @@ from kubestage.api.errors import ApiError
 from kubestage.runtime import Context
 from kubestage_gateway.address import advertised_address, with_port
 from kubestage_gateway.extensions import Extensions
+from kubestage_gateway.fairness.dumps import dump_routes
+from kubestage_gateway.fairness.gate import Gate, max_in_flight
 from kubestage_gateway.filters import connections
 from kubestage_gateway.filters.authentication import authentication
 from kubestage_gateway.filters.authorization import authorization
 from kubestage_gateway.filters.deadline import deadline
 from kubestage_gateway.filters.impersonation import impersonation
 from kubestage_gateway.filters.outcome import application
-from kubestage_gateway.flags import serving
+from kubestage_gateway.flags import requests, serving
 from kubestage_gateway.http.listener import Listener
 from kubestage_gateway.http.tls import Tls
 from kubestage_gateway.lifecycle import Lifecycle
+from kubestage_gateway.presence import Presence
 from kubestage_gateway.request import Handler, Request
 from kubestage_gateway.routes.asgi import asgi_handler
+from kubestage_gateway.routes.debug import log_routes, profiling_routes
 from kubestage_gateway.routes.discovery import DiscoveryRoutes
 from kubestage_gateway.routes.dispatch import dispatch
 from kubestage_gateway.routes.forwarding import Forwarding
@@ -37,6 +41,7 @@ async def start(context: Context) -> None:
     for peer in _PEERS:
         context.checks[f"stage/{peer}"] = partial(_missing, context, peer)
 
+    gate = Gate(context) if settings[requests.PRIORITY_AND_FAIRNESS] else None
     chain: list[Callable[[Handler], Handler]] = [
         lifecycle.counting,
         partial(connections.strict_transport, settings),
@@ -45,9 +50,10 @@ async def start(context: Context) -> None:
         partial(connections.cors, settings),
         partial(authentication, context, _refused),
         partial(impersonation, context),
+        gate.filter if gate else partial(max_in_flight, settings),
         partial(authorization, context),
     ]
-    handler = _routes(context, watches)
+    handler = _routes(context, watches, gate)
     for link in reversed(chain):
         handler = link(handler)
 
@@ -55,6 +61,9 @@ async def start(context: Context) -> None:
     context.background("closing idle connections", listener.keep_closing_idle)
     context.background("reloading certificates", tls.keep_reloading)
     context.background("notifying systemd", lifecycle.announce_readiness)
+    presence = Presence(context)
+    context.background("announcing this gateway", presence.keep_announcing)
+    context.on_drain(presence.withdraw)
     context.on_drain(lifecycle.drain)
 
 
@@ -66,9 +75,14 @@ def _missing(context: Context, peer: str) -> str | None:
     return None if context.replicas(peer) else f"no replica of {peer} is ready"
 
 
-def _routes(context: Context, watches: Watches) -> Handler:
+def _routes(context: Context, watches: Watches, gate: Gate | None) -> Handler:
     settings, extensions = context.settings, Extensions(context)
     address = with_port(advertised_address(settings), settings[serving.SECURE_PORT])
     discovery = DiscoveryRoutes(context, extensions, address)
-    other = asgi_handler(pages(context, discovery, openapi_routes(context, extensions)))
+    routers = [openapi_routes(context, extensions)]
+    if settings[requests.PROFILING]:
+        routers += [profiling_routes(), *([dump_routes(gate)] if gate else [])]
+    if settings[requests.LOGS_HANDLER]:
+        routers.append(log_routes())
+    other = asgi_handler(pages(context, discovery, *routers))
     return dispatch(extensions, Forwarding(context), Resources(context, watches), discovery, other)

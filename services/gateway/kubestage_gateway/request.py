@@ -26,6 +26,7 @@ MEDIA_TYPES = (codec.JSON, codec.YAML, codec.PROTOBUF)
 _NO_CACHE = (b"cache-control", b"no-cache, private")
 _GZIP = [(b"content-encoding", b"gzip"), (b"vary", b"Accept-Encoding")]
 _GZIP_FORMAT = 31
+_SLICE = 512 << 10
 _READERS = ("curl", "Wget", "Mozilla")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _WARNINGS_LENGTH = 4096
@@ -50,6 +51,8 @@ class Request:
     audit_id = ""
     observer = Observer()
     body: bytes | None = None
+    size = 0
+    """Of the reply, before compression."""
     whole_reply = (b"", "")
     """The body and content type of a reply that was sent in one piece."""
     on_stream: Callable[[], None] | None = None
@@ -122,6 +125,7 @@ class Request:
 
     def reply(self, code: int, content_type: str, body: bytes) -> None:
         headers, self.whole_reply = self._headers(content_type), (body, content_type)
+        self.size = len(body)
         if len(body) > GZIP_FROM and self.takes_gzip:
             headers += _GZIP
             body = isal_zlib.compress(body, 1, _GZIP_FORMAT)
@@ -153,21 +157,19 @@ class Request:
             self.on_stream()
 
     async def send(self, part: bytes) -> None:
+        """A part of megabytes neither holds up the loop nor fills the connection's buffers."""
         self.observer.reply_part(part)
-        await self.http.send(self._compressor.compress(part) if self._compressor else part)
+        self.size += len(part)
+        for offset in range(0, len(part), _SLICE):
+            if offset:
+                await asyncio.sleep(0)
+            piece = part[offset : offset + _SLICE]
+            await self.http.send(self._compressor.compress(piece) if self._compressor else piece)
 
     async def end(self) -> None:
         if self._compressor is not None:
             await self.http.send(self._compressor.flush())
         self.http.end()
-
-    async def reply_large(self, content_type: str, body: bytes) -> None:
-        """For a body of megabytes, which must not hold up the loop or fill its buffers."""
-        await self.start(200, content_type, compress=len(body) > GZIP_FROM)
-        for offset in range(0, len(body), 2 * GZIP_FROM):
-            await self.send(body[offset : offset + 2 * GZIP_FROM])
-            await asyncio.sleep(0)
-        await self.end()
 
 
 def _warning_headers(warnings: list[str]) -> Headers:

@@ -93,7 +93,9 @@ class Monitor:
 
     async def describe(self, request: ExtensionsRequest) -> Extensions:
         watched = [self._watched[name] for name in sorted(self._watched)]
-        tag = hashlib.sha256(b"".join(each.digests[request.openapi] for each in watched)).hexdigest()
+        tag = hashlib.sha256(
+            b"".join(each.digests[request.openapi] for each in watched)
+        ).hexdigest()
         if tag == request.known_tag:
             return Extensions(tag=tag)
         described = [each.openapi if request.openapi else each.discovery for each in watched]
@@ -126,9 +128,13 @@ class Monitor:
             raise _Unavailable("ServiceNotFound", f"{what} is not present")
         if dig(found, "spec", "type") != "ClusterIP":
             return
-        port = next((p for p in found["spec"].get("ports") or () if p["port"] == service.port), None)
+        port = next(
+            (p for p in found["spec"].get("ports") or () if p["port"] == service.port), None
+        )
         if port is None:
-            raise _Unavailable("ServicePortError", f"{what} is not listening on port {service.port}")
+            raise _Unavailable(
+                "ServicePortError", f"{what} is not listening on port {service.port}"
+            )
         await servers.slices.catch_up()
         slices = await servers.slices_in(service.namespace)
         if all(dig(each, "metadata", "labels", SERVICE_LABEL) != service.name for each in slices):
@@ -198,4 +204,6 @@ class Monitor:
             others = [c for c in dig(current, "status", "conditions") or () if c is not old]
             changed = current | {"status": {"conditions": [new, *others]}}
             await self._context.registry.update(API_SERVICES, changed, "status")
-            log.info("%s is %s", name, "available" if status == "True" else f"unavailable: {reason}")
+            log.info(
+                "%s is %s", name, "available" if status == "True" else f"unavailable: {reason}"
+            )

@@ -16,3 +16,15 @@ GOAWAY_CHANCE = flags.number(
 )
 PROFILING = flags.boolean("profiling", True, "Serve /debug/pprof and /debug/flags.")
 LOGS_HANDLER = flags.boolean("enable-logs-handler", False, "Serve the gateway's /var/log at /logs.")
+
+PRIORITY_AND_FAIRNESS = flags.boolean(
+    "enable-priority-and-fairness", True, "Share the seats by FlowSchemas and priority levels."
+)
+MAX_READS = flags.integer(
+    "max-requests-inflight",
+    400,
+    "Reads at once, or 0 for any number. Priority and fairness shares out the sum of both limits.",
+)
+MAX_WRITES = flags.integer(
+    "max-mutating-requests-inflight", 200, "Writes at once, or 0 for any number."
+)

@@ -36,3 +36,9 @@ SHUTDOWN_RETRY_AFTER = flags.boolean(
 WATCH_TERMINATION = flags.duration(
     "shutdown-watch-termination-grace-period", 0, "The time over which watches end at shutdown."
 )
+ENDPOINT_RECONCILER = flags.choice(
+    "endpoint-reconciler-type",
+    "lease",
+    ("lease", "none"),
+    "Whether the kubernetes Service's endpoints follow the live gateways.",
+)

@@ -62,6 +62,8 @@ class Forwarding:
         path = _proxied_path(request) if info.subresource == "proxy" else ""
         asked = Connection(request=registry_request(request), path=path)
         location = await self._context.call(LOCATE, asked)
+        if not location.target:
+            return request.reply(204, "", b"")
         if info.subresource == "proxy" and not path and method in ("GET", "HEAD"):
             # Relative links in a page only work from a URL that ends with a slash.
             there = f"{info.raw_path}/?{info.query}".removesuffix("?")

@@ -1,0 +1,178 @@
+"""The link of the chain at which a request takes its seats, waits for them, or is refused."""
+
+import asyncio
+import math
+import time
+from collections import Counter as Tally
+from functools import cache
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from kubestage import notes
+from kubestage.api.errors import too_many_requests
+from kubestage.api.users import MASTERS
+from kubestage.flags import FlagError, Settings
+from kubestage.rpc import time_left
+from kubestage.runtime import Context
+from kubestage.telemetry.tracing import span
+from kubestage_gateway.fairness.configuration import Configuration, Flow
+from kubestage_gateway.fairness.queues import Level, Ticket
+from kubestage_gateway.flags import requests
+from kubestage_gateway.lifecycle import READ_VERBS
+from kubestage_gateway.request import Handler, Request
+from kubestage_gateway.requestinfo import RequestInfo
+
+_TRY_LATER = "Too many requests, please try again later."
+_BYTES_PER_SEAT = 100_000
+_WIDEST = 100
+_REMEMBERED_LISTS = 10_000
+
+_PREFIX, _WHO = "apiserver_flowcontrol_", ("flow_schema", "priority_level")
+_DISPATCHED = Counter(f"{_PREFIX}dispatched_requests", "Requests given seats.", _WHO)
+_REJECTED = Counter(f"{_PREFIX}rejected_requests", "Requests refused.", (*_WHO, "reason"))
+_QUEUED = Gauge(f"{_PREFIX}current_inqueue_requests", "Requests that wait.", _WHO)
+_WAIT = Histogram(f"{_PREFIX}request_wait_duration_seconds", "Time in a queue.", (*_WHO, "execute"))
+_LEVEL_GAUGES = {
+    field: Gauge(_PREFIX + name, meaning, _WHO[1:])
+    for field, name, meaning in (
+        ("nominal", "nominal_limit_seats", "A level's own share of the seats."),
+        ("limit", "current_limit_seats", "Its seats after lending and borrowing."),
+        ("seats_in_use", "current_executing_seats", "Its seats in use."),
+    )
+}
+
+
+@cache
+def _dispatched(schema: str, level: str) -> Counter:
+    return _DISPATCHED.labels(schema, level)
+
+
+def _list_key(info: RequestInfo) -> int:
+    paging = (info.params.get("limit"), "continue" in info.params)
+    return hash((info.path, info.label_selector, info.field_selector, paging))
+
+
+class Gate:
+    def __init__(self, context: Context) -> None:
+        seats = context.settings[requests.MAX_READS] + context.settings[requests.MAX_WRITES]
+        if seats <= 0:
+            raise FlagError(
+                "--max-requests-inflight and --max-mutating-requests-inflight must add up to "
+                "more than 0, unless --enable-priority-and-fairness=false"
+            )
+        self.configuration = Configuration(context, seats)
+        self.outcomes: Tally[tuple[str, str]] = Tally()
+        """By level, then `dispatched` or the reason for a refusal."""
+        self._list_sizes: dict[int, int] = {}
+        context.background("lending seats", self.configuration.keep_lending)
+        context.background("measuring seats", self._keep_measuring)
+
+    async def _keep_measuring(self) -> None:
+        while True:
+            for field, gauge in _LEVEL_GAUGES.items():
+                for level in self.configuration.levels.values():
+                    gauge.labels(level.name).set(getattr(level, field))
+            await asyncio.sleep(1)
+
+    def _list_seats(self, info: RequestInfo, level: Level) -> int:
+        """By the size that the same list had last time, and never most of a level."""
+        wanted = math.ceil(self._list_sizes.get(_list_key(info), 0) / _BYTES_PER_SEAT)
+        fair = min(math.ceil(0.15 * level.nominal), level.nominal // max(level.hand_size, 1))
+        return max(1, min(wanted, fair, _WIDEST))
+
+    def _note_size(self, request: Request) -> None:
+        if len(self._list_sizes) >= _REMEMBERED_LISTS:
+            self._list_sizes.clear()
+        self._list_sizes[_list_key(request.info)] = request.size
+
+    def _refuse(self, flow: Flow, reason: str) -> Exception:
+        self.outcomes[flow.level.name, reason] += 1
+        _REJECTED.labels(flow.schema, flow.level.name, reason).inc()
+        return too_many_requests(_TRY_LATER)
+
+    async def _wait(self, flow: Flow, ticket: Ticket) -> None:
+        level, admitted = flow.level, asyncio.Event()
+        ticket.admit = admitted.set
+        if level.limit < level.nominal:
+            # A level takes back what it has lent as soon as it needs it.
+            self.configuration.lend()
+        level.dispatch(ticket.arrived)
+        queued = _QUEUED.labels(flow.schema, level.name)
+        try:
+            with queued.track_inprogress(), span("queue", priority_level=level.name):
+                async with asyncio.timeout(time_left() / 4):
+                    await admitted.wait()
+        except TimeoutError:
+            raise self._refuse(flow, "time-out") from None
+        except asyncio.CancelledError:
+            self._refuse(flow, "cancelled")
+            raise
+        finally:
+            executed = str(admitted.is_set()).lower()
+            _WAIT.labels(flow.schema, level.name, executed).observe(time.time() - ticket.arrived)
+
+    def filter(self, inner: Handler) -> Handler:
+        async def handle(request: Request) -> None:
+            info = request.info
+            if info.long_running and info.verb != "watch":
+                return await inner(request)
+            flow = self.configuration.classify(request.user, info)
+            level, is_list = flow.level, info.verb == "list"
+            request.reply_headers += flow.headers
+            seats = self._list_seats(info, level) if is_list else 1
+            ticket, held = Ticket(flow.schema, flow.distinguisher, seats, time.time()), True
+            if request.notes.explain:
+                _explain(flow, seats)
+            if reason := level.arrive(ticket):
+                raise self._refuse(flow, reason)
+
+            def release() -> None:
+                nonlocal held
+                if held:
+                    held = False
+                    level.leave(ticket, time.time())
+
+            # A watch holds its seat only until it is set up.
+            request.on_stream = release
+            try:
+                if ticket.started is None:
+                    await self._wait(flow, ticket)
+                self.outcomes[level.name, "dispatched"] += 1
+                _dispatched(flow.schema, level.name).inc()
+                await inner(request)
+            finally:
+                release()
+            return self._note_size(request) if is_list else None
+
+        return handle
+
+
+def _explain(flow: Flow, seats: int) -> None:
+    notes.finding(
+        "gateway",
+        "flow",
+        flow_schema=flow.schema,
+        priority_level=flow.level.name,
+        distinguisher=flow.distinguisher,
+        exempt=flow.level.exempt,
+        seats=seats,
+    )
+
+
+def max_in_flight(settings: Settings, inner: Handler) -> Handler:
+    """What stands in when priority and fairness is off."""
+    limits, counts = (settings[requests.MAX_WRITES], settings[requests.MAX_READS]), [0, 0]
+
+    async def handle(request: Request) -> None:
+        reads = request.info.verb in READ_VERBS
+        if request.info.long_running or not limits[reads]:
+            return await inner(request)
+        if counts[reads] >= limits[reads] and MASTERS not in request.user.groups:
+            raise too_many_requests(_TRY_LATER)
+        counts[reads] += 1
+        try:
+            return await inner(request)
+        finally:
+            counts[reads] -= 1
+
+    return handle
