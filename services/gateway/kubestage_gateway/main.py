@@ -1,15 +1,15 @@
 """Puts the gateway together."""
 
-from collections.abc import Callable
 from functools import partial
 
-from kubestage.api.errors import ApiError
 from kubestage.runtime import Context
 from kubestage_gateway.address import advertised_address, with_port
+from kubestage_gateway.audit import start_auditor
 from kubestage_gateway.extensions import Extensions
 from kubestage_gateway.fairness.dumps import dump_routes
 from kubestage_gateway.fairness.gate import Gate, max_in_flight
 from kubestage_gateway.filters import connections
+from kubestage_gateway.filters.auditing import auditing
 from kubestage_gateway.filters.authentication import authentication
 from kubestage_gateway.filters.authorization import authorization
 from kubestage_gateway.filters.deadline import deadline
@@ -20,7 +20,7 @@ from kubestage_gateway.http.listener import Listener
 from kubestage_gateway.http.tls import Tls
 from kubestage_gateway.lifecycle import Lifecycle
 from kubestage_gateway.presence import Presence
-from kubestage_gateway.request import Handler, Request
+from kubestage_gateway.request import Handler, Link
 from kubestage_gateway.routes.asgi import asgi_handler
 from kubestage_gateway.routes.debug import log_routes, profiling_routes
 from kubestage_gateway.routes.discovery import DiscoveryRoutes
@@ -42,13 +42,13 @@ async def start(context: Context) -> None:
         context.checks[f"stage/{peer}"] = partial(_missing, context, peer)
 
     gate = Gate(context) if settings[requests.PRIORITY_AND_FAIRNESS] else None
-    chain: list[Callable[[Handler], Handler]] = [
+    chain: list[Link] = [
         lifecycle.counting,
         partial(connections.strict_transport, settings),
         partial(connections.goaway, settings),
         partial(deadline, settings),
         partial(connections.cors, settings),
-        partial(authentication, context, _refused),
+        partial(authentication, context, partial(auditing, start_auditor(context))),
         partial(impersonation, context),
         gate.filter if gate else partial(max_in_flight, settings),
         partial(authorization, context),
@@ -65,10 +65,6 @@ async def start(context: Context) -> None:
     context.background("announcing this gateway", presence.keep_announcing)
     context.on_drain(presence.withdraw)
     context.on_drain(lifecycle.drain)
-
-
-async def _refused(request: Request, error: ApiError) -> None:
-    raise error
 
 
 def _missing(context: Context, peer: str) -> str | None:

@@ -18,6 +18,7 @@ from kubestage_gateway.http.exchange import Exchange, Headers
 from kubestage_gateway.requestinfo import request_info
 
 Handler = Callable[["Request"], Awaitable[None]]
+Link = Callable[[Handler], Handler]
 
 GZIP_FROM = 128 << 10
 NO_SNIFF = (b"x-content-type-options", b"nosniff")

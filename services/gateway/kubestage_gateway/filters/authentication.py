@@ -1,15 +1,14 @@
 """Asks the authn stage who is calling, then removes the credentials from the request."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 
 from kubestage.api.errors import ApiError
 from kubestage.contracts.authn import AUTHENTICATE
 from kubestage.pb.authn_pb2 import Credentials
 from kubestage.runtime import Context
 from kubestage_gateway.http.exchange import Exchange
-from kubestage_gateway.request import Handler, Request
-
-Refused = Callable[[Request, ApiError], Awaitable[None]]
+from kubestage_gateway.request import Handler, Link, Request
 
 _SUBPROTOCOLS = b"sec-websocket-protocol"
 _TOKEN_SUBPROTOCOL = b"base64url.bearer.authorization.k8s.io."
@@ -20,7 +19,10 @@ _NEVER_CREDENTIALS = frozenset(
 )
 
 
-def authentication(context: Context, refused: Refused, inner: Handler) -> Handler:
+def authentication(context: Context, audited: Link, inner: Handler) -> Handler:
+    """`audited` goes around what follows, which for a stranger is only the refusal."""
+    inner = audited(inner)
+
     async def handle(request: Request) -> None:
         http = request.http
         credentials = Credentials(certificates=http.connection.certificates, path=request.info.path)
@@ -30,13 +32,17 @@ def authentication(context: Context, refused: Refused, inner: Handler) -> Handle
         try:
             identity = await context.call(AUTHENTICATE, credentials)
         except ApiError as error:
-            return await refused(request, error)
+            return await audited(partial(_refuse, error))(request)
         request.user = identity.user
         if credentials.headers:
             _remove_credentials(http, identity.identity_headers)
         return await inner(request)
 
     return handle
+
+
+async def _refuse(error: ApiError, request: Request) -> None:
+    raise error
 
 
 def _remove_credentials(http: Exchange, identity_headers: Iterable[str]) -> None:

@@ -3,11 +3,15 @@
 import asyncio
 
 from kubestage.api.duration import parse_duration
-from kubestage.api.errors import bad_request, timeout
+from kubestage.api.errors import ApiError, bad_request, timeout
 from kubestage.flags import FlagError, Settings
 from kubestage.rpc import set_deadline
 from kubestage_gateway.flags import requests
 from kubestage_gateway.request import Handler, Request
+
+
+def deadline_passed() -> ApiError:
+    return timeout("request did not complete within the allotted timeout")
 
 
 def _asked_for(text: str) -> float:
@@ -33,6 +37,6 @@ def deadline(settings: Settings, inner: Handler) -> Handler:
             async with asyncio.timeout(seconds):
                 return await inner(request)
         except TimeoutError:
-            raise timeout("request did not complete within the allotted timeout") from None
+            raise deadline_passed() from None
 
     return handle

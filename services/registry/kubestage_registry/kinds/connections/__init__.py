@@ -1,4 +1,4 @@
-"""The subresources that reach past the API. The registry says where; aggregator-proxy goes there."""
+"""The subresources that reach past the API: the registry says where, and aggregator-proxy goes."""
 
 from urllib.parse import parse_qs, unquote
 
