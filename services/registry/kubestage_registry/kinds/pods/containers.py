@@ -74,19 +74,13 @@ _COMMON: Mapping[str, Rule] = {
 _only_for_sidecars = forbidden("may not be set for init containers without restartPolicy=Always")
 _not_ephemeral = forbidden("cannot be set for an Ephemeral Container")
 
-regular = fields(
-    **_COMMON, **probes.RULES, restartPolicy=forbidden("may not be set for non-init containers")
-)
+regular = fields(**_COMMON, **probes.RULES)
 init = when(
-    is_sidecar,
-    fields(**_COMMON, **probes.RULES),
-    fields(
-        **_COMMON, **dict.fromkeys(probes.RULES, _only_for_sidecars), restartPolicy=one_of("Always")
-    ),
+    is_sidecar, regular, fields(**_COMMON, **dict.fromkeys(probes.RULES, _only_for_sidecars))
 )
 ephemeral = fields(
     fields(
-        **dict.fromkeys((*probes.RULES, "ports", "resizePolicy", "restartPolicy"), _not_ephemeral),
+        **dict.fromkeys((*probes.RULES, "ports", "resizePolicy"), _not_ephemeral),
         resources=when(bool, _not_ephemeral),
         volumeMounts=each(fields(subPath=_not_ephemeral, subPathExpr=_not_ephemeral)),
     ),

@@ -22,7 +22,11 @@ _LONGEST_IMAGE = 400
 
 @lru_cache(1024)
 def _pull_policy(image: str) -> str:
-    return "Always" if _FLOATING_IMAGE.fullmatch(image) else "IfNotPresent"
+    name = image.partition(":latest")[0]
+    full_name = name if re.match("[^/]*[.:][^/]*/", name) else f"docker.io/library/{name}"
+    return (
+        "Always" if len(full_name) <= 255 and _FLOATING_IMAGE.fullmatch(image) else "IfNotPresent"
+    )
 
 
 def _pull_by_tag(container: Object) -> None:

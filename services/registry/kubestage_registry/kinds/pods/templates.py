@@ -28,6 +28,7 @@ def template_rule(allow_privileged: bool) -> Rule:
         if values := metadata.get("annotations"):
             yield from under("annotations", annotations.annotation_errors(values, spec))
             yield from under("spec", annotations.seccomp_mismatches(values, spec))
+            yield from under("spec", annotations.app_armor_mismatches(values, spec))
         if "ephemeralContainers" in spec:
             why = "ephemeral containers not allowed in pod template"
             yield FieldError.forbidden("spec.ephemeralContainers", why)
