@@ -15,7 +15,8 @@ from kubestage_registry.strategy import Create, Write
 
 def _prepare(pod: Object, write: Write) -> None:
     spec, metadata = pod["spec"], pod["metadata"]
-    pod["status"] = {"phase": "Pending", "qosClass": resources.qos_class(spec)}
+    qos = pod["status"].get("qosClass") or resources.qos_class(spec)
+    pod["status"] = {"phase": "Pending", "qosClass": qos}
     gates.drop_from_spec(spec)
     if "schedulingGates" in spec:
         gated = {"type": "PodScheduled", "status": "False", "lastTransitionTime": timestamp()}
@@ -76,5 +77,8 @@ def _warnings(pod: Object) -> Iterator[str]:
 
 def create(valid_pod: Rule) -> Create:
     return Create(
-        _prepare, lambda pod: [*valid_pod(pod), *under("spec", _only_when_new(pod))], _warnings
+        _prepare,
+        lambda pod: [*valid_pod(pod), *under("spec", _only_when_new(pod))],
+        _warnings,
+        keeps_status=True,
     )

@@ -10,6 +10,7 @@ from kubestage_registry.kinds.pods.updates import annotation_changes
 from kubestage_registry.rules import (
     Errors,
     all_of,
+    at,
     dns_subdomain,
     each,
     fields,
@@ -79,7 +80,11 @@ _status = fields(
     _host_ip_is_first,
     observedGeneration=non_negative,
     nominatedNodeName=dns_subdomain,
-    conditions=each(fields(type=qualified_name, observedGeneration=non_negative)),
+    conditions=each(
+        fields(
+            at("Type", lambda each: qualified_name(each["type"])), observedGeneration=non_negative
+        )
+    ),
     podIPs=_addresses,
     hostIPs=_addresses,
     resourceClaimStatuses=all_of(unique("name"), each(_claim_name)),

@@ -38,9 +38,10 @@ def _list_errors(spec: Object, was: Object) -> Errors:
     if any(toleration not in kept for toleration in timeless(was)):
         why = "existing toleration can not be modified except its tolerationSeconds"
         yield FieldError.forbidden("spec.tolerations", why)
-    for index, gate in enumerate(spec.get("schedulingGates", ())):
-        if gate not in was.get("schedulingGates", ()):
-            why = f"only deletion is allowed, but found new scheduling gate '{gate['name']}'"
+    added = {gate["name"]: index for index, gate in enumerate(spec.get("schedulingGates", ()))}
+    for name, index in added.items():
+        if {"name": name} not in was.get("schedulingGates", ()):
+            why = f"only deletion is allowed, but found new scheduling gate '{name}'"
             yield FieldError.forbidden(f"spec.schedulingGates[{index}].name", why)
 
 

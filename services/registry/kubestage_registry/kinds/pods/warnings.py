@@ -11,7 +11,9 @@ from kubestage_registry.rules.placement import RETIRED_LABELS, node_term_warning
 
 Warnings = Iterator[str]
 
-_RETIRED_VOLUMES = sources.RETIRED | {"gitRepo": "deprecated in v1.11"}
+_RETIRED_VOLUMES = sources.RETIRED | {
+    "gitRepo": "deprecated in v1.11, and disabled by default in v1.33+"
+}
 _RETIRED_ANNOTATIONS = {
     "scheduler.alpha.kubernetes.io/critical-pod": (
         'non-functional in v1.16+; use the "priorityClassName" field instead'
@@ -53,7 +55,9 @@ def _written_files(volume: Object) -> list[str]:
     ]
 
 
-def _overlaps(volume: Object) -> Warnings:
+def _file_clashes(volume: Object) -> Warnings:
+    if {} in (dig(volume, "projected", "sources") or ()):
+        yield f'volume "{volume["name"]}" (Projected) has no sources provided'
     seen: dict[str, None] = {}
     for path in (file.rstrip("/") for file in _written_files(volume)):
         for other in seen:
@@ -174,7 +178,7 @@ def pod_warnings(pod: Object, prefix: str = "") -> Warnings:
     ):
         yield f"{root}.{text}"
     for volume in spec.get("volumes", ()):
-        yield from _overlaps(volume)
+        yield from _file_clashes(volume)
     for key, index, container in located_containers(spec):
         for text in _container(container):
             yield f"{root}.{key}[{index}].{text}"

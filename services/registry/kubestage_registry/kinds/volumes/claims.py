@@ -70,9 +70,13 @@ def _core_source_is_a_claim(source: Object) -> Errors:
         yield FieldError.invalid("", source["kind"], why)
 
 
+def _local(source: Object) -> Object:
+    return {key: value for key, value in source.items() if key != "namespace"}
+
+
 def _sources_agree(spec: Object) -> Errors:
     source, reference = spec.get("dataSource"), spec.get("dataSourceRef")
-    if source and reference and source != reference:
+    if source and reference and (reference.get("namespace") or source != _local(reference)):
         yield FieldError.invalid("", source, "dataSource must match dataSourceRef")
 
 
@@ -99,18 +103,17 @@ _claim = fields(spec=claim_spec)
 
 def _settle_sources(spec: Object, old_spec: Object) -> None:
     """The older `dataSource` knows claims and snapshots only. Each field then mirrors the other."""
-    if "namespace" in spec.get("dataSourceRef", ()):
-        if spec["dataSourceRef"]["namespace"] and "dataSourceRef" not in old_spec:
-            del spec["dataSourceRef"]
-        else:
-            del spec["dataSourceRef"]["namespace"]
+    if dig(spec, "dataSourceRef", "namespace") and "dataSourceRef" not in old_spec:
+        del spec["dataSourceRef"]
     source = spec.get("dataSource")
     if source and "dataSourceRef" not in spec and "dataSource" not in old_spec:
         known = (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", "VolumeSnapshot"))
         if (source.get("apiGroup") or "", source["kind"]) not in known:
             del spec["dataSource"]
-    if source := spec.get("dataSource") or spec.get("dataSourceRef"):
-        spec.setdefault("dataSource", dict(source))
+    if (source := spec.get("dataSource") or spec.get("dataSourceRef")) and not source.get(
+        "namespace"
+    ):
+        spec.setdefault("dataSource", _local(source))
         spec.setdefault("dataSourceRef", dict(source))
 
 
@@ -139,9 +142,9 @@ def _frozen_spec(new: Object, old: Object) -> Errors:
         free.append("storageClassName")
     if dig(new, "status", "phase") == "Bound":
         free.append("volumeAttributesClassName")
-        if "requests" in allowed["resources"]:
+        if "storage" in was["resources"].get("requests", ()):
             size = dig(was, "resources", "requests", "storage")
-            allowed["resources"]["requests"]["storage"] = size
+            allowed["resources"].setdefault("requests", {})["storage"] = size
     if changed := [path for path in differences(allowed, was) if path not in free]:
         why = "spec is immutable after creation except resources.requests and "
         why += f"volumeAttributesClassName for bound claims; changed: {', '.join(changed)}"
@@ -183,7 +186,9 @@ _resize_state = one_of(
 _status = fields(
     status=fields(
         capacity=entries(value=non_negative_quantity),
-        allocatedResources=all_of(entries(_claim_resource), entries(value=non_negative_quantity)),
+        allocatedResources=all_of(
+            entries(_claim_resource, keyed=False), entries(value=non_negative_quantity)
+        ),
         allocatedResourceStatuses=entries(_claim_resource, _resize_state, keyed=False),
     )
 )

@@ -16,7 +16,6 @@ from kubestage_registry.rules import (
     non_negative_quantity,
     required,
     under,
-    union,
 )
 from kubestage_registry.rules.defaults import defaults
 
@@ -45,6 +44,11 @@ def _size_limit(directory: Object) -> Errors:
         yield FieldError.forbidden("sizeLimit", error.detail)
 
 
+def _csi_secret_name(volume: Object) -> Errors:
+    if name := volume.get("nodePublishSecretRef", {}).get("name"):
+        yield from under("name", dns_subdomain(name))
+
+
 _OWN: dict[str, Rule] = {
     "emptyDir": _size_limit,
     "gitRepo": projections.git_repo,
@@ -54,7 +58,9 @@ _OWN: dict[str, Rule] = {
     "configMap": projections.config_map,
     "projected": projections.projected,
     "csi": fields(
-        driver=sources.csi_driver_name, nodePublishSecretRef=fields(name=required(dns_subdomain))
+        _csi_secret_name,
+        driver=sources.csi_driver_name,
+        nodePublishSecretRef=fields(name=required()),
     ),
     "ephemeral": fields(
         volumeClaimTemplate=required(
@@ -75,7 +81,7 @@ _ORDER = (
     *("photonPersistentDisk", "portworxVolume", "azureDisk", "storageos", "projected", "scaleIO"),
     *("csi", "ephemeral"),
 )
-_source = union({key: _OWN.get(key) or sources.SHARED[key] for key in _ORDER}, "volume type")
+_source = sources.one_source({key: _OWN.get(key) or sources.SHARED[key] for key in _ORDER})
 _name = required(dns_label)
 
 

@@ -22,7 +22,6 @@ from kubestage_registry.rules import (
     ratcheted,
     required,
     under,
-    union,
     when,
 )
 from kubestage_registry.rules.defaults import defaults
@@ -71,9 +70,8 @@ _SOURCES = (
     *("vsphereVolume", "photonPersistentDisk", "portworxVolume", "azureDisk", "scaleIO", "local"),
     *("storageos", "csi"),
 )
-_source = union(
-    {key: all_of(*filter(None, (sources.SHARED.get(key), _MORE.get(key)))) for key in _SOURCES},
-    "volume type",
+_source = sources.one_source(
+    {key: all_of(*filter(None, (sources.SHARED.get(key), _MORE.get(key)))) for key in _SOURCES}
 )
 
 
@@ -194,12 +192,11 @@ def _warnings(volume: Object, old: Object | None = None) -> Iterator[str]:
         )
     if spec.get("persistentVolumeReclaimPolicy") == "Recycle":
         yield "spec.persistentVolumeReclaimPolicy: Recycle is deprecated; use dynamic provisioning"
-    yield from claims.fractional_bytes("spec.capacity[storage]", dig(spec, "capacity", "storage"))
     for index, term in enumerate(dig(spec, "nodeAffinity", "required", "nodeSelectorTerms") or ()):
         yield from node_term_warnings(
             f"spec.nodeAffinity.required.nodeSelectorTerms[{index}]", term
         )
-    for key in spec.keys() & sources.RETIRED.keys() - {"flocker"}:
+    for key in spec.keys() & sources.RETIRED.keys() - {"flocker", "quobyte"}:
         yield f"spec.{key}: {sources.RETIRED[key]}"
 
 

@@ -10,11 +10,17 @@ from kubestage_registry.rules.defaults import defaults, for_each
 _MODE = 0o644
 _file_defaults = for_each(downward.reference_defaults)
 
+
+def _no_sources_is_null(volume: Object) -> None:
+    volume["sources"] = volume.get("sources") or None
+
+
 DEFAULTS = {
     "secret": defaults(defaultMode=_MODE),
     "configMap": defaults(defaultMode=_MODE),
     "downwardAPI": defaults(defaultMode=_MODE, items=_file_defaults),
     "projected": defaults(
+        _no_sources_is_null,
         defaultMode=_MODE,
         sources=for_each(
             defaults(

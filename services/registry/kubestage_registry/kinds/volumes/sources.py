@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from kubestage.api import names
-from kubestage.api.fielderrors import FieldError
+from kubestage.api.fielderrors import FieldError, Problem
 from kubestage.api.objects import Object
 from kubestage_registry.kinds.volumes.paths import no_backsteps
 from kubestage_registry.rules import (
     Errors,
     Rule,
     all_of,
+    always,
     between,
     dns_label,
     entries,
@@ -20,6 +22,7 @@ from kubestage_registry.rules import (
     named,
     one_of,
     required,
+    union,
 )
 from kubestage_registry.rules.defaults import defaults
 
@@ -31,7 +34,9 @@ DEFAULTS = {
     "scaleIO": defaults(storageMode="ThinProvisioned", fsType="xfs"),
 }
 
-csi_driver_name = required(max_bytes(63), named(lambda name: names.dns_subdomain(name.lower())))
+csi_driver_name = always(
+    "", required(), max_bytes(63), named(lambda name: names.dns_subdomain(name.lower()))
+)
 
 _byte = between(0, 255)
 _iscsi_name = must(
@@ -157,6 +162,21 @@ SHARED: Mapping[str, Rule] = {
     ),
     "scaleIO": fields(gateway=required(), system=required(), volumeName=required()),
 }
+
+_SPELLINGS = {"cephfs": "cephFS", "downwardAPI": "downwarAPI"}
+
+
+def one_source(members: Mapping[str, Rule]) -> Rule:
+    """A union, with causes' fields spelled as the reference spells them."""
+    rule = union(members, "volume type")
+
+    def respelled(error: FieldError) -> FieldError:
+        path = error.path.replace("gcePersistentDisk.", "persistentDisk.")
+        extra = error.problem is Problem.FORBIDDEN
+        return replace(error, path=_SPELLINGS.get(path, path) if extra else path)
+
+    return lambda volume: [respelled(error) for error in rule(volume)]
+
 
 RETIRED = {
     "photonPersistentDisk": "deprecated in v1.11, non-functional in v1.16+",
