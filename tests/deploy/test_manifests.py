@@ -64,7 +64,7 @@ def call_graph():
     for module in pkgutil.iter_modules(contracts.__path__, f"{contracts.__name__}."):
         for method in vars(importlib.import_module(module.name)).values():
             if isinstance(method, Method):
-                callers[method.stage].update(method.callers)
+                callers[method.stage].update(set(method.callers) & set(STAGES))
     assert callers.keys() == set(STAGES) - {"gateway"}
     return callers
 
