@@ -1,7 +1,7 @@
 """The most that an expression could cost, from the sizes that its schemas allow.
 
-A size that cannot be known counts as 1. That errs towards accepting an expression, which is safe,
-since evaluation has its own limit.
+A size that cannot be known counts as 1, and as 0 for a loop's variable. That errs towards accepting
+an expression, which is safe, since evaluation has its own limit.
 """
 
 from collections.abc import Mapping
@@ -29,7 +29,8 @@ def estimate(node: Node, scope: Mapping[str, Object | None]) -> Bound:
     if node.form == "constant":
         return Bound(0, library.size_of(node.value))
     if node.form == "name":
-        return _of(1, scope.get(node.value))
+        schema = scope.get(node.value)
+        return _of(1, schema) if schema else Bound(1, 0)
     if node.form == "loop":
         return _loop(node, scope)
     parts = [estimate(part, scope) for part in node.parts]
@@ -56,6 +57,9 @@ def _call(node: Node, parts: list[Bound], cost: int) -> Bound:
         return Bound(condition.cost + max(b.cost for b in branches), max(b.size for b in branches))
     if name == "_[_]":
         return _of(cost + 1, schemas.element_of(parts[0].schema or {}))
+    if name == "isURL":
+        # The reference takes no account of the text's length here.
+        return Bound(cost + 1)
     sizes = [part.size for part in parts]
     if name == "_+_" and node.type.name == "list":
         return Bound(cost + 1, sum(sizes))
