@@ -1,5 +1,7 @@
 """Short ways to write a definition and its objects. Each case has an API group of its own."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.harness import NS, Create, Get, Patch, Request, manifest
 from tests.harness.steps import Play
 
@@ -92,7 +94,8 @@ def succeeds(reply):
 
 def assert_same(steps, kubestage, reference):
     """Plays the steps on both, and then removes the definitions that they made."""
-    ours, theirs = (_play(server, steps) for server in (kubestage, reference))
+    with ThreadPoolExecutor() as pool:
+        ours, theirs = pool.map(_play, (kubestage, reference), (steps, steps))
     assert ours == theirs, "\n".join(ours.explain(theirs))
     return ours
 

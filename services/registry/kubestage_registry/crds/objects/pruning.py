@@ -23,6 +23,7 @@ from kubestage_registry.crds.structure import (
 Path = tuple[str | int, ...]
 
 MAX_DEFAULTED_BYTES = 3 << 20
+_BYTES_FOR_A_NAME = 32
 _WHOLE_FLOAT = re.compile(rb"\.0[,}\]]|e\+?1[0-9][,}\]]")
 
 
@@ -110,7 +111,7 @@ class _Allowance:
         self._left = MAX_DEFAULTED_BYTES
 
     def copy(self, default: bytes) -> Any:
-        self._left -= len(default)
+        self._left -= len(default) + _BYTES_FOR_A_NAME
         if self._left < 0:
             raise too_large(f"defaults may add {MAX_DEFAULTED_BYTES >> 20} MiB to an object")
         return orjson.loads(default)
