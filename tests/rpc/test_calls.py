@@ -1,0 +1,178 @@
+"""Calls between stages, over real gRPC with mutual TLS."""
+
+import asyncio
+from contextlib import AsyncExitStack, aclosing
+
+import pytest
+
+from kubestage import notes
+from kubestage.api.errors import ApiError, bad_request
+from kubestage.local.ports import free_address
+from kubestage.pb import batch_pb2
+from kubestage.pb.user_pb2 import User
+from kubestage.pki import ClusterPki
+from kubestage.rpc import Stream, Unary, caller, set_deadline, time_left
+from kubestage.rpc.credentials import Credentials
+from kubestage.rpc.handlers import Handlers
+from kubestage.rpc.peers import Peers
+from kubestage.rpc.server import Server
+from kubestage.telemetry.tracing import Tracing
+
+ASK = Unary("authz", "Test/Ask", User, User, ("gateway",))
+CHANGE = Unary("authz", "Test/Change", User, User, ("gateway",), retry=False)
+COUNT = Stream("authz", "Test/Count", User, User, ("gateway",))
+
+
+class Replica:
+    """Answers with its own address. What it does first depends on the request's name."""
+
+    def __init__(self):
+        self.address = free_address()
+        self.received = asyncio.Queue()
+        self.released = asyncio.Event()
+        self.cancelled = asyncio.Event()
+        handlers = Handlers("authz", Tracing("authz"))
+        for method, handler in ((ASK, self.answer), (CHANGE, self.answer), (COUNT, self.count)):
+            handlers.add(method, handler)
+        self.server = Server(handlers)
+
+    async def answer(self, request):
+        self.received.put_nowait(request)
+        notes.warn("noted")
+        if request.name == "refuse":
+            raise bad_request("no")
+        if request.name == "crash":
+            raise KeyError("a secret")
+        if request.name == "wait":
+            try:
+                await self.released.wait()
+            except asyncio.CancelledError:
+                self.cancelled.set()
+                raise
+        return User(name=self.address, uid=caller(), groups=[str(time_left())])
+
+    async def count(self, request):
+        notes.warn("noted")
+        yield User(name="1")
+        raise bad_request("no more")
+
+
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    pki = ClusterPki(tmp_path_factory.mktemp("pki"))
+    pki.ensure()
+    return pki
+
+
+@pytest.fixture
+async def connect(pki):
+    async with AsyncExitStack() as stack:
+
+        async def connect(count=1, stage="gateway"):
+            replicas = [Replica() for _ in range(count)]
+            for each in replicas:
+                await each.server.start(each.address, Credentials(pki.stage_dir("authz")))
+                await each.server.set_state(batch_pb2.SERVING)
+                stack.push_async_callback(each.server.drain, 0)
+            targets = {"authz": ",".join(each.address for each in replicas)}
+            peers = Peers(stage, targets, Credentials(pki.stage_dir(stage)))
+            stack.push_async_callback(peers.close)
+            while peers.replicas("authz") < count:
+                await asyncio.sleep(0.01)
+            return peers, *replicas
+
+        yield connect
+
+
+async def held(peers, method, replicas):
+    """A call that is waiting in a replica, and that replica."""
+    call = asyncio.create_task(peers.call(method, User(name="wait")))
+    while not (busy := [each for each in replicas if not each.received.empty()]):
+        await asyncio.sleep(0.01)
+    return call, busy[0]
+
+
+async def test_a_call_carries_its_caller_and_deadline_there_and_its_notes_back(connect):
+    peers, _ = await connect()
+    gathered = notes.begin()
+    set_deadline(500)
+    reply = await peers.call(ASK, User())
+    assert (reply.uid, gathered.warnings) == ("gateway", ["noted"])
+    assert 400 < float(reply.groups[0]) <= 500
+
+
+@pytest.mark.parametrize(("name", "code"), [("refuse", 400), ("crash", 500)])
+async def test_a_failure_is_a_status_that_quotes_no_data(connect, name, code):
+    peers, _ = await connect()
+    with pytest.raises(ApiError) as raised:
+        await peers.call(ASK, User(name=name))
+    assert raised.value.code == code
+    assert "secret" not in raised.value.message
+
+
+async def test_a_stream_brings_notes_replies_and_its_failure(connect):
+    peers, _ = await connect()
+    gathered = notes.begin()
+    async with aclosing(peers.stream(COUNT, User())) as replies:
+        assert ((await anext(replies)).name, gathered.warnings) == ("1", ["noted"])
+        with pytest.raises(ApiError, match="no more"):
+            await anext(replies)
+
+
+async def test_a_stage_that_may_not_call_is_refused(connect):
+    peers, replica = await connect(stage="authn")
+    with pytest.raises(ApiError, match="the authn stage may not call"):
+        await peers.call(ASK, User())
+    assert replica.received.empty()
+
+
+async def test_a_call_that_times_out_is_cancelled_and_holds_up_no_other(connect):
+    peers, replica = await connect()
+    set_deadline(1)
+    call, _ = await held(peers, ASK, [replica])
+    set_deadline(None)
+    assert (await peers.call(ASK, User())).name == replica.address
+    with pytest.raises(ApiError) as raised:
+        await call
+    assert raised.value.code == 504
+    await replica.cancelled.wait()
+
+
+async def test_calls_go_to_the_least_loaded_replica(connect):
+    peers, *replicas = await connect(2)
+    call, busy = await held(peers, ASK, replicas)
+    assert busy.address not in {(await peers.call(ASK, User())).name for _ in range(4)}
+    busy.released.set()
+    await call
+
+
+async def test_a_read_moves_to_another_replica_when_its_own_is_lost(connect):
+    peers, *replicas = await connect(2)
+    call, lost = await held(peers, ASK, replicas)
+    (other,) = set(replicas) - {lost}
+    other.released.set()
+    await lost.server.drain(0)
+    assert (await call).name == other.address
+
+
+async def test_a_write_that_may_have_run_is_never_sent_again(connect):
+    peers, *replicas = await connect(2)
+    call, lost = await held(peers, CHANGE, replicas)
+    await lost.server.drain(0)
+    with pytest.raises(ApiError, match="may or may not have run") as raised:
+        await call
+    assert (raised.value.code, raised.value.retry_after) == (503, 0)
+    assert sum(each.received.qsize() for each in replicas) == 1
+
+
+async def test_a_draining_replica_finishes_its_calls_and_gets_no_more(connect):
+    peers, *replicas = await connect(2)
+    call, leaving = await held(peers, CHANGE, replicas)
+    draining = asyncio.create_task(leaving.server.drain(60))
+    while peers.replicas("authz") > 1:
+        await asyncio.sleep(0.01)
+    replies = await asyncio.gather(*(peers.call(CHANGE, User()) for _ in range(8)))
+    assert leaving.address not in {reply.name for reply in replies}
+    leaving.released.set()
+    assert (await call).name == leaving.address
+    await draining

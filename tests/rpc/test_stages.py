@@ -1,0 +1,61 @@
+"""What every running stage offers, and what the registry lets each of them do."""
+
+import grpc
+import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from kubestage.api.users import new_user
+from kubestage.contracts.registry import READ, WRITE
+from kubestage.flags import stage_packages
+from kubestage.pb.registry_pb2 import Request
+from kubestage.rpc.credentials import Credentials
+from kubestage.rpc.wire import DOMAIN
+from tests.harness.metrics import scrape
+
+NAMESPACE = {"version": "v1", "resource": "namespaces", "name": "default"}
+
+
+def channel(kubestage, caller, callee):
+    credentials = Credentials(kubestage.pki.stage_dir(caller)).for_channel()
+    options = [("grpc.ssl_target_name_override", callee + DOMAIN)]
+    return grpc.secure_channel(kubestage.replicas(callee)[0]["address"], credentials, options)
+
+
+def call(kubestage, caller, method, request):
+    with channel(kubestage, caller, method.stage) as opened:
+        send = opened.unary_unary(method.path, Request.SerializeToString, method.reply.FromString)
+        return send(request, timeout=60)
+
+
+@pytest.mark.parametrize("stage", stage_packages())
+def test_a_stage_has_metrics(kubestage, stage):
+    names = {sample.name for sample in scrape(kubestage.replicas(stage)[0]["ready_url"])}
+    assert {"kubestage_calls_in_flight", "process_cpu_seconds_total"} <= names
+
+
+@pytest.mark.parametrize("stage", sorted(set(stage_packages()) - {"gateway"}))
+def test_a_stage_has_grpc_health(kubestage, stage):
+    with channel(kubestage, "gateway", stage) as opened:
+        reply = health_pb2_grpc.HealthStub(opened).Check(
+            health_pb2.HealthCheckRequest(), timeout=60
+        )
+    assert reply.status == health_pb2.HealthCheckResponse.SERVING
+
+
+def test_a_batched_method_is_also_an_ordinary_one(kubestage):
+    assert call(kubestage, "admission", READ, Request(verb="get", **NAMESPACE)).code == 200
+
+
+@pytest.mark.parametrize(
+    ("caller", "method", "sent", "why"),
+    [
+        ("authz", READ, Request(verb="get", **NAMESPACE), "may not get namespaces"),
+        ("admission", WRITE, Request(verb="delete", **NAMESPACE), "may not delete namespaces"),
+        ("authn", READ, Request(verb="get", user=new_user("x"), **NAMESPACE), "speak for a user"),
+    ],
+)
+def test_a_stage_is_held_to_its_grants(kubestage, caller, method, sent, why):
+    with pytest.raises(grpc.RpcError) as raised:
+        call(kubestage, caller, method, sent)
+    assert raised.value.code() == grpc.StatusCode.PERMISSION_DENIED
+    assert why in raised.value.details()
