@@ -5,17 +5,17 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-
-from nats.aio.client import Client
-from nats.aio.msg import Msg
-from nats.aio.subscription import Subscription
-from nats.errors import Error
+from typing import TYPE_CHECKING
 
 from kubestage.flags.common import STAGE_CERT_DIR
 from kubestage.flags.shared import NATS_SERVERS, NATS_TLS
 from kubestage.rpc.credentials import Credentials
 from kubestage.runtime import Context
 from kubestage.tasks import detach
+
+if TYPE_CHECKING:
+    from nats.aio.msg import Msg
+    from nats.aio.subscription import Subscription
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +37,13 @@ def write_traces(store: str) -> str:
 
 class Bus:
     def __init__(self, context: Context) -> None:
+        # Slow to import, and an embedded server has no use for it.
+        from nats.aio.client import Client
+        from nats.errors import Error
+
         self._context = context
-        self._client = Client()
+        self._new_client, self._error = Client, Error
+        self._client = self._new_client()
         self._receivers: dict[str, Receiver] = {}
         self._subscriptions: dict[str, Subscription] = {}
         self._subscribing = asyncio.Lock()
@@ -46,7 +51,7 @@ class Bus:
 
     async def publish(self, subject: str, payload: bytes) -> None:
         if self._client.is_connected:
-            with suppress(Error):
+            with suppress(self._error):
                 await self._client.publish(subject, payload)
 
     def subscribe(self, subject: str, receiver: Receiver) -> None:
@@ -59,7 +64,7 @@ class Bus:
 
     async def _update_subscriptions(self) -> None:
         async with self._subscribing:
-            with suppress(Error):
+            with suppress(self._error):
                 for subject in self._subscriptions.keys() - self._receivers.keys():
                     await self._subscriptions.pop(subject).unsubscribe()
                 if self._client.is_connected:
@@ -67,7 +72,7 @@ class Bus:
                         subscription = await self._client.subscribe(subject, cb=self._receive)
                         self._subscriptions[subject] = subscription
 
-    async def _receive(self, message: Msg) -> None:
+    async def _receive(self, message: "Msg") -> None:
         if receiver := self._receivers.get(message.subject):
             receiver(message.data)
 
@@ -81,7 +86,7 @@ class Bus:
         settings = self._context.settings
         while True:
             tls = Credentials(Path(settings[STAGE_CERT_DIR])) if settings[NATS_TLS] else None
-            self._client, self._subscriptions = Client(), {}
+            self._client, self._subscriptions = self._new_client(), {}
             try:
                 await self._client.connect(
                     list(settings[NATS_SERVERS]),
@@ -99,7 +104,7 @@ class Bus:
                 await self._update_subscriptions()
                 while self._client.is_connected:
                     await asyncio.sleep(0.2)
-            except (Error, OSError) as error:
+            except (self._error, OSError) as error:
                 log.debug("NATS is not there: %s", error)
             finally:
                 with suppress(Exception):

@@ -55,8 +55,8 @@ async def create(operation: Operation, obj: Object) -> Outcome:
     obj = await mutated(operation, obj, None, served.accept)
     generated = not obj["metadata"].get("name") and obj["metadata"].get("generateName")
     for _ in range(_NAME_ATTEMPTS if generated else 1):
-        # An attempt changes the object, but only one with a transaction changes it each time.
-        candidate = clone(obj) if generated and served.strategy.transaction else obj
+        # An attempt changes the object, and may put the name in it.
+        candidate = clone(obj) if generated else obj
         if generated:
             suffix = "".join(random.choices(_SUFFIX_LETTERS, k=5))
             candidate["metadata"]["name"] = generated[:_LONGEST_PREFIX] + suffix
