@@ -1,16 +1,24 @@
 """ControllerRevision."""
 
+from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import GroupResource, Object
-from kubestage_registry.rules import fields, immutable, must, non_negative, required, updating
+from kubestage_registry.rules import (
+    Errors,
+    all_of,
+    fields,
+    immutable,
+    non_negative,
+    updating,
+)
 from kubestage_registry.rules.tables import AGE, NAME, NONE, column
 from kubestage_registry.strategy import Create, Strategy, Table, Update
 
-_rule = fields(
-    data=required(
-        must(lambda data: isinstance(data, dict), "must be a JSON object"), empty=(None,)
-    ),
-    revision=non_negative,
-)
+_numbered = fields(revision=non_negative)
+
+
+def _holds_an_object(revision: Object) -> Errors:
+    if not isinstance(revision.get("data"), dict):
+        yield FieldError.required("data", "must be a JSON object")
 
 
 def _controller(revision: Object) -> str:
@@ -23,8 +31,8 @@ def _controller(revision: Object) -> str:
 
 STRATEGY = Strategy(
     prefixed_finalizers=True,
-    create=Create(validate=_rule),
-    update=Update(validate=updating(_rule, immutable("data"))),
+    create=Create(validate=all_of(_numbered, _holds_an_object)),
+    update=Update(validate=updating(_numbered, immutable("data"))),
     table=Table.of(
         NAME,
         column("Controller", "The object whose history it is.", _controller),

@@ -81,7 +81,9 @@ def _with_claims(template: Rule) -> Rule:
         }
         pod = spec["template"]["spec"]
         volumes = [*made.values(), *(v for v in pod.get("volumes", ()) if v["name"] not in made)]
-        whole = spec["template"] | {"spec": pod | {"volumes": volumes}}
+        # The controller overwrites these two, so anything may stand in them.
+        overwritten = {"hostname": None, "subdomain": None}
+        whole = spec["template"] | {"spec": pod | overwritten | {"volumes": volumes}}
         yield from common.selects(template)(spec | {"template": whole})
 
     return check
