@@ -33,14 +33,20 @@ from kubestage_registry.rules.defaults import defaults, for_each
 _MANY_INDEXES = 100_000
 _MOST_WITH_MANY_INDEXES = 10_000
 
+
+def _no_rules_is_null(policy: Object) -> None:
+    policy["rules"] = policy.get("rules") or None
+
+
 spec_defaults = defaults(
     template=template_defaults,
     podFailurePolicy=defaults(
+        _no_rules_is_null,
         rules=for_each(
             defaults(
                 onPodConditions=for_each(lambda each: each.update(status=each["status"] or "True"))
             )
-        )
+        ),
     ),
 )
 
@@ -58,7 +64,9 @@ def _completion_errors(spec: Object) -> Errors:
     if "maxFailedIndexes" in spec and "backoffLimitPerIndex" not in spec:
         yield FieldError.required("backoffLimitPerIndex", "when maxFailedIndexes is specified")
     if not is_indexed(spec):
-        for key in spec.keys() & {"backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"}:
+        known = spec.get("completionMode", "NonIndexed") == "NonIndexed"
+        per_index = ("backoffLimitPerIndex", "maxFailedIndexes") if known else ()
+        for key in spec.keys() & {*per_index, "successPolicy"}:
             yield FieldError.invalid(key, spec[key], "requires indexed completion mode")
         return
     for key in ("parallelism", "maxFailedIndexes"):

@@ -109,7 +109,10 @@ def _reversals(new: Object, old: Object) -> Errors:
     for key in ("failed",) if elastic else ("failed", "succeeded"):
         if status.get(key, 0) < was.get(key, 0):
             yield FieldError.invalid(f"status.{key}", status.get(key, 0), "cannot decrease")
-    if was.get("completionTime") and status.get("completionTime") != was["completionTime"]:
+    if was.get("completionTime") and status.get("completionTime") not in (
+        None,
+        was["completionTime"],
+    ):
         yield FieldError.immutable("status.completionTime", status.get("completionTime"))
     if was.get("startTime") and status.get("startTime") != was["startTime"] and not spec["suspend"]:
         yield FieldError.required("status.startTime", "cannot change unless the job is suspended")

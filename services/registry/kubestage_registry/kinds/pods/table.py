@@ -29,20 +29,17 @@ def _initialization(pod: Object, sidecars: set[str]) -> tuple[str, list[Object]]
 
 def _running_reason(pod: Object, reason: str) -> tuple[str, int]:
     """The state of the first container that is not running, and how many are ready."""
-    ready, failure = 0, ""
+    ready = 0
     for status in reversed(pod["status"].get("containerStatuses", ())):
         state = status["state"]
         if waiting := dig(state, "waiting", "reason"):
             reason = waiting
         elif end := state.get("terminated"):
             reason = _exit_reason(end)
-            failure = reason if end["exitCode"] else failure
         elif status["ready"] and "running" in state:
             ready += 1
-    if reason == "Completed":
-        if ready and holds(pod, "Ready"):
-            return "Running", ready
-        return failure or ("NotReady" if ready else reason), ready
+    if reason == "Completed" and ready:
+        return "Running" if holds(pod, "Ready") else "NotReady", ready
     return reason, ready
 
 

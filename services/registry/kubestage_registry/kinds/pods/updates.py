@@ -14,6 +14,8 @@ _CHANGEABLE = (
     "`spec.tolerations` (only additions to existing tolerations),"
     "`spec.terminationGracePeriodSeconds` (allow it to be set to 1 if it was previously negative)"
 )
+_WHOLE = "[]"
+"""The field of a cause that is about the whole pod."""
 _NODE_TERMS = ("affinity", "nodeAffinity", scheduling.REQUIRED, "nodeSelectorTerms")
 
 
@@ -139,7 +141,7 @@ def _take_ephemeral(new: Object, old: Object, write: Write) -> None:
 
 def _ephemeral_changes(new: Object, old: Object) -> Errors:
     if _is_static(old):
-        yield FieldError.forbidden("", "static pods do not support ephemeral containers")
+        yield FieldError.forbidden(_WHOLE, "static pods do not support ephemeral containers")
         return
     now = {each["name"]: each for each in new["spec"].get("ephemeralContainers", ())}
     for container in old["spec"].get("ephemeralContainers", ()):
@@ -154,7 +156,7 @@ def ephemeral_containers(valid_pod: Rule) -> Update:
     return Update(
         _take_ephemeral,
         updating(None, ratcheted(valid_pod), _ephemeral_changes),
-        only_fields=(("spec", "ephemeralContainers"),),
+        reset_fields=(),
     )
 
 
@@ -225,7 +227,7 @@ def _resize_refusal(pod: Object) -> str:
 def _size_changes(new: Object, old: Object) -> Errors:
     spec, was = new["spec"], old["spec"]
     if why := _resize_refusal(old):
-        yield FieldError.forbidden("spec" if "node" in why else "", why)
+        yield FieldError.forbidden("spec" if "node" in why else _WHOLE, why)
         return
     if (qos := resources.qos_class(spec)) != old["status"].get("qosClass", qos):
         yield FieldError.invalid(
@@ -243,9 +245,5 @@ def resize(valid_pod: Rule) -> Update:
     return Update(
         _take_sizes,
         updating(None, ratcheted(valid_pod), _size_changes),
-        only_fields=tuple(
-            ("spec", key, "*", part)
-            for key in RUNNING_LISTS
-            for part in ("resources", "resizePolicy")
-        ),
+        reset_fields=(),
     )

@@ -100,18 +100,16 @@ def _names_and_addresses(spec: Object) -> Warnings:
 
 
 def _hidden_variables(variables: Sequence[Object]) -> Warnings:
-    """A repeat is taken as meant if it builds on the earlier value, or that value was used."""
-    unused: set[str] = set()
+    """A repeat is taken as meant if it builds on the earlier value."""
+    seen: set[str] = set()
     for index, variable in enumerate(variables):
         name, value = variable["name"], variable.get("value", "")
-        if name in unused and (f"$({name})" not in value or value == f"$({name})"):
+        if name in seen and (f"$({name})" not in value or value == f"$({name})"):
             yield (
                 f'env[{index}]: hides previous definition of "{name}", '
                 "which may be dropped when using apply"
             )
-        if "$(" in value:
-            unused = {each for each in unused if f"$({each})" not in value}
-        unused.add(name)
+        seen.add(name)
 
 
 def _container(container: Object) -> Warnings:
@@ -162,7 +160,7 @@ def _annotations(values: Object, spec: Object) -> Warnings:
         if key in values and "seccompProfile" not in context:
             yield f"[{key}]: {_RETIRED_SECCOMP}"
         key = annotations.APP_ARMOR + container["name"]
-        if key in values and "appArmorProfile" not in context:
+        if key in values:
             of_pod = spec["securityContext"].get("appArmorProfile")
             if of_pod is None or of_pod != annotations.profile_of(values[key]):
                 yield f'[{key}]: deprecated since v1.30; use the "appArmorProfile" field instead'
