@@ -2,9 +2,10 @@
 
 import argparse
 import os
+import signal
 import sys
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import cache
 from pathlib import Path
 
@@ -74,8 +75,10 @@ def _connector(stack, name, start, *flags):
 
 
 def main():
-    arguments, report = _arguments(), Report()
-    with ExitStack() as stack:
+    arguments, report, finished = _arguments(), Report(), False
+    # Stopped early, it still reports on the seeds that it finished.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
         ours = _connector(stack, "kubestage", start_kubestage)
         theirs = _connector(stack, "reference", start_reference)
         gates = ",".join(f"{gate}=true" for gate in sorted(set(_GATES.values())))
@@ -91,8 +94,9 @@ def main():
             actual = Trial(ours(), seed).run(cases)
             for case in cases:
                 report.add(seed, case, actual[case.key], expected[case.key])
-    if arguments.record:
-        return 0
+        finished = True
+    if arguments.record or not report.counts:
+        return int(not finished)
     print(*report.disagreements(arguments.examples, arguments.fields), "", sep="\n")
     print(*report.summary(), sep="\n")
     seeded = {seed.resource for seed in load_seeds()}
@@ -100,7 +104,8 @@ def main():
     if unseeded := sorted({each.kind for each in served if each not in seeded}):
         print(f"kinds with a version that has no seed: {', '.join(unseeded)}")
     total = report.total
-    return int(bool(total["refused"]) or total["differ"] > total["cases"] * (1 - _NEEDED_AGREEMENT))
+    agrees = not total["refused"] and total["differ"] <= total["cases"] * (1 - _NEEDED_AGREEMENT)
+    return int(not (finished and agrees))
 
 
 sys.exit(main())

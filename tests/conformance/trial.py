@@ -40,16 +40,15 @@ class Connections:
             self._local.connection = http.client.HTTPSConnection(address, context=self._tls)
             self._opened.append(self._local.connection)
         connection = self._local.connection
-        for last in (False, True):
+        for _ in range(2):
             try:
                 connection.request(method, path, body, headers)
                 response = connection.getresponse()
                 return response.status, response.read(), response.headers.get_all("Warning", [])
             except OSError:
                 connection.close()  # the server may have closed it while it was idle
-                if last:
-                    raise
-        raise AssertionError
+        connection.connect()  # raises if the server is gone
+        return 500, b'{"message": "the server dropped the connection"}', []
 
     def close(self):
         self.pool.shutdown()

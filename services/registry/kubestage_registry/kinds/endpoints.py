@@ -46,7 +46,7 @@ def _endpoints_warnings(endpoints: Object) -> Iterator[str]:
 
 
 def _targets(endpoints: Object) -> str:
-    targets = []
+    targets: list[str] = []
     for subset in endpoints.get("subsets", ()):
         ips = [address["ip"] for address in subset.get("addresses", ())]
         hosts = [f"[{ip}]" if ":" in ip else ip for ip in ips]

@@ -160,19 +160,6 @@ def _scope_changes(new: Object, old: Object) -> r.Errors:
         yield FieldError.immutable("spec.scopes", scopes)
 
 
-def _quota_warnings(quota: Object) -> Iterator[str]:
-    hard = quota["spec"].get("hard", {})
-    for name in ("cpu", "memory", "storage", "ephemeral-storage"):
-        request, limit = f"requests.{name}", f"limits.{name}"
-        if {request, limit} <= hard.keys() and (
-            parse_quantity(hard[request]) > parse_quantity(hard[limit])
-        ):
-            yield (
-                f"ResourceQuota {request} ({hard[request]}) "
-                f"should be less than {limit} ({hard[limit]})"
-            )
-
-
 def _usage(quota: Object, *, of_limits: bool) -> str:
     hard, used = (quota.get("status", {}).get(key, {}) for key in ("hard", "used"))
     names = [name for name in sorted(hard) if name.startswith("limits.") == of_limits]
@@ -181,7 +168,6 @@ def _usage(quota: Object, *, of_limits: bool) -> str:
 
 RESOURCE_QUOTA = kind(
     _QUOTA,
-    create=Create(validate=_QUOTA, warn=_quota_warnings),
     update=Update(validate=r.updating(_QUOTA, _scope_changes)),
     subresources={"status": Update(keep_spec, r.updating(_QUOTA_STATUS))},
     defaults=defaults(

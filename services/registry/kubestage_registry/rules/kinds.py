@@ -45,7 +45,7 @@ def kind(
     def prepare_new(new: Object, *_: object) -> None:
         prepare(new)
 
-    usual = {
+    usual: dict[str, Any] = {
         "create": Create(prepare_new, rule, warn),
         "update": Update(prepare_new, updating(rule, *changes), lambda new, _: warn(new)),
         "prefixed_finalizers": True,

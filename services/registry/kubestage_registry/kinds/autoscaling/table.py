@@ -24,7 +24,7 @@ def _progress(metric: Object, status: Object) -> str:
 
 def _targets(autoscaler: Object) -> str:
     metrics = autoscaler["spec"].get("metrics", [])
-    statuses = [*(dig(autoscaler, "status", "currentMetrics") or ()), *[{}] * _SHOWN]
+    statuses: list[Object] = [*(dig(autoscaler, "status", "currentMetrics") or ()), *[{}] * _SHOWN]
     more = f" + {len(metrics) - _SHOWN} more..." if len(metrics) > _SHOWN else ""
     return ", ".join(map(_progress, metrics[:_SHOWN], statuses)) + more or NONE
 

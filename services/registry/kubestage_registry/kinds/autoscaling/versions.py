@@ -104,7 +104,7 @@ def _cpu_utilization(metric: Object, part: str) -> int | None:
 
 
 def to_v1(autoscaler: Object) -> Object:
-    older = clone(autoscaler) | {"apiVersion": "autoscaling/v1"}
+    older: Object = clone(autoscaler) | {"apiVersion": "autoscaling/v1"}
     rules.drop_carriers(older)
     spec, status = older["spec"], older.setdefault("status", {})
     metrics, current = spec.pop("metrics", None) or [], status.pop("currentMetrics", None) or []
@@ -142,7 +142,7 @@ _READERS: dict[str, tuple[str, str, Callable[[Any], Any]]] = {
 
 
 def to_v2(autoscaler: Object) -> Object:
-    newer = clone(autoscaler) | {"apiVersion": _V2.api_version}
+    newer: Object = clone(autoscaler) | {"apiVersion": _V2.api_version}
     spec, status = newer["spec"], newer.setdefault("status", {})
     if (utilization := status.pop("currentCPUUtilizationPercentage", None)) is not None:
         usage = {"name": "cpu", "current": {"averageUtilization": utilization}}

@@ -56,7 +56,7 @@ def install(api: Api) -> None:
         post_start=True,
     )
     api.controller(
-        "bootstrap-controller", partial(builtin.ensure_api_service, api), every=10, post_start=True
+        "bootstrap-controller", builtin.ApiService(api).ensure, every=10, post_start=True
     )
     api.controller(
         "start-service-ip-repair-controllers",

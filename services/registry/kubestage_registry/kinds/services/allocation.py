@@ -1,5 +1,6 @@
 """Gives a Service its addresses and ports as it is written, and takes them back."""
 
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
@@ -14,6 +15,8 @@ from kubestage_registry.kinds.services.nodeports import Draft, NodePorts
 from kubestage_registry.kinds.services.pools import Unavailable
 from kubestage_registry.rules.addresses import parse_ip
 from kubestage_registry.strategy import Write
+
+log = logging.getLogger(__name__)
 
 
 def _owner(service: Object, write: Write) -> Owner:
@@ -107,8 +110,12 @@ class Allocator:
     async def _release(
         self, addresses: set[str], ports: set[int], keeper: Object | None, owner: Owner
     ) -> None:
-        await self.addresses.release(addresses - held_addresses(keeper), owner)
-        await self.ports.release(ports - _held_ports(keeper))
+        try:
+            await self.addresses.release(addresses - held_addresses(keeper), owner)
+            await self.ports.release(ports - _held_ports(keeper))
+        except ApiError as error:
+            # The write's own outcome stands, and the repair loops free what is left.
+            log.warning("cannot release what Service %s/%s held: %s", *owner[::-1], error)
 
     async def _take_addresses(
         self, service: Object, old: Object | None, write: Write, taken: set[str]

@@ -1,6 +1,6 @@
 """The two objects named `kubernetes`: the default ServiceCIDR, and the API's own Service."""
 
-from kubestage.api.objects import Object, dig, timestamp
+from kubestage.api.objects import Object, clone, dig, timestamp
 from kubestage_registry.api import Api
 from kubestage_registry.flags.services import CLUSTER_IP_RANGE, KUBERNETES_NODE_PORT, SECURE_PORT
 from kubestage_registry.kinds.namespaces import ensure_namespace
@@ -43,26 +43,39 @@ async def ensure_default_range(api: Api) -> None:
         await ranges.modify(_NAME, "", _mark_ready, subresource="status")
 
 
-async def ensure_api_service(api: Api) -> None:
-    settings, services = api.context.settings, api.objects("", "services")
-    port: Object = {"name": "https", "protocol": "TCP", "port": 443}
-    port["targetPort"] = settings[SECURE_PORT]
-    if settings[KUBERNETES_NODE_PORT]:
-        port["nodePort"] = settings[KUBERNETES_NODE_PORT]
-    wanted = {"ports": [port], "type": "NodePort" if "nodePort" in port else "ClusterIP"}
-    if stored := await services.get(_NAME, "default"):
-        if any(stored["spec"].get(key) != value for key, value in wanted.items()):
-            await services.modify(_NAME, "default", lambda obj: obj["spec"].update(wanted))
-        return
-    await ensure_namespace(api, "default")
-    await ensure_default_range(api)
-    labels = {"component": "apiserver", "provider": "kubernetes"}
-    address = str(settings[CLUSTER_IP_RANGE][0][1])
-    await services.ensure(
-        {
-            "apiVersion": "v1",
-            "kind": "Service",
-            "metadata": {"name": _NAME, "namespace": "default", "labels": labels},
-            "spec": {**wanted, "clusterIP": address, "ipFamilyPolicy": "SingleStack"},
-        }
-    )
+class ApiService:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        settings = api.context.settings
+        port: Object = {"name": "https", "protocol": "TCP", "port": 443}
+        port["targetPort"] = settings[SECURE_PORT]
+        if settings[KUBERNETES_NODE_PORT]:
+            port["nodePort"] = settings[KUBERNETES_NODE_PORT]
+        self._wanted = {"ports": [port], "type": "NodePort" if "nodePort" in port else "ClusterIP"}
+        self._has_run = False
+
+    async def ensure(self) -> None:
+        """Its ports are only set right once, or replicas with other flags would take turns."""
+        services = self._api.objects("", "services")
+        if await services.get(_NAME, "default") is None:
+            await self._create()
+        elif not self._has_run:
+            await services.modify(
+                _NAME, "default", lambda obj: obj["spec"].update(clone(self._wanted))
+            )
+        self._has_run = True
+
+    async def _create(self) -> None:
+        await ensure_namespace(self._api, "default")
+        await ensure_default_range(self._api)
+        labels = {"component": "apiserver", "provider": "kubernetes"}
+        address = str(self._api.context.settings[CLUSTER_IP_RANGE][0][1])
+        await self._api.objects("", "services").ensure(
+            {
+                "apiVersion": "v1",
+                "kind": "Service",
+                "metadata": {"name": _NAME, "namespace": "default", "labels": labels},
+                "spec": clone(self._wanted)
+                | {"clusterIP": address, "ipFamilyPolicy": "SingleStack"},
+            }
+        )
