@@ -4,6 +4,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 # Passed on to the target's command: make up ARGS="--scale gateway=2"
 ARGS ?=
+# Without cached bytecode, every stage would compile its libraries at every start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
 	test-embedded bench bench-fairness bench-admission chaos soak conformance rbac-conformance
