@@ -77,6 +77,8 @@ class Handlers:
             self.in_flight -= 1
             elapsed = time.perf_counter() - started
             metrics.call_duration(self.stage, method.name, code).observe(elapsed)
+            if origin.explain:
+                notes.finding(self.stage, "time", method=method.name, seconds=elapsed)
 
     async def streaming(
         self, method: Method[Any, Any], request: Any, origin: Origin

@@ -5,8 +5,10 @@ from functools import cached_property
 
 import orjson
 
+from kubestage import notes
+from kubestage.api.changes import changes
 from kubestage.api.errors import ApiError, bad_request, not_found
-from kubestage.api.objects import GroupVersionKind, Object
+from kubestage.api.objects import GroupVersionKind, Object, clone
 from kubestage.api.selectors import Requirement, Selector, parse_fields, parse_labels
 from kubestage.managedfields import FieldManager
 from kubestage_registry.family import Family, Version
@@ -80,7 +82,10 @@ class Served:
     def accept(self, obj: Object, unknown: list[str] | None = None) -> Object:
         """A conformed and defaulted copy of something that came from outside."""
         obj = self.version.conform(obj, unknown)
+        before = clone(obj) if notes.explaining() else None
         self.strategy.defaults(obj)
+        if before is not None and before != obj:
+            notes.finding("registry", "defaults", changes=list(changes(before, obj)))
         return obj
 
     def update_rules(self, subresource: str) -> Update:

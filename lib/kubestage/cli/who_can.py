@@ -1,0 +1,41 @@
+"""kubestage who-can"""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+
+from kubestage.cli.asking import question_parser, read_wish, with_clear_errors
+from kubestage.explain.grants import Grants
+from kubestage.explain.printing import name_of, printable
+from kubestage.explain.session import Session
+
+_EXAMPLES = """examples:
+  kubestage who-can get secrets -n prod
+  kubestage who-can create pods --subresource exec
+
+It lists what RBAC grants. Members of system:masters may do anything, with no binding."""
+
+
+def _answer(arguments: argparse.Namespace) -> int:
+    session = Session(arguments.kubeconfig)
+    wish, _ = read_wish(session, arguments)
+    grants = Grants(session, wish.namespace)
+    holders = grants.holders(wish)
+    if grants.unreadable:
+        print(f"incomplete: you may not list {', '.join(grants.unreadable)}", file=sys.stderr)
+    if arguments.output == "json":
+        print(json.dumps({"holders": holders, "unreadable": grants.unreadable}, indent=2))
+        return 0
+    columns = ("subject", "binding", "role")
+    rows = sorted([printable(name_of(holder[key])) for key in columns] for holder in holders)
+    rows.insert(0, [key.upper() for key in columns])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("   ".join(map(str.ljust, row, widths)).rstrip())
+    return 0
+
+
+def main(argv: Sequence[str]) -> int:
+    arguments = question_parser("who-can", _EXAMPLES, optional=False).parse_intermixed_args(argv)
+    return with_clear_errors(lambda: _answer(arguments))
