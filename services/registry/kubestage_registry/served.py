@@ -98,7 +98,7 @@ class Served:
             rules = self.update_rules(subresource)
             reset = rules.reset_fields
             if reset is None and subresource:
-                reset = () if rules.only_fields else (("spec",),)
+                reset = (("spec",),)
             elif reset is None:
                 reset = (("status",),) if "status" in self.subresources else ()
             self._managers[subresource] = FieldManager(
@@ -106,7 +106,6 @@ class Served:
                 self._schema,
                 subresource=subresource,
                 reset_fields=reset,
-                only_fields=rules.only_fields,
                 convert=self.family.in_version,
             )
         return self._managers[subresource]

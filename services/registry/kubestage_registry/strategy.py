@@ -78,14 +78,14 @@ class Update:
 
     By default: `status` for the main resource, if that is a subresource; `spec` for the others.
     """
-    only_fields: tuple[Path, ...] = ()
-    """If given, it ignores all but these. A `*` stands for any item of a list."""
 
 
 @dataclass(frozen=True)
 class Delete:
     returns_object: bool = False
     """Answer with the deleted object, not a Status."""
+    warn: Callable[[Object], Iterable[str]] = _none
+    """From the DeleteOptions."""
     grace_period: Callable[[Object, int | None], int] | None = None
     """From the object and the seconds asked for. Without it, there is no graceful deletion."""
     orphans_by_default: bool = False

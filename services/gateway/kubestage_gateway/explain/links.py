@@ -7,7 +7,7 @@ from itertools import takewhile
 
 import orjson
 
-from kubestage.api.errors import ApiError, method_not_allowed, no_such_path
+from kubestage.api.errors import ApiError, no_such_path
 from kubestage.api.objects import Object
 from kubestage.api.users import user_info
 from kubestage.codec import JSON
@@ -84,8 +84,6 @@ def dry_when_explained(context: Context, extensions: Extensions, inner: Handler)
             return None
         if info.rest or not info.routable:
             raise no_such_path()
-        if info.resource.endswith("reviews"):
-            raise method_not_allowed("a review has no dry run, and is its own explanation")
         asked = registry_request(request)
         asked.query, asked.accept = f"dryRun=All&{info.query}", JSON
         if not deleting:

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from kubestage import notes
 from kubestage.api.errors import details_of
 from kubestage.api.metadata import FOREGROUND, ORPHAN
 from kubestage.api.objects import Object, clone, timestamp
@@ -50,6 +51,8 @@ async def remove(operation: Operation, entry: Entry, obj: Object) -> int:
 
 async def delete(operation: Operation, options: Object, always_object: bool = False) -> Outcome:
     served, rules = operation.served, operation.served.strategy.delete
+    for warning in rules.warn(options):
+        notes.warn(warning)
 
     async def attempt(entry: Entry | None) -> Outcome:
         if entry is None:
