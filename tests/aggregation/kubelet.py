@@ -4,7 +4,7 @@ import asyncio
 import json
 import mmap
 import zlib
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from subprocess import PIPE
@@ -14,8 +14,9 @@ from websockets.protocol import Protocol, Side, State
 from websockets.utils import accept_key
 
 from kubestage_aggregator_proxy.nodes import spdy
-from tests.harness import program
+from tests.harness import manifest, program
 
+NODE = "streaming-node"
 CHUNK = 32 << 10
 
 
@@ -214,3 +215,37 @@ def _switch(writer, protocol, *headers):
         *headers,
     )
     writer.write("\r\n".join((*lines, "", "")).encode())
+
+
+def pod(name, *containers, **spec):
+    listed = [{"name": each, "image": "none"} for each in containers or ("main",)]
+    return manifest("v1", "Pod", name, spec={"containers": listed, **spec})
+
+
+@contextmanager
+def pod_on(server, kubelet):
+    """The namespace of a running pod `app`, on a node whose kubelet this is."""
+    status = {
+        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+        "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.port}},
+    }
+    server.create(manifest("v1", "Node", NODE, status=status))
+    namespace = server.namespace()
+    server.request(
+        "POST", f"/api/v1/namespaces/{namespace}/serviceaccounts", {"metadata": {"name": "default"}}
+    )
+    app = pod("app", nodeName=NODE)
+    app["spec"]["containers"][0]["stdin"] = True
+    path = server.path(server.create(app, namespace))
+    running = {
+        "status": {
+            "phase": "Running",
+            "containerStatuses": [{"name": "main", "state": {"running": {}}}],
+        }
+    }
+    server.request(
+        "PATCH", f"{path}/status", running, content_type="application/merge-patch+json"
+    ).ok()
+    yield namespace
+    server.request("DELETE", path, params={"gracePeriodSeconds": 0}).ok()
+    server.request("DELETE", f"/api/v1/nodes/{NODE}").ok()

@@ -10,45 +10,10 @@ import httpx
 import pytest
 
 from tests.aggregation.backends import Echo, serving_tls
-from tests.aggregation.kubelet import Kubelet
+from tests.aggregation.kubelet import NODE, Kubelet, pod, pod_on
 from tests.harness import NS, Create, Request, manifest, program
 
-NODE = "streaming-node"
 WEBSOCKETS = pytest.mark.parametrize("websockets", ["true", "false"], ids=["websocket", "spdy"])
-
-
-def pod(name, *containers, **spec):
-    listed = [{"name": each, "image": "none"} for each in containers or ("main",)]
-    return manifest("v1", "Pod", name, spec={"containers": listed, **spec})
-
-
-@contextmanager
-def pod_on(server, kubelet):
-    """The namespace of a running pod `app`, on a node whose kubelet this is."""
-    status = {
-        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
-        "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.port}},
-    }
-    server.create(manifest("v1", "Node", NODE, status=status))
-    namespace = server.namespace()
-    server.request(
-        "POST", f"/api/v1/namespaces/{namespace}/serviceaccounts", {"metadata": {"name": "default"}}
-    )
-    app = pod("app", nodeName=NODE)
-    app["spec"]["containers"][0]["stdin"] = True
-    path = server.path(server.create(app, namespace))
-    running = {
-        "status": {
-            "phase": "Running",
-            "containerStatuses": [{"name": "main", "state": {"running": {}}}],
-        }
-    }
-    server.request(
-        "PATCH", f"{path}/status", running, content_type="application/merge-patch+json"
-    ).ok()
-    yield namespace
-    server.request("DELETE", path, params={"gracePeriodSeconds": 0}).ok()
-    server.request("DELETE", f"/api/v1/nodes/{NODE}").ok()
 
 
 @pytest.fixture(scope="module")

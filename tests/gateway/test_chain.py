@@ -246,7 +246,7 @@ def test_metrics_have_the_usual_names_and_no_made_up_labels(kubestage):
     kubestage.request("GET", "/api/v1/namespaces/default").ok()
     kubestage.request("GET", "/apis/made.up/v1/inventions")
     text = kubestage.request("GET", "/metrics").text
-    labels = 'code="200",component="apiserver",dry_run="",group="",resource="namespaces",scope="resource"'
+    labels = 'code="200",component="apiserver",dry_run="",group="",resource="namespaces"'
     assert f"apiserver_request_total{{{labels}," in text
     assert "apiserver_request_duration_seconds_bucket{" in text
     assert "inventions" not in text

@@ -1,0 +1,115 @@
+"""While one user floods, how much slower is another, and does a leader keep its Lease?
+
+python -m bench.fairness [--seats 600,8] [--seconds 15] [--servers kubestage,reference]
+"""
+
+import argparse
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from kubestage.pki.authority import pair_files
+from tests.harness import config_map, manifest, start_kubestage, start_reference
+from tools.programs import fetch
+
+TARGET_RATIO = 3.0
+# kube-scheduler's own settings: it tries every 2 s, and gives up its Lease after 10.
+_RETRY_SECONDS, _RENEW_DEADLINE = 2.0, 10.0
+_LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-scheduler"
+_OBJECT = "/api/v1/namespaces/default/configmaps/wanted"
+_RBAC = "rbac.authorization.k8s.io"
+_FLOOD = ("-c2", "-m100")
+_SETTLE_SECONDS = 3.0
+
+
+def _prepare(server: Any) -> None:
+    role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"}
+    subjects = [{"kind": "Group", "name": "developers"}]
+    server.create(
+        manifest(f"{_RBAC}/v1", "ClusterRoleBinding", "all", roleRef=role, subjects=subjects)
+    )
+    server.create(config_map("wanted", data="x" * 4000), "default")
+    server.create(manifest("coordination.k8s.io/v1", "Lease", "kube-scheduler"), "kube-system")
+
+
+def _p99(server: Any, seconds: float) -> float:
+    """Of a user who asks for one object at a time, fifty times a second."""
+    latencies, end = [], time.monotonic() + seconds
+    with server.client(headers={"Authorization": "Bearer bob-token"}) as client:
+        client.get(_OBJECT)
+        while (began := time.monotonic()) < end:
+            client.get(_OBJECT).raise_for_status()
+            latencies.append(time.monotonic() - began)
+            time.sleep(0.02)
+    return float(sorted(latencies)[int(0.99 * len(latencies))])
+
+
+def _longest_without_renewal(server: Any, stop: threading.Event) -> float:
+    longest, renewed = 0.0, time.monotonic()
+    with server.client(certificate=pair_files(server.pki.root / "kube-scheduler/client")) as client:
+        while not stop.wait(_RETRY_SECONDS):
+            lease = client.get(_LEASE).json()
+            lease["spec"] = {"renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")}
+            if client.put(_LEASE, json=lease).is_success:
+                longest, renewed = max(longest, time.monotonic() - renewed), time.monotonic()
+    return max(longest, time.monotonic() - renewed)
+
+
+def _measure(server: Any, seats: int, seconds: float) -> bool:
+    _prepare(server)
+    _p99(server, _SETTLE_SECONDS)
+    quiet, stop = _p99(server, seconds), threading.Event()
+    command = [str(fetch("h2load")), *_FLOOD, f"-D{round(seconds + _SETTLE_SECONDS + 1)}"]
+    command += ["-Hauthorization: Bearer alice-token", server.url + _OBJECT]
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as flood,
+        ThreadPoolExecutor() as pool,
+    ):
+        leader = pool.submit(_longest_without_renewal, server, stop)
+        try:
+            time.sleep(_SETTLE_SECONDS)
+            flooded = _p99(server, seconds)
+        finally:
+            stop.set()
+        codes = next(line for line in flood.communicate()[0].splitlines() if "status codes" in line)
+    gap, ratio = leader.result(), flooded / quiet
+    met = ratio <= TARGET_RATIO and gap < _RENEW_DEADLINE
+    print(
+        f"{server.name:10} {seats:4} seats: p99 {quiet * 1e3:.1f} ms quiet, {flooded * 1e3:.1f} ms "
+        f"flooded ({ratio:.1f}x); Lease renewed within {gap:.1f} s; "
+        f"{'met' if met else 'MISSED'} (flood's {codes})",
+        flush=True,
+    )
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seats", default="600,8", help="the two in-flight limits, added up")
+    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--servers", default="kubestage,reference")
+    options = parser.parse_args()
+    starters: dict[str, Callable[..., Any]] = {
+        "kubestage": start_kubestage,
+        "reference": start_reference,
+    }
+    missed = False
+    for seats in map(int, options.seats.split(",")):
+        flags = (f"--max-requests-inflight={seats}", "--max-mutating-requests-inflight=0")
+        for name in options.servers.split(","):
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                starters[name](Path(folder), *flags) as server,
+            ):
+                missed |= not _measure(server, seats, options.seconds) and name == "kubestage"
+    return int(missed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
