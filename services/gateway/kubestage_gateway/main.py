@@ -1,12 +1,11 @@
 """Puts the gateway together."""
 
-from functools import partial
+from functools import cache, partial
 
 from kubestage.runtime import Context
 from kubestage_gateway.address import advertised_address, with_port
 from kubestage_gateway.audit import start_auditor
 from kubestage_gateway.extensions import Extensions
-from kubestage_gateway.fairness.dumps import dump_routes
 from kubestage_gateway.fairness.gate import Gate, max_in_flight
 from kubestage_gateway.filters import connections
 from kubestage_gateway.filters.auditing import auditing
@@ -21,13 +20,9 @@ from kubestage_gateway.http.tls import Tls
 from kubestage_gateway.lifecycle import Lifecycle
 from kubestage_gateway.presence import Presence
 from kubestage_gateway.request import Handler, Link
-from kubestage_gateway.routes.asgi import asgi_handler
-from kubestage_gateway.routes.debug import log_routes, profiling_routes
 from kubestage_gateway.routes.discovery import DiscoveryRoutes
 from kubestage_gateway.routes.dispatch import dispatch
 from kubestage_gateway.routes.forwarding import Forwarding
-from kubestage_gateway.routes.openapi import openapi_routes
-from kubestage_gateway.routes.pages import pages
 from kubestage_gateway.routes.resources import Resources
 from kubestage_gateway.watch import Watches
 
@@ -75,10 +70,18 @@ def _routes(context: Context, watches: Watches, gate: Gate | None) -> Handler:
     settings, extensions = context.settings, Extensions(context)
     address = with_port(advertised_address(settings), settings[serving.SECURE_PORT])
     discovery = DiscoveryRoutes(context, extensions, address)
-    routers = [openapi_routes(context, extensions)]
-    if settings[requests.PROFILING]:
-        routers += [profiling_routes(), *([dump_routes(gate)] if gate else [])]
-    if settings[requests.LOGS_HANDLER]:
-        routers.append(log_routes())
-    other = asgi_handler(pages(context, discovery, *routers))
-    return dispatch(extensions, Forwarding(context), Resources(context, watches), discovery, other)
+
+    @cache
+    def pages() -> Handler:
+        # FastAPI is most of the gateway's import time, and API requests do not need it.
+        from kubestage_gateway.routes.pages import pages_handler
+
+        return pages_handler(context, extensions, discovery, gate)
+
+    return dispatch(
+        extensions,
+        Forwarding(context),
+        Resources(context, watches),
+        discovery,
+        lambda request: pages()(request),
+    )

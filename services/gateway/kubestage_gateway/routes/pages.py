@@ -12,9 +12,16 @@ from kubestage.api.errors import ApiError, method_not_allowed
 from kubestage.contracts.authn import DESCRIBE_ISSUER, DISCOVERY_PATH, KEYS_PATH
 from kubestage.pb.authn_pb2 import IssuerPath
 from kubestage.runtime import Context
-from kubestage_gateway.routes.asgi import not_found
+from kubestage_gateway.extensions import Extensions
+from kubestage_gateway.fairness.dumps import dump_routes
+from kubestage_gateway.fairness.gate import Gate
+from kubestage_gateway.flags import requests
+from kubestage_gateway.request import Handler
+from kubestage_gateway.routes.asgi import asgi_handler, not_found
+from kubestage_gateway.routes.debug import log_routes, profiling_routes
 from kubestage_gateway.routes.discovery import DiscoveryRoutes
 from kubestage_gateway.routes.health import checks_of, health_paths, health_routes
+from kubestage_gateway.routes.openapi import openapi_routes
 
 _PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8"
 _PATHS = ("/metrics", "/metrics/slis", "/openapi/v2", "/openapi/v3", "/openapi/v3/", "/version")
@@ -33,7 +40,7 @@ async def _refused(incoming: Incoming, error: Exception) -> Response:
     return not_found()
 
 
-def pages(context: Context, discovery: DiscoveryRoutes, *routers: APIRouter) -> FastAPI:
+def _application(context: Context, discovery: DiscoveryRoutes, *routers: APIRouter) -> FastAPI:
     app = FastAPI(
         openapi_url=None,
         redirect_slashes=False,
@@ -72,3 +79,14 @@ def pages(context: Context, discovery: DiscoveryRoutes, *routers: APIRouter) -> 
         return Response(document.body, headers=headers, media_type=document.content_type)
 
     return app
+
+
+def pages_handler(
+    context: Context, extensions: Extensions, discovery: DiscoveryRoutes, gate: Gate | None
+) -> Handler:
+    routers = [openapi_routes(context, extensions)]
+    if context.settings[requests.PROFILING]:
+        routers += [profiling_routes(), *([dump_routes(gate)] if gate else [])]
+    if context.settings[requests.LOGS_HANDLER]:
+        routers.append(log_routes())
+    return asgi_handler(_application(context, discovery, *routers))
