@@ -9,10 +9,11 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig, timestamp
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
+from kubestage_registry.kinds.statusonly import status_only
 from kubestage_registry.rules.defaults import defaults
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, column
-from kubestage_registry.strategy import Create, Table, Update, Write, keep_spec
+from kubestage_registry.strategy import Create, Table
 
 _GROUP = "apiregistration.k8s.io"
 _CRDS = ("apiextensions.k8s.io", "customresourcedefinitions")
@@ -57,7 +58,6 @@ _RULE = r.fields(
     ),
 )
 _CONDITION = r.fields(status=r.always("", r.one_of("True", "False", "Unknown")))
-_STATUS = r.fields(status=r.fields(conditions=r.each(_CONDITION)))
 
 
 def _available(api_service: Object) -> Object:
@@ -74,12 +74,6 @@ def _mark_local(api_service: Object, *_: object) -> None:
         condition = {"type": "Available", "status": "True", "lastTransitionTime": timestamp()}
         condition |= {"reason": "Local", "message": "Local APIServices are always available"}
         api_service["status"] = {"conditions": [condition]}
-
-
-def _status_only(new: Object, old: Object, write: Write) -> None:
-    keep_spec(new, old, write)
-    for key in ("labels", "annotations", "finalizers", "ownerReferences"):
-        new["metadata"][key] = old["metadata"].get(key)
 
 
 def _service_cell(api_service: Object) -> str:
@@ -100,9 +94,7 @@ def _available_cell(api_service: Object) -> str:
 API_SERVICE = kind(
     _RULE,
     create=Create(_mark_local, _RULE),
-    subresources={
-        "status": Update(_status_only, r.updating(_STATUS), reset_fields=(("spec",), ("metadata",)))
-    },
+    subresources={"status": status_only(r.fields(conditions=r.each(_CONDITION)))},
     name=names.path_segment,
     prefixed_finalizers=False,
     unconditional_update=False,

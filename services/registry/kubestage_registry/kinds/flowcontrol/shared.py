@@ -7,18 +7,10 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.kinds.flowcontrol.builtin import MANDATORY
-from kubestage_registry.strategy import Update, Write, keep_spec
+from kubestage_registry.kinds.statusonly import status_only
 
-STATUS = r.fields(conditions=r.all_of(r.unique("type"), r.each(r.fields(type=r.required()))))
-
-
-def _status_only(new: Object, old: Object, write: Write) -> None:
-    keep_spec(new, old, write)
-    new["metadata"] = old["metadata"] | {"managedFields": new["metadata"].get("managedFields")}
-
-
-STATUS_UPDATE = Update(
-    _status_only, r.updating(r.fields(status=STATUS)), reset_fields=(("spec",), ("metadata",))
+STATUS_UPDATE = status_only(
+    r.fields(conditions=r.all_of(r.unique("type"), r.each(r.fields(type=r.required()))))
 )
 
 
