@@ -21,14 +21,17 @@ _LOG_PARAMETERS = (
 _CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
 
 
-async def existing(api: Api, plural: str, name: str, namespace: str = "") -> Object:
+async def existing(
+    api: Api, plural: str, name: str, namespace: str = "", asked: str = ""
+) -> Object:
+    """As in the reference, a 404 names the resource that was `asked` for, if that is another."""
     if (found := await api.objects("", plural).get(name, namespace)) is None:
-        raise not_found(GroupResource("", plural), name)
+        raise not_found(GroupResource("", asked or plural), name)
     return found
 
 
-async def kubelet_of(api: Api, node_name: str) -> Location:
-    status = (await existing(api, "nodes", node_name)).get("status") or {}
+async def kubelet_of(api: Api, node_name: str, asked: str = "") -> Location:
+    status = (await existing(api, "nodes", node_name, asked=asked)).get("status") or {}
     return Location(
         scheme="https",
         kubelet=True,
@@ -58,7 +61,7 @@ async def _at_kubelet(
 ) -> Location:
     if not (node := pod["spec"].get("nodeName")):
         raise bad_request(f"pod {request.name} does not have a host assigned")
-    location = await kubelet_of(api, node)
+    location = await kubelet_of(api, node, asked="pods")
     location.subresource = request.subresource
     location.target = f"{quote(path)}?{urlencode(sorted(query.items()), doseq=True)}".removesuffix(
         "?"

@@ -42,7 +42,7 @@ def _log_errors(asked: Object) -> Errors:
     for key, floor in _LOG_FLOORS.items():
         if key == "sinceSeconds" and {key, "sinceTime"} <= asked.keys():
             yield FieldError.forbidden(
-                "", "at most one of `sinceTime` or `sinceSeconds` may be specified"
+                "[]", "at most one of `sinceTime` or `sinceSeconds` may be specified"
             )
         elif asked.get(key, floor) < floor:
             yield FieldError.invalid(key, asked[key], f"must be {floor} or more")

@@ -80,9 +80,8 @@ async def _service(api: Api, named: _Named) -> Location:
             why = f'no service port {named.port} found for service "{named.name}"'
             raise unavailable(why, retry_after=0)
         port_name = port.get("name", "")
-    backends = list(
-        _backends(await existing(api, "endpoints", named.name, named.namespace), port_name)
-    )
+    endpoints = await existing(api, "endpoints", named.name, named.namespace, asked="services")
+    backends = list(_backends(endpoints, port_name))
     random.shuffle(backends)
     for address, number in backends:
         # Anybody who can write Endpoints could name any address, so it must be that of a pod.
