@@ -77,7 +77,6 @@ async def test_the_narrowest_rule_wins(opened):
         "minions": b"named",
         "example.com/widgets": b"named",
         "services/specs": b"group",
-        "ranges": b"group",
         "deployments": b"group",
         "roles": b"all",
         "example.com/gadgets": b"all",
@@ -86,8 +85,9 @@ async def test_the_narrowest_rule_wins(opened):
         for collection, name in expected.items():
             assert (await cipher.seal(collection, KEY, DATA)).split(b":")[4] == name
             assert cipher.protects(collection)
-        assert await cipher.seal("events", KEY, DATA) == DATA
-        assert not cipher.protects("events")
+        for collection in ("events", "ranges"):
+            assert await cipher.seal(collection, KEY, DATA) == DATA
+            assert not cipher.protects(collection)
 
 
 async def test_a_plugin_is_asked_once_a_seed_and_its_key_can_change(opened, plugin):

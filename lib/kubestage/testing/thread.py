@@ -1,9 +1,11 @@
 """The stages on a thread of their own, which ends with the process however that ends."""
 
 import asyncio
+import gc
 import threading
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -20,6 +22,18 @@ T = TypeVar("T")
 _START_SECONDS = 120.0
 
 
+@contextmanager
+def _no_collecting() -> Iterator[None]:
+    """Start-up makes nothing but long-lived objects, and looking for garbage in them is slow."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class StageThread:
     def __init__(self, argv: Sequence[str], faults: list[Fault]) -> None:
         """Returns once every stage is ready."""
@@ -27,8 +41,9 @@ class StageThread:
         self._thread = threading.Thread(
             target=self._run, args=(argv, faults), name="kubestage", daemon=True
         )
-        self._thread.start()
-        self._ready.result()
+        with _no_collecting():
+            self._thread.start()
+            self._ready.result()
 
     def _run(self, argv: Sequence[str], faults: list[Fault]) -> None:
         try:

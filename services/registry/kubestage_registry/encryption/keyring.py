@@ -48,9 +48,13 @@ def _builtin_collections() -> dict[str, tuple[str, str]]:
     return {each.storage_prefix: (each.group, each.plural) for each in resources}
 
 
-def _resource_of(collection: str) -> tuple[str, str]:
+def _rule_names(collection: str) -> tuple[tuple[str, str], ...]:
+    """Narrowest first. Records that are no resource, such as port allocations, stay plain."""
     group, _, plural = collection.rpartition("/")
-    return _builtin_collections().get(collection, (group, plural))
+    if not group and collection not in _builtin_collections():
+        return ()
+    group, plural = _builtin_collections().get(collection, (group, plural))
+    return (group, plural), (group, "*"), ("*", "*")
 
 
 class Keyring:
@@ -67,8 +71,7 @@ class Keyring:
         if not self._rules:
             return (IDENTITY,)
         if collection not in self._chosen:
-            group, plural = _resource_of(collection)
-            matches = map(self._rules.get, ((group, plural), (group, "*"), ("*", "*")))
+            matches = map(self._rules.get, _rule_names(collection))
             self._chosen[collection] = next(filter(None, matches), (IDENTITY,))
         return self._chosen[collection]
 
