@@ -15,6 +15,7 @@ spec:
         exactly:
           deviceClassName: gpu
           count: 2
+          tolerations: [{key: hot, value: very, effect: NoSchedule}]
           selectors:
             - cel: {expression: 'device.capacity["a.b"].memory.compareTo(quantity("1Gi")) > 0'}
       - {name: any, firstAvailable: [{name: all, deviceClassName: gpu, allocationMode: All}]}

@@ -159,7 +159,6 @@ SERVICE_ACCOUNT = kind(
     r.fields(),
     create=Create(_keep_secret_names, warn=_account_warnings),
     update=Update(_keep_secret_names, warn=_account_warnings),
-    rechecks_prefix=True,
     delete=Delete(returns_object=True),
     table=Table.of(NAME, column("Secrets", "How many it lists.", _count("secrets")), AGE),
 )

@@ -19,6 +19,7 @@ LEASE = kind(
     r.fields(spec=r.fields(leaseDurationSeconds=r.positive, leaseTransitions=r.non_negative)),
     prepare=lambda lease: _drop_coordination(lease["spec"]),
     prefixed_finalizers=False,
+    rechecks_prefix=False,
     create_on_update=True,
     unconditional_update=False,
     table=Table.of(NAME, column("Holder", "Who holds it.", "spec.holderIdentity"), AGE),
@@ -39,7 +40,9 @@ def _version_errors(spec: Object) -> r.Errors:
         yield FieldError.required("emulationVersion", f"`strategy` is '{_OLDEST_EMULATION}'")
 
 
-_strategy = r.when(lambda name: "/" in name, r.qualified_name, r.one_of(_OLDEST_EMULATION))
+_strategy = r.when(
+    lambda name: "/" in name, r.qualified_name, r.at("strategy", r.one_of(_OLDEST_EMULATION))
+)
 
 LEASE_CANDIDATE = kind(
     r.fields(
@@ -54,6 +57,7 @@ LEASE_CANDIDATE = kind(
     r.immutable("spec.leaseName"),
     name=lambda name: [error.detail for error in r.config_key(name)],
     prefixed_finalizers=False,
+    rechecks_prefix=False,
     create_on_update=True,
     unconditional_update=False,
     table=Table.of(

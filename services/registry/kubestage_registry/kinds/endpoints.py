@@ -73,12 +73,13 @@ ENDPOINTS = kind(
 )
 
 
-def _ip_of(version: int) -> r.Rule:
+def _ips_of(version: int) -> r.Rule:
     def in_family(text: str) -> bool:
         address = r.parse_ip(text)
-        return address is not None and address.version == version
+        return address is None or address.version == version
 
-    return r.all_of(endpoint_ip, r.must(in_family, f"must be an IPv{version} address"))
+    family = r.must(in_family, f"must be an IPv{version} address")
+    return r.all_of(r.each(r.when(in_family, endpoint_ip)), r.each(family, indexed=False))
 
 
 _domain_name = r.required(
@@ -87,8 +88,8 @@ _domain_name = r.required(
     r.must(lambda name: max(map(len, name.split("."))) < 64, "has a segment that is too long"),
 )
 _ADDRESS_TYPES = {
-    name: r.fields(endpoints=r.each(r.fields(addresses=r.each(rule))))
-    for name, rule in (("FQDN", _domain_name), ("IPv4", _ip_of(4)), ("IPv6", _ip_of(6)))
+    name: r.fields(endpoints=r.each(r.fields(addresses=rule)))
+    for name, rule in (("FQDN", r.each(_domain_name)), ("IPv4", _ips_of(4)), ("IPv6", _ips_of(6)))
 }
 
 
@@ -118,15 +119,16 @@ def _drop_topology(new: Object, *_: object) -> None:
 def _drop_changed_topology(new: Object, old: Object, _: Write) -> None:
     """It was written through a version that is gone, and lasts while the endpoints do."""
     if new.get("endpoints") != old.get("endpoints"):
+        new["metadata"]["generation"] = old["metadata"].get("generation", 0) + 1
         _drop_topology(new)
 
 
-def _slice_warnings(endpoint_slice: Object, *_: object) -> Iterator[str]:
+def _slice_warnings(endpoint_slice: Object, old: Object | None = None) -> Iterator[str]:
     manager = (
         endpoint_slice["metadata"].get("labels", {}).get("endpointslice.kubernetes.io/managed-by")
     )
     if endpoint_slice["addressType"] == "FQDN":
-        yield "spec.addressType: FQDN endpoints are deprecated"
+        yield from () if old else ["spec.addressType: FQDN endpoints are deprecated"]
     elif manager not in _OWN_CONTROLLERS:
         for position, endpoint in enumerate(endpoint_slice.get("endpoints") or ()):
             for index, address in enumerate(endpoint["addresses"]):

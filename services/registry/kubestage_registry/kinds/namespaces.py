@@ -7,6 +7,7 @@ from kubestage_registry import rules as r
 from kubestage_registry.api import Api
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, column, value_at
+from kubestage_registry.store.delete import set_propagation_finalizers
 from kubestage_registry.strategy import Create, Delete, Table, Update, Write, keep_spec
 
 SYSTEM_NAMESPACES = ("default", "kube-system", "kube-public", "kube-node-lease")
@@ -48,14 +49,7 @@ def _phase_errors(namespace: Object, _old: Object) -> r.Errors:
 
 def _begin_termination(namespace: Object, options: Object) -> None:
     namespace["status"] = {**namespace["status"], "phase": "Terminating"}
-    policy = options.get("propagationPolicy")
-    if (orphan := options.get("orphanDependents")) is not None:
-        policy = "Orphan" if orphan else "Background"
-    if policy:
-        collectors = {"Orphan": metadata.ORPHAN, "Foreground": metadata.FOREGROUND}
-        meta = namespace["metadata"]
-        kept = [each for each in meta.get("finalizers", ()) if each not in collectors.values()]
-        meta["finalizers"] = kept + ([collectors[policy]] if policy in collectors else [])
+    set_propagation_finalizers(namespace, options)
 
 
 _RULE = r.fields(spec=r.fields(finalizers=r.each(_finalizer, indexed=False)))
@@ -67,7 +61,6 @@ NAMESPACE = kind(
     name=names.dns_label,
     create=Create(_prepare, _RULE),
     update=Update(keep_spec),
-    rechecks_prefix=True,
     subresources={
         "status": Update(keep_spec, _phase_errors),
         "finalize": Update(_keep_status, _FINALIZE, reset_fields=(("status",),)),

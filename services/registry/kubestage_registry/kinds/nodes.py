@@ -176,7 +176,6 @@ _validate_update = r.updating(_UPDATED_NODE, _change_errors)
 NODE = kind(
     _NODE,
     defaults=_set_defaults,
-    rechecks_prefix=True,
     create=Create(_prepare_new, _NODE, _warnings, keeps_status=True),
     update=Update(_prepare_update, _validate_update, _warnings),
     subresources={"status": Update(_prepare_status, _validate_update)},
@@ -223,10 +222,10 @@ RUNTIME_CLASS = kind(
         overhead=_overhead_errors,
         scheduling=r.fields(
             nodeSelector=r.labels,
-            tolerations=r.all_of(placement.tolerations, _repeated_tolerations),
+            tolerations=r.all_of(r.at("tolerations", placement.tolerations), _repeated_tolerations),
         ),
     ),
-    update=Update(validate=r.immutable("handler"), warn=lambda new, _: _retired_labels(new)),
+    r.immutable("handler"),
     warn=_retired_labels,
     prefixed_finalizers=False,
     create_on_update=True,

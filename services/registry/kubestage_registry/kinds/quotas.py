@@ -174,6 +174,7 @@ RESOURCE_QUOTA = kind(
         spec=defaults(hard=round_resources),
         status=defaults(hard=round_resources, used=round_resources),
     ),
+    rechecks_prefix=False,
     delete=Delete(returns_object=True),
     table=Table.of(
         NAME,

@@ -42,6 +42,7 @@ PRIORITY_CLASS = kind(
     _RULE,
     update=Update(validate=_change_errors),
     defaults=defaults(preemptionPolicy="PreemptLowerPriority"),
+    rechecks_prefix=False,
     generation=lambda _: None,
     table=Table.of(
         NAME,

@@ -47,8 +47,13 @@ def _repeated_types(conditions: list[Object]) -> list[FieldError]:
     return [FieldError.invalid(each.path, each.value, "is not unique") for each in repeats]
 
 
+_condition = r.fields(
+    type=r.qualified_name, status=r.qualified_name, reason=r.required(), message=r.required()
+)
+_conditions = r.all_of(_repeated_types, r.each(_condition))
 _version_status = r.fields(
     _common_version_errors,
+    lambda status: _conditions(status.get("conditions", ())),
     storageVersions=r.all_of(
         r.unique("apiServerID"),
         r.each(
@@ -57,17 +62,6 @@ _version_status = r.fields(
                 apiServerID=r.always("", r.dns_subdomain),
                 encodingVersion=r.always("", _api_version_errors),
                 decodableVersions=r.each(_api_version_errors),
-            )
-        ),
-    ),
-    conditions=r.all_of(
-        _repeated_types,
-        r.each(
-            r.fields(
-                type=r.qualified_name,
-                status=r.qualified_name,
-                reason=r.required(),
-                message=r.required(),
             )
         ),
     ),
@@ -84,6 +78,7 @@ def _servers(version: Object) -> str:
 
 STORAGE_VERSION = kind(
     r.fields(),
+    rechecks_prefix=False,
     name=_name_problems,
     prefixed_finalizers=False,
     unconditional_update=False,

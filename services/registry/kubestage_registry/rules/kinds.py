@@ -34,12 +34,12 @@ def kind(
     *changes: UpdateRule,
     prepare: Callable[[Object], object] = _nothing,
     warn: Callable[[Object], Iterable[str]] = _nothing,
-    rechecks_prefix: bool = False,
+    rechecks_prefix: bool = True,
     **options: Any,
 ) -> Strategy:
     """`rule`, `prepare` and `warn` apply to creates and updates. `options` are a Strategy's.
 
-    An update has its `generateName` checked too; one given as an option, with `rechecks_prefix`.
+    With `rechecks_prefix`, an update has its `generateName` checked too.
     """
 
     def prepare_new(new: Object, *_: object) -> None:
@@ -51,7 +51,7 @@ def kind(
         "prefixed_finalizers": True,
     }
     strategy = Strategy(**usual | options)
-    if "update" in options and not rechecks_prefix:
+    if not rechecks_prefix:
         return strategy
     validate = updating(_prefix_rule(strategy.name), strategy.update.validate)
     return replace(strategy, update=replace(strategy.update, validate=validate))
@@ -73,3 +73,9 @@ def keep_all_but_status(new: Object, old: Object, write: Write) -> None:
         new["metadata"].pop(key, None)
         if key in old["metadata"]:
             new["metadata"][key] = old["metadata"][key]
+
+
+def count_spec_change(new: Object, old: Object, *_: object) -> None:
+    """For a kind that counts a change before it drops fields, or whose first generation is 0."""
+    if new["spec"] != old["spec"]:
+        new["metadata"]["generation"] = old["metadata"].get("generation", 0) + 1

@@ -16,6 +16,7 @@ _V2 = kind(
     prepare=rules.drop_tolerance,
     subresources={"status": Update(keep_spec, updating(rules.STATUS))},
     defaults=rules.set_defaults,
+    rechecks_prefix=False,
     table=TABLE,
 )
 _V1 = judged_as(

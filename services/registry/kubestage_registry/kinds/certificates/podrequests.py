@@ -121,6 +121,7 @@ POD_REQUEST = kind(
     update=Update(validate=r.immutable("spec")),
     subresources={"status": Update(keep_all_but_status, _status_errors)},
     defaults=defaults(spec=defaults(maxExpirationSeconds=_DAY)),
+    rechecks_prefix=False,
     unconditional_update=False,
     fields={
         f"spec.{key}": value_at(f"spec.{key}") for key in ("signerName", "podName", "nodeName")

@@ -6,7 +6,7 @@ from kubestage_registry import rules as r
 from kubestage_registry.rules.cidrs import canonical_cidr, is_canonical_ip, parse_cidr
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, column, listed
-from kubestage_registry.strategy import Table, Update
+from kubestage_registry.strategy import Create, Table, Update
 
 
 def _address_problems(name: str) -> list[str]:
@@ -70,7 +70,9 @@ def _range_changes(new: Object, old: Object) -> r.Errors:
 
 SERVICE_CIDR = kind(
     _SERVICE_CIDR,
+    create=Create(validate=_SERVICE_CIDR, keeps_status=True),
     update=Update(validate=_range_changes),
+    rechecks_prefix=False,
     table=Table.of(
         NAME, column("CIDRs", "Its ranges.", lambda obj: listed(obj["spec"].get("cidrs"))), AGE
     ),

@@ -15,10 +15,13 @@ from kubestage_registry.rules.placement import node_selector
 from kubestage_registry.rules.tables import AGE, NAME, column, listed
 from kubestage_registry.strategy import Delete, Table, Update, Write
 
+_toleration_defaults = defaults(tolerations=for_each(defaults(operator="Equal")))
 
-def default_amount(request: Object) -> None:
+
+def default_request(request: Object) -> None:
     if request.setdefault("allocationMode", "ExactCount") == "ExactCount":
         request.setdefault("count", 1)
+    _toleration_defaults(request)
 
 
 def _for_requests(change: Callable[[Object], None]) -> Callable[[Object], None]:
@@ -26,10 +29,17 @@ def _for_requests(change: Callable[[Object], None]) -> Callable[[Object], None]:
     return defaults(devices=defaults(requests=each_request))
 
 
-# Device taints and consumable capacity are alpha features, which are off.
-_drop_alpha = defaults(
-    _for_requests(without("tolerations", "capacity")),
-    devices=defaults(constraints=for_each(without("distinctAttribute"))),
+# Consumable capacity is an alpha feature, which is off.
+_drop_alpha = _for_requests(without("capacity"))
+_OPERATORS = {
+    "Equal": r.fields(value=r.label_value),
+    "Exists": r.fields(value=r.must(lambda _: False, "must be empty when `operator` is Exists")),
+}
+_toleration = r.fields(
+    r.by("operator", _OPERATORS),
+    key=r.qualified_name,
+    operator=r.one_of(*_OPERATORS),
+    effect=r.one_of("NoExecute", "NoSchedule"),
 )
 _MODES = {
     "All": r.fields(count=r.must(lambda _: False, "may not be set when `allocationMode` is 'All'")),
@@ -40,6 +50,7 @@ _exact = r.fields(
     allocationMode=r.always("", r.one_of(*_MODES)),
     deviceClassName=r.required(r.dns_subdomain),
     selectors=shared.selectors,
+    tolerations=r.each(_toleration),
 )
 _choices = r.fields(
     exactly=_exact,
@@ -54,8 +65,7 @@ def _request_errors(request: Object) -> r.Errors:
             yield FieldError.required("", why)
         case True, True:
             yield FieldError.invalid("", None, why)
-        case _:
-            yield from _choices(request)
+    yield from _choices(request)
 
 
 def _request_name(spec: Object) -> r.Rule:
@@ -77,6 +87,11 @@ def _request_names(spec: Object) -> r.Rule:
 _attribute = r.all_of(
     shared.attribute_name, r.must(lambda name: not name or "/" in name, "must include a domain")
 )
+_constraint = r.when(
+    lambda constraint: "distinctAttribute" in constraint and "matchAttribute" not in constraint,
+    r.fields(distinctAttribute=_attribute),
+    r.fields(matchAttribute=r.required(_attribute, empty=(None,))),
+)
 _requests = r.all_of(r.unique("name"), items(32, r.fields(_request_errors, name=r.dns_label)))
 
 
@@ -84,16 +99,14 @@ def _spec_errors(spec: Object) -> r.Errors:
     names = _request_names(spec)
     devices = r.fields(
         requests=_requests,
-        constraints=items(
-            32, r.fields(requests=names, matchAttribute=r.required(_attribute, empty=(None,)))
-        ),
+        constraints=items(32, _constraint, r.fields(requests=names)),
         config=items(32, r.fields(shared.configuration, requests=names)),
     )
     yield from r.under("devices", devices(spec["devices"]))
 
 
-def _identity(device: Object) -> tuple[str, str, str]:
-    return device["driver"], device["pool"], device["device"]
+def _identity(device: Object) -> tuple[str | None, ...]:
+    return tuple(map(device.get, ("driver", "pool", "device", "shareID")))
 
 
 def _results(claim: Object) -> list[Object]:
@@ -104,12 +117,12 @@ def _prepare_status(new: Object, old: Object, write: Write) -> None:
     keep_all_but_status(new, old, write)
     status = new["status"]
     status.get("allocation", {}).pop("allocationTimestamp", None)
-    alpha = ("shareID", "consumedCapacity", "bindingConditions", "bindingFailureConditions")
-    for_each(without(*alpha))([*_results(new), *status.get("devices", ())])
     # A device that is given back takes its status with it.
     released = set(map(_identity, _results(old))) - set(map(_identity, _results(new)))
     if kept := [each for each in status.pop("devices", ()) if _identity(each) not in released]:
         status["devices"] = kept
+    alpha = ("shareID", "consumedCapacity", "bindingConditions", "bindingFailureConditions")
+    for_each(without(*alpha))([*_results(new), *status.get("devices", ())])
 
 
 def _is_interface_address(text: str) -> bool:
@@ -152,7 +165,7 @@ def _status_errors(new: Object, old: Object) -> r.Errors:
     allocated = set(map(_identity, _results(new)))
     is_allocated = r.must(lambda each: _identity(each) in allocated, "must be an allocated device")
     rule = r.fields(
-        reservedFor=r.all_of(r.unique("uid", at=""), items(256, _consumer)),
+        reservedFor=r.all_of(r.unique("uid"), items(256, _consumer)),
         devices=r.all_of(
             r.each(_device_status, is_allocated),
             lambda devices: r.unique(at="deviceID")(list(map(_identity, devices))),
@@ -193,7 +206,16 @@ def admin_access_paths(obj: Object) -> Iterator[str]:
             yield f"status.allocation.devices.results[{index}].adminAccess"
 
 
-_spec_defaults = _for_requests(default_amount)
+_template_metadata = r.fields(
+    lambda metadata: [
+        FieldError.forbidden(key, "cannot be set")
+        for key, value in metadata.items()
+        if value is not None and key not in ("labels", "annotations")
+    ],
+    labels=r.labels,
+    annotations=r.annotations,
+)
+_spec_defaults = _for_requests(default_request)
 
 CLAIM = kind(
     r.fields(spec=_spec_errors),
@@ -210,7 +232,7 @@ TEMPLATE = kind(
     r.fields(
         spec=r.fields(
             spec=_spec_errors,
-            metadata=r.fields(labels=r.labels, annotations=r.annotations),
+            metadata=_template_metadata,
         )
     ),
     r.immutable("spec"),

@@ -6,11 +6,11 @@ from kubestage_registry import rules as r
 from kubestage_registry.kinds.resource import shared
 from kubestage_registry.kinds.resource.shared import items
 from kubestage_registry.rules.defaults import defaults, for_each, without
-from kubestage_registry.rules.kinds import kind, spec_of
+from kubestage_registry.rules.kinds import count_spec_change, kind, spec_of
 from kubestage_registry.rules.placement import node_selector
 from kubestage_registry.rules.semver import semver
 from kubestage_registry.rules.tables import AGE, NAME, column, since, value_at
-from kubestage_registry.strategy import Delete, Table
+from kubestage_registry.strategy import Delete, Table, Update, Write
 
 _RETURNED = Delete(returns_object=True)
 _MOST_PROPERTIES = 32
@@ -78,9 +78,19 @@ _drop_alpha = defaults(
     ),
 )
 
+_SLICE = r.fields(spec=_slice_spec)
+_same_owner = r.immutable("spec.driver", "spec.nodeName", "spec.pool.name")
+
+
+def _prepare_slice_update(new: Object, old: Object, _: Write) -> None:
+    count_spec_change(new, old)
+    _drop_alpha(new["spec"])
+
+
 RESOURCE_SLICE = kind(
-    r.fields(spec=_slice_spec),
-    r.immutable("spec.driver", "spec.nodeName", "spec.pool.name"),
+    _SLICE,
+    update=Update(_prepare_slice_update, r.updating(_SLICE, _same_owner)),
+    rechecks_prefix=False,
     prepare=defaults(spec=_drop_alpha),
     generation=spec_of,
     delete=_RETURNED,
@@ -121,6 +131,7 @@ TAINT_RULE = kind(
             ),
         )
     ),
+    rechecks_prefix=False,
     defaults=defaults(spec=defaults(taint=_date_taint)),
     generation=spec_of,
     delete=_RETURNED,

@@ -1,7 +1,7 @@
 """v1beta1 has a request's `exactly` inline, and a device's details under `basic`."""
 
 from kubestage.api.objects import Object, clone, dig
-from kubestage_registry.kinds.resource.claims import default_amount
+from kubestage_registry.kinds.resource.claims import default_request
 
 VERSION = "resource.k8s.io/v1beta1"
 _NEVER_EXACT = ("name", "firstAvailable")
@@ -21,7 +21,7 @@ def set_defaults(obj: Object) -> None:
     for request in _requests(obj):
         own = [request] if request.get("deviceClassName") else []
         for each in own + request.get("firstAvailable", []):
-            default_amount(each)
+            default_request(each)
 
 
 def to_newer(obj: Object) -> Object:

@@ -44,6 +44,7 @@ def install(api: Api) -> None:
         transaction=allocator.transaction,
         delete=Delete(returns_object=True, after=allocator.after_delete),
         fields={path: value_at(path) for path in ("spec.clusterIP", "spec.type")},
+        rechecks_prefix=False,
         table=TABLE,
     )
     api.define("", "services", strategy)

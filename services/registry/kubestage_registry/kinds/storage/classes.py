@@ -51,7 +51,7 @@ def _repeated_terms(terms: list[Object]) -> r.Errors:
         for term in terms
     ]
     for index, meaning in enumerate(meanings):
-        if meaning in meanings[:index]:
+        if not meaning or meaning in meanings[:index]:
             yield FieldError.duplicate(f"[{index}].matchLabelExpressions", "")
 
 
@@ -104,9 +104,7 @@ STORAGE_CLASS = kind(
 VOLUME_ATTRIBUTES_CLASS = kind(
     r.fields(
         driverName=_provisioner,
-        parameters=r.required(
-            _parameters, r.entries(value=r.must(bool, "may not be empty"), keyed=False)
-        ),
+        parameters=r.required(_parameters),
     ),
     _unchanged("driverName", "parameters"),
     delete=Delete(returns_object=True),

@@ -6,11 +6,12 @@ from kubestage_registry import rules as r
 from kubestage_registry.kinds.storage.classes import small_map
 from kubestage_registry.kinds.volumes.persistent import inline_volume_spec, source_defaults
 from kubestage_registry.kinds.volumes.sources import csi_driver_name
-from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.kinds import keep_all_but_status, kind, spec_of
+from kubestage_registry.rules.defaults import defaults, without
+from kubestage_registry.rules.kinds import count_spec_change, keep_all_but_status, kind
 from kubestage_registry.rules.placement import RETIRED_LABELS
+from kubestage_registry.rules.resources import differences
 from kubestage_registry.rules.tables import AGE, NAME, Cell, column, listed, value_at
-from kubestage_registry.strategy import Column, Delete, Table, Update
+from kubestage_registry.strategy import Column, Delete, Table, Update, Write
 
 _RETURNED = Delete(returns_object=True)
 
@@ -31,18 +32,28 @@ def _audiences(driver: Object) -> str:
     return listed((each["audience"] for each in requests), "") if requests else "<unset>"
 
 
+_DRIVER = r.fields(
+    spec=r.fields(
+        fsGroupPolicy=r.one_of("File", "None", "ReadWriteOnceWithFSType"),
+        volumeLifecycleModes=r.each(r.one_of("Persistent", "Ephemeral"), indexed=False),
+        tokenRequests=r.all_of(
+            r.unique("audience"), r.each(r.fields(expirationSeconds=r.between(600, 2**32)))
+        ),
+    )
+)
+_drop_alpha = defaults(spec=without("nodeAllocatableUpdatePeriodSeconds"))
+
+
+def _prepare_driver_update(new: Object, old: Object, _: Write) -> None:
+    _drop_alpha(new)
+    count_spec_change(new, old)
+
+
 CSI_DRIVER = kind(
-    r.fields(
-        spec=r.fields(
-            fsGroupPolicy=r.one_of("File", "None", "ReadWriteOnceWithFSType"),
-            volumeLifecycleModes=r.each(r.one_of("Persistent", "Ephemeral"), indexed=False),
-            nodeAllocatableUpdatePeriodSeconds=r.at_least(10),
-            tokenRequests=r.all_of(
-                r.unique("audience"), r.each(r.fields(expirationSeconds=r.between(600, 2**32)))
-            ),
-        )
-    ),
-    _driver_changes,
+    _DRIVER,
+    prepare=_drop_alpha,
+    update=Update(_prepare_driver_update, r.updating(_DRIVER, _driver_changes)),
+    rechecks_prefix=False,
     defaults=defaults(
         spec=defaults(
             attachRequired=True,
@@ -54,7 +65,6 @@ CSI_DRIVER = kind(
             seLinuxMount=False,
         )
     ),
-    generation=spec_of,
     unconditional_update=False,
     delete=_RETURNED,
     table=Table.of(
@@ -93,8 +103,8 @@ def _node_changes(new: Object, old: Object) -> r.Errors:
     before = {driver["name"]: driver for driver in old["spec"]["drivers"] or ()}
     for driver in new["spec"]["drivers"] or ():
         earlier = before.get(driver["name"], driver)
-        if any(driver[key] != earlier[key] for key in ("nodeID", "topologyKeys")):
-            yield FieldError.immutable("CSINodeDriver", driver)
+        if differences(driver, earlier):
+            yield FieldError.immutable("spec.drivers", driver)
 
 
 CSI_NODE = kind(
@@ -127,10 +137,7 @@ CSI_STORAGE_CAPACITY = kind(
         storageClassName=r.dns_subdomain,
         capacity=r.non_negative_quantity,
     ),
-    update=Update(
-        validate=r.immutable("nodeTopology", "storageClassName"),
-        warn=lambda new, _: _capacity_warnings(new),
-    ),
+    r.immutable("nodeTopology", "storageClassName"),
     warn=_capacity_warnings,
     unconditional_update=False,
     table=Table.of(
@@ -152,7 +159,7 @@ def _source_errors(source: Object) -> r.Errors:
         yield FieldError.required("persistentVolumeName")
 
 
-_volume_error = r.fields(message=r.max_bytes(1024), errorCode=r.non_negative)
+_volume_error = r.fields(message=r.max_bytes(1024))
 _ATTACHMENT = r.fields(
     spec=r.fields(attacher=r.required(), source=_source_errors, nodeName=r.dns_subdomain),
     status=r.fields(
@@ -165,12 +172,17 @@ _NEW_ATTACHMENT = r.fields(
 )
 
 
+def _prepare_status(new: Object, old: Object, write: Write) -> None:
+    keep_all_but_status(new, old, write)
+    defaults(attachError=without("errorCode"), detachError=without("errorCode"))(new["status"])
+
+
 VOLUME_ATTACHMENT = kind(
     _NEW_ATTACHMENT,
     update=Update(validate=r.updating(_ATTACHMENT, r.immutable("spec"))),
     subresources={
         "status": Update(
-            keep_all_but_status, r.updating(_ATTACHMENT), reset_fields=(("metadata",), ("spec",))
+            _prepare_status, r.updating(_ATTACHMENT), reset_fields=(("metadata",), ("spec",))
         )
     },
     defaults=defaults(spec=defaults(source=defaults(inlineVolumeSpec=source_defaults))),
