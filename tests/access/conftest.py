@@ -47,7 +47,7 @@ def flagged(tmp_path_factory, outside, keys):
         return [
             f"--audit-log-path={directory / name / 'audit.log'}",
             f"--audit-webhook-config-file={outside.kubeconfig('audit', name)}",
-            f"--authentication-token-webhook-config-file={outside.kubeconfig('authenticate', name)}",
+            f"--authentication-token-webhook-config-file={outside.kubeconfig('authn', name)}",
             f"--authorization-webhook-config-file={outside.kubeconfig('authorize', name)}",
         ]
 

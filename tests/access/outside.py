@@ -62,7 +62,7 @@ class Outside:
             return {"issuer": self.url, "jwks_uri": f"{self.url}/keys"}
         if path == "/keys":
             return {"keys": [key.as_dict(private=False) for key in self.keys]}
-        if path == "/authenticate":
+        if path == "/authn":
             return body | {"status": TOKEN_ANSWERS.get(body["spec"]["token"], {})}
         if path == "/authorize":
             name = body["spec"].get("resourceAttributes", {}).get("name")

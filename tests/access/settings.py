@@ -97,7 +97,7 @@ def authorization(kubeconfig, policy="Deny"):
         "authorizers": [
             {"type": "Webhook", "name": "guard", "webhook": webhook},
             {"type": "RBAC", "name": "rbac"},
-            {"type": "AlwaysDeny", "name": "never"},
-            {"type": "AlwaysAllow", "name": "always"},
+            {"type": "AlwaysDeny", "name": "alwaysdeny"},
+            {"type": "AlwaysAllow", "name": "alwaysallow"},
         ],
     }

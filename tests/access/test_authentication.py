@@ -121,7 +121,7 @@ def test_authorization_header(flagged, header, expected):
 def test_token_webhook_is_asked_once(flagged, outside):
     def asked(server):
         assert [who(server, token="asked-twice") for _ in range(2)] == [401, 401]
-        bodies = outside.bodies("authenticate", server.name)
+        bodies = outside.bodies("authn", server.name)
         return [(e["apiVersion"], e["spec"]) for e in bodies if e["spec"]["token"] == "asked-twice"]
 
     assert len(agreed(flagged, asked)) == 1
