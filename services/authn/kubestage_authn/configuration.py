@@ -25,7 +25,7 @@ def _is_plain_https(url: str) -> bool:
     return parts.scheme == "https" and bool(parts.hostname) and not more
 
 
-class IssuerSection(Section):
+class IssuerSection(Section, frozen=True):
     url: str
     audiences: tuple[str, ...]
     discovery_url: str = msgspec.field(default="", name="discoveryURL")
@@ -45,7 +45,7 @@ class IssuerSection(Section):
         require(not self.egress_selector_type, "egressSelectorType is not supported")
 
 
-class ClaimRule(Section):
+class ClaimRule(Section, frozen=True):
     claim: str = ""
     required_value: str = ""
     expression: str = ""
@@ -57,7 +57,7 @@ class ClaimRule(Section):
         require(self.claim or not self.required_value, "requiredValue goes only with claim")
 
 
-class Source(Section):
+class Source(Section, frozen=True):
     claim: str = ""
     expression: str = ""
 
@@ -65,7 +65,7 @@ class Source(Section):
         require(not (self.claim and self.expression), "give claim or expression, not both")
 
 
-class PrefixedSource(Source):
+class PrefixedSource(Source, frozen=True):
     prefix: str | None = None
 
     def __post_init__(self) -> None:
@@ -74,7 +74,7 @@ class PrefixedSource(Source):
         require(not self.expression or self.prefix is None, "prefix goes only with claim")
 
 
-class Extra(Section):
+class Extra(Section, frozen=True):
     key: str
     value_expression: str
 
@@ -86,7 +86,7 @@ class Extra(Section):
         require(not reserved, "keys under k8s.io and kubernetes.io are reserved")
 
 
-class Mappings(Section):
+class Mappings(Section, frozen=True):
     username: PrefixedSource
     groups: PrefixedSource = PrefixedSource()
     uid: Source = Source()
@@ -97,23 +97,23 @@ class Mappings(Section):
         _distinct([each.key for each in self.extra], "the extra key")
 
 
-class UserRule(Section):
+class UserRule(Section, frozen=True):
     expression: str
     message: str = ""
 
 
-class Jwt(Section):
+class Jwt(Section, frozen=True):
     issuer: IssuerSection
     claim_mappings: Mappings
     claim_validation_rules: tuple[ClaimRule, ...] = ()
     user_validation_rules: tuple[UserRule, ...] = ()
 
 
-class _Path(Section):
+class _Path(Section, frozen=True):
     path: str
 
 
-class Anonymous(Section):
+class Anonymous(Section, frozen=True):
     enabled: bool = False
     conditions: tuple[_Path, ...] = ()
 
@@ -124,7 +124,7 @@ class Anonymous(Section):
         return self.enabled and (not self.conditions or _Path(path) in self.conditions)
 
 
-class Configuration(Section):
+class Configuration(Section, frozen=True):
     api_version: Literal[
         "apiserver.config.k8s.io/v1",
         "apiserver.config.k8s.io/v1beta1",

@@ -77,7 +77,7 @@ class Token:
         return value
 
 
-def strings(value: object, what: str) -> list[str]:
+def strings(value: Any, what: str) -> list[str]:
     """A claim that may be absent, one string, or a list of them."""
     values = [] if value is None else value if isinstance(value, list) else [value]
     if not all(isinstance(each, str) for each in values):

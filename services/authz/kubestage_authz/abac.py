@@ -16,7 +16,7 @@ from kubestage_authz.chain import ALLOWED, Listing
 _EVERYONE = "system:authenticated"
 
 
-class Policy(Section):
+class Policy(Section, frozen=True):
     user: str = ""
     group: str = ""
     readonly: bool = False
@@ -44,7 +44,7 @@ class Policy(Section):
         return access.path.startswith(path.rstrip("*")) if path[-1:] == "*" else path == access.path
 
 
-class _Line(Section):
+class _Line(Section, frozen=True):
     api_version: Literal["abac.authorization.kubernetes.io/v1beta1"]
     kind: Literal["Policy"]
     spec: Policy

@@ -26,16 +26,16 @@ Mode = Literal["AlwaysAllow", "AlwaysDeny", "ABAC", "Webhook", "RBAC", "Node"]
 _LONGEST_TIMEOUT = 30.0
 
 
-class _Connection(Section):
+class _Connection(Section, frozen=True):
     type: Literal["KubeConfigFile"]
     kube_config_file: str
 
 
-class _Condition(Section):
+class _Condition(Section, frozen=True):
     expression: str
 
 
-class _Webhook(Section):
+class _Webhook(Section, frozen=True):
     timeout: str
     subject_access_review_version: Literal["v1", "v1beta1"]
     failure_policy: Literal["NoOpinion", "Deny"]
@@ -59,7 +59,7 @@ class _Webhook(Section):
         )
 
 
-class _Authorizer(Section):
+class _Authorizer(Section, frozen=True):
     type: Mode
     name: str
     webhook: _Webhook | None = None
@@ -70,7 +70,7 @@ class _Authorizer(Section):
         require(is_webhook == (self.webhook is not None), "webhook goes with type: Webhook")
 
 
-class _File(Section):
+class _File(Section, frozen=True):
     api_version: Literal[
         "apiserver.config.k8s.io/v1",
         "apiserver.config.k8s.io/v1beta1",

@@ -5,12 +5,12 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 from prometheus_client import Counter
 
 from kubestage.api.objects import Object
-from kubestage.flags import FlagError
+from kubestage.flags import Flag, FlagError
 from kubestage.runtime import Context
 from kubestage.tasks import Signal, detach
 from kubestage.webhooks import WebhookError
@@ -44,8 +44,9 @@ class Backend:
         if self._mode != "batch":
             return
         sizes = (flags.buffer_size, flags.batch_size)
-        for flag in (*sizes, flags.throttle_rate, flags.throttle_burst) if throttles else sizes:
-            if settings[flag] <= 0:  # type: ignore[arg-type, operator]
+        rates: tuple[Flag[Any], ...] = (flags.throttle_rate, flags.throttle_burst)
+        for flag in sizes + rates if throttles else sizes:
+            if settings[flag] <= 0:
                 raise FlagError(f"--{flag.name} must be above 0")
         self._room, self._batch_size = (settings[flag] for flag in sizes)
         self._wait = settings[flags.batch_wait]

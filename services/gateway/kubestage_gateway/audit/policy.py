@@ -13,7 +13,7 @@ Level = Literal["None", "Metadata", "Request", "RequestResponse"]
 Stage = Literal["RequestReceived", "ResponseStarted", "ResponseComplete", "Panic"]
 
 
-class Resources(Section):
+class Resources(Section, frozen=True):
     group: str = ""
     resources: frozenset[str] = frozenset()
     resource_names: frozenset[str] = frozenset()
@@ -32,7 +32,7 @@ class Resources(Section):
         return not self.resources or not self.resources.isdisjoint((*forms, f"{resource}/*", "*"))
 
 
-class Rule(Section):
+class Rule(Section, frozen=True):
     level: Level
     users: frozenset[str] = frozenset()
     user_groups: frozenset[str] = frozenset()
@@ -74,7 +74,7 @@ class Rule(Section):
 _UNMATCHED = Rule("None")
 
 
-class Policy(Section):
+class Policy(Section, frozen=True):
     api_version: Literal["audit.k8s.io/v1"]
     kind: Literal["Policy"]
     rules: list[Rule]
