@@ -62,7 +62,7 @@ def authentication(outside, prefix="jwt:"):
                 ],
                 "claimMappings": {
                     "username": {"expression": f"'{prefix}' + claims.sub"},
-                    "groups": {"expression": "claims.?roles.orValue('').split(',')"},
+                    "groups": {"expression": "claims.?roles.orValue([])"},
                     "uid": {"claim": "sub"},
                     "extra": [
                         {"key": "example.com/team", "valueExpression": "claims.?team.orValue([])"}

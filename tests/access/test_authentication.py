@@ -229,7 +229,7 @@ def test_oidc_by_flags(flagged, outside, claims, is_good):
     ("claims", "is_good"),
     [
         *SHARED_CLAIMS,
-        ({"aud": "second", "roles": "a,b", "team": "t", "level": 2}, True),
+        ({"aud": "second", "roles": ["a", "", "b"], "team": "t", "level": 2}, True),
         ({"team": ["t", "", "u"], "algorithm": "PS256"}, True),
         ({"team": 5}, False),
         ({"level": 1}, False),

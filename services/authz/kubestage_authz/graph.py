@@ -98,7 +98,9 @@ class Graph:
     def __init__(self, context: Context) -> None:
         self._of_node: Counter[tuple[Key, Key]] = Counter()
         self._claims_using: dict[Key, Counter[Key]] = {}
-        self._pods = context.mirror(GroupVersionResource("", "v1", "pods"), _pod_links)
+        self._pods = context.mirror(
+            GroupVersionResource("", "v1", "pods"), _pod_links, fields="spec.nodeName!="
+        )
         self._volumes = context.mirror(
             GroupVersionResource("", "v1", "persistentvolumes"), _volume_links
         )

@@ -132,7 +132,8 @@ class Trail:
             with suppress(ApiError):
                 return await self._registry.convert(resource, sent, resource.api_version)
         if not is_whole:
-            sent = {"kind": "DeleteOptions", **sent, "apiVersion": resource.api_version}
+            # kube-apiserver's name for the version of options that came with none.
+            sent = {"kind": "DeleteOptions", "apiVersion": "meta.k8s.io/__internal", **sent}
         with suppress(ApiError, LookupError):
             return codec.conform(
                 sent, GroupVersionKind.of(str(sent["apiVersion"]), str(sent["kind"]))

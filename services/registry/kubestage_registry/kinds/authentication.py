@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from kubestage.api.errors import bad_request, conflict, invalid, not_found
+from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import GroupResource, Object, dig, timestamp
 from kubestage.api.users import user_info
 from kubestage.contracts.authn import ISSUE_TOKEN, REVIEW_TOKEN
@@ -48,10 +49,10 @@ class _Tokens:
 
     async def request(self, request: Object, write: Write) -> Object:
         metadata, spec = request["metadata"], request["spec"]
-        for key, value in (("name", write.name), ("namespace", write.namespace)):
-            if metadata.get(key, value) != value:
-                raise bad_request(f"metadata.{key} must be the service account's, if it is given")
-            metadata[key] = value
+        if metadata.setdefault("name", write.name) != write.name:
+            why = "must be the service account's name, if it is given"
+            wrong = FieldError.invalid("metadata.name", metadata["name"], why)
+            raise invalid(GROUP, "TokenRequest", write.name, [wrong])
         account = _named(await self._existing("serviceaccounts", write.name, write.namespace))
         if metadata.setdefault("uid", account.uid) != account.uid:
             why = "metadata.uid is not the service account's"
