@@ -137,14 +137,14 @@ def test_legacy_token(flagged, keys, state):
     for server in flagged:
         namespace = server.namespace()
         uid = server.create(ACCOUNT, namespace)["metadata"]["uid"]
-        issuer, subject = "kubernetes/serviceaccount", f"system:serviceaccount:{namespace}:robot"
+        prefix, subject = "kubernetes.io/serviceaccount", f"system:serviceaccount:{namespace}:robot"
         claims = {
-            "iss": issuer,
+            "iss": "kubernetes/serviceaccount",
             "sub": subject,
-            f"{issuer}/namespace": namespace,
-            f"{issuer}/secret.name": "s",
-            f"{issuer}/service-account.name": "robot",
-            f"{issuer}/service-account.uid": uid,
+            f"{prefix}/namespace": namespace,
+            f"{prefix}/secret.name": "s",
+            f"{prefix}/service-account.name": "robot",
+            f"{prefix}/service-account.uid": uid,
         }
         token = signed(claims, keys.retired)
         labels = {"kubernetes.io/legacy-token-invalid-since": "2020-01-01"}

@@ -26,6 +26,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 LEGACY_ISSUER = "kubernetes/serviceaccount"
+_LEGACY_CLAIMS = "kubernetes.io/serviceaccount"
 _LEEWAY = 60
 _REMEMBER_SIGNATURE = 3600
 _LAST_USED = "kubernetes.io/legacy-token-last-used"
@@ -49,10 +50,10 @@ class _Bounds(msgspec.Struct):
 
 class _Legacy(msgspec.Struct):
     sub: str
-    namespace: str = msgspec.field(name=f"{LEGACY_ISSUER}/namespace")
-    secret: str = msgspec.field(name=f"{LEGACY_ISSUER}/secret.name")
-    name: str = msgspec.field(name=f"{LEGACY_ISSUER}/service-account.name")
-    uid: str = msgspec.field(name=f"{LEGACY_ISSUER}/service-account.uid")
+    namespace: str = msgspec.field(name=f"{_LEGACY_CLAIMS}/namespace")
+    secret: str = msgspec.field(name=f"{_LEGACY_CLAIMS}/secret.name")
+    name: str = msgspec.field(name=f"{_LEGACY_CLAIMS}/service-account.name")
+    uid: str = msgspec.field(name=f"{_LEGACY_CLAIMS}/service-account.uid")
 
 
 class _Signed(NamedTuple):
