@@ -15,8 +15,10 @@ COMMANDS = {
     "down": "stop a local cluster; its objects are kept",
     "serve": "run one replica of one stage, as containers do",
     "certs": "make or renew the keys of a cluster that runs in containers",
+    "why": "run a request dry, and say who allowed, changed, denied or slowed it",
+    "who-can": "list who may do something, and through which binding",
+    "completion": "print a script that completes commands and flags in bash or zsh",
 }
-_NOT_AVAILABLE = ("why", "who-can")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,8 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"kubestage {__version__}")
         return 0
     if command not in COMMANDS:
-        problem = "is not available yet" if command in _NOT_AVAILABLE else "is not a command"
-        print(f"kubestage: {command!r} {problem}\n\n{_usage()}", file=sys.stderr)
+        print(f"kubestage: {command!r} is not a command\n\n{_usage()}", file=sys.stderr)
         return 2
     module = importlib.import_module(f"{__name__}.{command.replace('-', '_')}")
     try:
@@ -42,5 +43,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _usage() -> str:
-    lines = "\n".join(f"  {name:9}{summary}" for name, summary in COMMANDS.items())
+    lines = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
     return f"usage: kubestage COMMAND [--help]\n\n{lines}"
