@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 PULSE_SECONDS = 0.25
 _CATCH_UP_SECONDS = 5.0
 _UNHEALTHY_AFTER = 3.0
-_OWN_WRITE_SECONDS = 2.0
+_STALLED_SECONDS = 2.0
 _PAGE = 500
 
 
@@ -155,7 +155,10 @@ class Cache:
         except Overtaken as race:
             raise LostRace(race.current and await self._entry(race.current)) from None
         # Without this wait, a flood of writes would leave the watch ever further behind.
-        await self._wait_for(revision, _OWN_WRITE_SECONDS)
+        stalled_at = 0
+        while stalled_at < self.revision < revision:
+            stalled_at = self.revision
+            await self._wait_for(revision, _STALLED_SECONDS)
         return revision
 
     async def read_at(self, collection: Collection, prefix: str, revision: int) -> list[Entry]:
