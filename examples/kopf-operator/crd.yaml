@@ -1,0 +1,24 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: greetings.example.com
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {plural: greetings, kind: Greeting}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [to]
+              properties:
+                to: {type: string, minLength: 1}
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
