@@ -10,7 +10,7 @@ def container(name="main", **fields):
 
 
 def pod_spec(**fields):
-    return {"containers": [container()], "automountServiceAccountToken": False, **fields}
+    return {"containers": [container()], **fields}
 
 
 def pod(name="web", *, metadata=None, **spec):

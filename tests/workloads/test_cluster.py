@@ -12,7 +12,7 @@ from tests.workloads.stories import STORIES
 def _live_through(start, directory):
     """Each story's failure, or None, and the errors that the controllers logged meanwhile."""
     with (
-        start(directory) as server,
+        start(directory, "--enable-admission-plugins=ServiceAccount") as server,
         running_cluster(server),
         ThreadPoolExecutor(len(STORIES)) as pool,
     ):

@@ -83,7 +83,7 @@ CASES = {
         Create(job("labelled") | {"metadata": {"name": "labelled", "labels": {"own": "a"}}}),
         report(job(), succeeded=1),
         List(job(), params={"fieldSelector": "status.successful=1"}),
-        Delete(job()),
+        Delete(job(), warnings=len),
     ],
     "a Job that has not started can be moved": [
         Create(job(suspend=True)),

@@ -110,20 +110,6 @@ def outside(fields: FieldSet, roots: FieldSet) -> FieldSet:
     return result
 
 
-def inside(fields: FieldSet, roots: FieldSet) -> FieldSet:
-    """The paths on the way to, or under, one of `roots`, where the field `*` matches any step."""
-    result: FieldSet = {}
-    for step, node in fields.items():
-        root = {} if step == SELF else roots.get(step, roots.get("f:*"))
-        if root is None:
-            continue
-        if is_member(root) or not node:
-            result[step] = node
-        else:
-            _put(result, step, inside(node, root))
-    return result
-
-
 def paths(fields: FieldSet) -> Iterator[Path]:
     """Every member, in the order in which conflicts are listed."""
     steps = sorted(children_of(fields), key=_step_order)

@@ -50,8 +50,7 @@ class FieldManager:
     """Every object given to it is in the endpoint's own version.
 
     `schemas` gives the OpenAPI v3 root schema of an apiVersion, or None if that version is gone.
-    The endpoint ignores `reset_fields`, and, if `only_fields` is given, all but those (where `*`
-    is any list item). `convert` takes an object to another apiVersion.
+    The endpoint ignores `reset_fields`. `convert` takes an object to another apiVersion.
     """
 
     def __init__(
@@ -61,7 +60,6 @@ class FieldManager:
         *,
         subresource: str = "",
         reset_fields: Paths = (),
-        only_fields: Paths = (),
         convert: Callable[[Object, str], Awaitable[Object]] = _relabel,
     ) -> None:
         self._gvk = gvk
@@ -69,7 +67,6 @@ class FieldManager:
         self._schemas = schemas
         self._subresource = subresource
         self._ignored = fieldset.of_fields([("apiVersion",), ("kind",), *reset_fields])
-        self._only = fieldset.of_fields(only_fields)
         self._convert = convert
         self._shapes: dict[str, Shape] = {}
 
@@ -179,10 +176,7 @@ class FieldManager:
         return entries
 
     def _tracked(self, fields: FieldSet) -> FieldSet:
-        if not fields:
-            return fields
-        fields = fieldset.outside(fields, self._ignored)
-        return fieldset.inside(fields, self._only) if self._only else fields
+        return fieldset.outside(fields, self._ignored) if fields else fields
 
     async def _changes(self, old: Object, new: Object, entries: Entries) -> dict[str, Changes]:
         """What changed, in this endpoint's version and in each version that an owner uses."""

@@ -139,6 +139,11 @@ def _warnings(job: Object) -> Iterator[str]:
     return spec_warnings("spec", job["spec"])
 
 
+def _orphan_warning(options: Object) -> Iterator[str]:
+    if "propagationPolicy" not in options and "orphanDependents" not in options:
+        yield "a deleted Job leaves its pods behind, unless propagationPolicy is Background or Foreground"
+
+
 def _state(job: Object) -> str:
     for outcome in ("Complete", "Failed"):
         if holds(job, outcome):
@@ -176,7 +181,7 @@ def strategy(template: Rule) -> Strategy:
             updating(None, ratcheted(rule), frozen, _change_errors),
             if_changed(spec_of, _warnings),
         ),
-        delete=Delete(orphans_by_default=True),
+        delete=Delete(orphans_by_default=True, warn=_orphan_warning),
         subresources={"status": STATUS},
         fields={"status.successful": lambda job: str(job["status"].get("succeeded", 0))},
         table=Table.of(

@@ -52,6 +52,7 @@ def _is_int32(text: str) -> bool:
 
 
 def annotation_errors(annotations: Mapping[str, str], spec: Object) -> Errors:
+    names = {container["name"] for container in containers(spec)}
     for key, text in annotations.items():
         if key == MIRROR and "nodeName" not in spec:
             yield FieldError.invalid(f"[{key}]", text, "a mirror pod must set spec.nodeName")
@@ -63,7 +64,7 @@ def annotation_errors(annotations: Mapping[str, str], spec: Object) -> Errors:
             yield from _seccomp_errors(key, text)
         elif key.startswith(APP_ARMOR):
             name = key.removeprefix(APP_ARMOR)
-            if all(container["name"] != name for container in containers(spec)):
+            if name not in names:
                 yield FieldError.invalid(f"[{key}]", name, "container not found")
             if text and profile_of(text) is None:
                 yield FieldError.invalid(f"[{key}]", text, "invalid AppArmor profile name")

@@ -33,16 +33,17 @@ def _deadline_errors(new: int | None, old: int | None) -> Errors:
 
 
 def _list_errors(spec: Object, was: Object) -> Errors:
-    def timeless(holder: Object) -> list[Object]:
-        return [each | {"tolerationSeconds": None} for each in holder.get("tolerations", ())]
+    def timeless(holder: Object) -> set[frozenset[object]]:
+        listed = holder.get("tolerations", ())
+        return {frozenset((each | {"tolerationSeconds": None}).items()) for each in listed}
 
-    kept = timeless(spec)
-    if any(toleration not in kept for toleration in timeless(was)):
+    if not timeless(was) <= timeless(spec):
         why = "existing toleration can not be modified except its tolerationSeconds"
         yield FieldError.forbidden("spec.tolerations", why)
     added = {gate["name"]: index for index, gate in enumerate(spec.get("schedulingGates", ()))}
+    known = {gate["name"] for gate in was.get("schedulingGates", ())}
     for name, index in added.items():
-        if {"name": name} not in was.get("schedulingGates", ()):
+        if name not in known:
             why = f"only deletion is allowed, but found new scheduling gate '{name}'"
             yield FieldError.forbidden(f"spec.schedulingGates[{index}].name", why)
 

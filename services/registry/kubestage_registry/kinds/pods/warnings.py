@@ -11,6 +11,7 @@ from kubestage_registry.rules.placement import RETIRED_LABELS, node_term_warning
 
 Warnings = Iterator[str]
 
+_MOST_PORTS_COMPARED = 8
 _RETIRED_VOLUMES = sources.RETIRED | {
     "gitRepo": "deprecated in v1.11, and disabled by default in v1.33+"
 }
@@ -58,12 +59,13 @@ def _written_files(volume: Object) -> list[str]:
 def _file_clashes(volume: Object) -> Warnings:
     if {} in (dig(volume, "projected", "sources") or ()):
         yield f'volume "{volume["name"]}" (Projected) has no sources provided'
-    seen: dict[str, None] = {}
-    for path in (file.rstrip("/") for file in _written_files(volume)):
-        for other in seen:
-            if f"{path}/".startswith(f"{other}/") or other.startswith(f"{path}/"):
-                yield f'volume "{volume["name"]}": overlapping paths: "{other}" with "{path}"'
-        seen[path] = None
+    # In this order, whatever lies under a path comes straight after it.
+    above = ""
+    for path in sorted(f"{file.rstrip('/')}/" for file in _written_files(volume)):
+        if above and path.startswith(above):
+            yield f'volume "{volume["name"]}": overlapping paths: "{above[:-1]}" with "{path[:-1]}"'
+        else:
+            above = path
 
 
 def _volumes(volumes: Sequence[Object]) -> Warnings:
@@ -133,7 +135,7 @@ def _ports(spec: Object, root: str) -> Warnings:
             if address[0] and not address[1]:
                 yield f"{path}: hostIP set without hostPort"
             others = numbers.setdefault((port["containerPort"], port["protocol"]), [])
-            for other_path, other in others:
+            for other_path, other in others[:_MOST_PORTS_COMPARED]:
                 theirs = other.get("hostIP", ""), other.get("hostPort", 0)
                 if address == theirs:
                     yield f"{path}: duplicate port definition with {other_path}"

@@ -104,18 +104,18 @@ def check_volumes(
     """The volumes that are fit to mount, by name, and what is wrong with the others."""
     usable: dict[str, Object] = {}
     errors: list[FieldError] = []
+    made = {f"{pod_name}-{each['name']}" for each in volumes if pod_name and "ephemeral" in each}
     for index, volume in enumerate(volumes):
         found = _volume_errors(volume, pod_name)
         if volume["name"] in usable:
             found.append(FieldError.duplicate("name", volume["name"]))
         if not found:
             usable[volume["name"]] = volume
-        if pod_name and (claim := volume.get("persistentVolumeClaim")):
-            made = (f"{pod_name}-{each['name']}" for each in volumes if "ephemeral" in each)
-            if claim["claimName"] in made:
-                why = "must not be a claim that is made for an ephemeral volume"
-                path = "persistentVolumeClaim.claimName"
-                found.append(FieldError.invalid(path, claim["claimName"], why))
+        if (claim := volume.get("persistentVolumeClaim")) and claim["claimName"] in made:
+            why = "must not be a claim that is made for an ephemeral volume"
+            found.append(
+                FieldError.invalid("persistentVolumeClaim.claimName", claim["claimName"], why)
+            )
         if found:
             errors += under(f"volumes[{index}]", found)
     return usable, errors

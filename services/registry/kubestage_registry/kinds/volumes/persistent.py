@@ -82,9 +82,13 @@ def _only_storage(capacity: Object | None) -> Errors:
         yield FieldError.not_supported("", capacity, ["storage"])
 
 
-def _fits_its_source(spec: Object) -> Errors:
+def _local_has_a_node(spec: Object) -> Errors:
     if "local" in spec and "nodeAffinity" not in spec:
         yield FieldError.required("nodeAffinity", "Local volume requires node affinity")
+
+
+def _fits_its_source(spec: Object) -> Errors:
+    yield from _local_has_a_node(spec)
     if "volumeAttributesClassName" in spec and "csi" not in spec:
         yield FieldError.required("csi", "must be set when volumeAttributesClassName is")
     root = (path := dig(spec, "hostPath", "path")) and not posixpath.normpath(path).strip("/")
@@ -109,6 +113,7 @@ _spec = fields(
 _not_inline = forbidden("may not be specified in the context of inline volumes")
 inline_volume_spec = fields(
     _source,
+    _local_has_a_node,
     accessModes=claims.access_modes,
     claimRef=_not_inline,
     capacity=_not_inline,
@@ -117,7 +122,6 @@ inline_volume_spec = fields(
     nodeAffinity=_not_inline,
     storageClassName=_not_inline,
     volumeMode=when(lambda mode: mode != "Filesystem", _not_inline),
-    volumeAttributesClassName=not_blank(dns_subdomain),
 )
 """The spec that a VolumeAttachment carries for a volume that a pod declares itself."""
 

@@ -41,7 +41,7 @@ csi_driver_name = always(
 _byte = between(0, 255)
 _iscsi_name = must(
     re.compile(
-        r"(?=iqn).*iqn\.\d{4}-\d\d\.[a-zA-Z0-9.-]+:[^,;*&$|\s]+|eui.[a-zA-Z0-9]{16}|naa.[a-zA-Z0-9]{32}"
+        r"iqn\.\d{4}-\d\d\.[a-zA-Z0-9.-]+:[^,;*&$|\s]+|eui.[a-zA-Z0-9]{16}|naa.[a-zA-Z0-9]{32}"
     ).fullmatch,
     "must be a valid name that starts with iqn, eui or naa",
 )
