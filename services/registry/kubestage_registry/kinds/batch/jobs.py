@@ -141,7 +141,7 @@ def _warnings(job: Object) -> Iterator[str]:
 
 def _orphan_warning(options: Object) -> Iterator[str]:
     if "propagationPolicy" not in options and "orphanDependents" not in options:
-        yield "a deleted Job leaves its pods behind, unless propagationPolicy is Background or Foreground"
+        yield "a deleted Job leaves its pods behind; propagationPolicy=Background removes them"
 
 
 def _state(job: Object) -> str:
