@@ -43,7 +43,8 @@ def usual(tmp_path_factory, hooks):
     with start_pair(
         directory,
         "--runtime-config=admissionregistration.k8s.io/v1beta1=true,certificates.k8s.io/v1beta1=true",
-        "--disable-admission-plugins=AlwaysDeny",
+        "--enable-admission-plugins=ServiceAccount",
+        "--allow-privileged=true",
         _configuration(directory, ValidatingAdmissionWebhook=credentials),
         kubestage_flags=["--scale=admission=2", *(f"--admission-python-files={f}" for f in files)],
         reference_flags=["--feature-gates=MutatingAdmissionPolicy=true,ClusterTrustBundle=true"],

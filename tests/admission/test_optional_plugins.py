@@ -103,11 +103,12 @@ CASES = {
                     [
                         {"operator": "Exists", "effect": "NoExecute"},
                         {"key": "a", "operator": "Exists"},
+                        {"key": "node.kubernetes.io/memory-pressure", "operator": "Exists"},
                     ]
                 ),
             }
         ),
-        settle(pod(tolerations=[{"key": "b", "operator": "Exists"}]), refused),
+        settle(pod(), lambda reply: len(reply.body["spec"]["tolerations"]) == 3),
         Create(pod("a")),
         Create(sized("b", {"cpu": "1"})),
     ],
@@ -133,7 +134,7 @@ CASES = {
     "OwnerReferencesPermissionEnforcement": [
         *grant("alice", ["create", "patch"], ["configmaps"]),
         Create(owned("a"), user="alice", until=accepted),
-        Patch(config_map("a"), owned("a", uid="2"), user="alice", exact=True),
+        Patch(config_map("a"), owned("a", uid="2"), user="alice"),
         Create(owned("b", blockOwnerDeletion=True), user="alice"),
         *grant("alice", ["update"], ["secrets/finalizers"], name="finalizers"),
         Create(owned("b", blockOwnerDeletion=True), user="alice", until=accepted),
@@ -198,6 +199,15 @@ CASES = {
 @pytest.mark.parametrize("steps", CASES.values(), ids=list(CASES))
 def test_plugin(steps, strict):
     assert strict.kubestage.play(steps) == strict.reference.play(steps)
+
+
+def test_a_toleration_that_is_not_listed_is_the_callers_mistake(strict):
+    listed = json.dumps([{"operator": "Exists", "effect": "NoExecute"}])
+    steps = [
+        mark_namespace(annotations={f"{SCHEDULER}tolerationsWhitelist": listed}),
+        settle(pod(tolerations=[{"key": "b", "operator": "Exists"}]), refused),
+    ]
+    assert [server.play(steps)[-1]["code"] for server in strict] == [403, 500]
 
 
 def test_event_rate_limit(strict):

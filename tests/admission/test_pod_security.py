@@ -23,7 +23,7 @@ LOOSE = {
 }
 PROBE = {"httpGet": {"host": "127.0.0.1", "port": 80}}
 SYSCTLS = (
-    "kernel.msgmax",
+    "net.core.somaxconn",
     "net.ipv4.tcp_rmem",
     "net.ipv4.tcp_fin_timeout",
     "net.ipv4.tcp_syncookies",

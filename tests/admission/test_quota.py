@@ -1,8 +1,9 @@
 """Quotas are charged as the reference charges them, and never overspent."""
 
+import asyncio
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
+import aiohttp
 import pytest
 
 from tests.admission.objects import ACCOUNT, DRY, claim, container, pod, service, sized
@@ -89,7 +90,7 @@ def test_quota(steps, usual):
     assert usual.kubestage.play(steps) == usual.reference.play(steps)
 
 
-def test_two_replicas_never_overspend(usual):
+async def test_two_replicas_never_overspend(usual):
     server = usual.kubestage
     namespace = server.namespace()
     server.create(ACCOUNT.obj, namespace)
@@ -100,10 +101,16 @@ def test_two_replicas_never_overspend(usual):
         "PATCH", f"{path}/status", status, content_type="application/merge-patch+json"
     ).ok()
 
-    with ThreadPoolExecutor(200) as pool:
-        codes = Counter(
-            pool.map(lambda n: server.request("POST", pods, pod(f"p{n}")).code, range(200))
-        )
+    connector = aiohttp.TCPConnector(limit=0, ssl=server.tls())
+    admin = {"Authorization": "Bearer admin-token"}
+    async with aiohttp.ClientSession(server.url, connector=connector, headers=admin) as session:
+
+        async def create(number):
+            async with session.post(pods, json=pod(f"p{number}")) as reply:
+                await reply.read()
+                return reply.status
+
+        codes = Counter(await asyncio.gather(*map(create, range(200))))
 
     assert codes == {201: 50, 403: 150}
     assert len(server.request("GET", pods).ok()["items"]) == 50

@@ -4,8 +4,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.admission.objects import ACCOUNT, DRY, pod
-from tests.harness import NS, Create, Delete, Patch, config_map, eventually, manifest
+from tests.admission.objects import ACCOUNT, DRY, mark_namespace, pod
+from tests.harness import (
+    NS,
+    Apply,
+    Create,
+    Delete,
+    DeleteCollection,
+    Patch,
+    Request,
+    config_map,
+    eventually,
+    manifest,
+)
 from tests.harness.steps import Play
 
 MUTATING, VALIDATING = "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"
@@ -123,6 +134,26 @@ CASES = {
                 subresource="binding",
                 body=manifest("v1", "Binding", "a", target={"name": "n"}),
             ),
+        ],
+    ),
+    "connect-and-evict": (
+        VALIDATING,
+        [hook("deny", "/v1/pods/exec"), hook("deny", "/v1/pods/eviction")],
+        [
+            ACCOUNT,
+            Create(pod()),
+            Request("POST", f"/api/v1/namespaces/{NS}/pods/a/exec?command=ls&stdout=true"),
+            Create(pod(), subresource="eviction", body=manifest("policy/v1", "Eviction", "a")),
+        ],
+    ),
+    "collections-and-namespaces": (
+        VALIDATING,
+        [hook("allow"), hook("allow", "/v1/namespaces")],
+        [
+            Create(config_map("a")),
+            DeleteCollection(config_map()),
+            Apply(config_map("b")),
+            mark_namespace(labels={"a": "b"}),
         ],
     ),
     "denials": (VALIDATING, *failures("deny", "silent", "label")),

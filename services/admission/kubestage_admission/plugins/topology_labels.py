@@ -6,7 +6,7 @@ from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates
 from kubestage_admission.request import CREATE, AdmissionRequest
 
-_KEYS = ("topology.k8s.io/zone", "topology.k8s.io/region")
+_KEYS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
 
 class PodTopologyLabels(Plugin):
