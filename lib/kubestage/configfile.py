@@ -3,7 +3,7 @@
 import codecs
 import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, dataclass_transform
 
 import msgspec
 
@@ -22,6 +22,7 @@ class ConfigError(FlagError):
         super().__init__(f"{path}: {place}: {cause}" if place else f"{path}: {cause}")
 
 
+@dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class Section(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
     """A base for a file's parts. `__post_init__` may raise ValueError, which gets its place."""
 

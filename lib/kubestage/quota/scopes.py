@@ -14,10 +14,11 @@ def scopes_of(quota: Object) -> list[Object]:
 
 def in_scope(scope: Object, resource: str, obj: Object) -> bool:
     spec = obj.get("spec") or {}
-    match resource, scope["scopeName"]:
-        case "pods", "Terminating" | "NotTerminating" as name:
+    name: str = scope["scopeName"]
+    match resource, name:
+        case "pods", "Terminating" | "NotTerminating":
             return ("activeDeadlineSeconds" in spec) == (name == "Terminating")
-        case "pods", "BestEffort" | "NotBestEffort" as name:
+        case "pods", "BestEffort" | "NotBestEffort":
             return is_best_effort(spec) == (name == "BestEffort")
         case "pods", "PriorityClass":
             return _selects(scope, [spec.get("priorityClassName")])

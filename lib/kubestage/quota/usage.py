@@ -23,15 +23,15 @@ _MOST_DEVICES_IN_CLAIM = 32
 
 
 class Meter(NamedTuple):
-    count: str
+    count_name: str
     tracks_more: Callable[[str], bool] = lambda _: False
     measure_more: Callable[[Object], Usage] = lambda _: {}
 
     def tracked(self, names: Iterable[str]) -> list[str]:
-        return sorted(name for name in names if name == self.count or self.tracks_more(name))
+        return sorted(name for name in names if name == self.count_name or self.tracks_more(name))
 
     def measure(self, obj: Object) -> Usage:
-        return {self.count: "1"} | self.measure_more(obj)
+        return {self.count_name: "1"} | self.measure_more(obj)
 
 
 def _tracks_pod(name: str) -> bool:

@@ -5,7 +5,11 @@ from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
 
-_NO_CLASS = {"metadata": {"name": ""}, "value": 0, "preemptionPolicy": "PreemptLowerPriority"}
+_NO_CLASS: Object = {
+    "metadata": {"name": ""},
+    "value": 0,
+    "preemptionPolicy": "PreemptLowerPriority",
+}
 
 
 class Priority(Plugin):
