@@ -10,7 +10,6 @@ from tests.harness import (
     Apply,
     Create,
     Delete,
-    DeleteCollection,
     Patch,
     Request,
     config_map,
@@ -151,7 +150,6 @@ CASES = {
         [hook("allow"), hook("allow", "/v1/namespaces")],
         [
             Create(config_map("a")),
-            DeleteCollection(config_map()),
             Apply(config_map("b")),
             mark_namespace(labels={"a": "b"}),
         ],

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import orjson
 
 from kubestage import notes
+from kubestage.api.changes import changes
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object
 from kubestage.telemetry.tracing import Span, span, trace_headers
@@ -20,26 +20,6 @@ _CONFIDENTIAL = {"secrets", "tokenreviews"}
 
 def watched() -> bool:
     return notes.explaining() or bool(trace_headers()[0])
-
-
-def changes(before: Any, after: Any, path: str = "") -> Iterator[Object]:
-    """Each has a `path`, and `before`, `after` or both."""
-    if before == after:
-        return
-    if isinstance(before, dict) and isinstance(after, dict):
-        old, new = ({f"{path}.{k}".lstrip("."): v for k, v in x.items()} for x in (before, after))
-    elif isinstance(before, list) and isinstance(after, list):
-        old, new = ({f"{path}[{i}]": v for i, v in enumerate(x)} for x in (before, after))
-    else:
-        yield {"path": path, "before": before, "after": after}
-        return
-    for inner in old | new:
-        if inner not in old:
-            yield {"path": inner, "after": new[inner]}
-        elif inner not in new:
-            yield {"path": inner, "before": old[inner]}
-        else:
-            yield from changes(old[inner], new[inner], inner)
 
 
 class Act:
