@@ -86,6 +86,8 @@ class Delete:
     """Answer with the deleted object, not a Status."""
     warn: Callable[[Object], Iterable[str]] = _none
     """From the DeleteOptions."""
+    check: Callable[[Object], None] = _nothing
+    """Raises to refuse."""
     grace_period: Callable[[Object, int | None], int] | None = None
     """From the object and the seconds asked for. Without it, there is no graceful deletion."""
     orphans_by_default: bool = False

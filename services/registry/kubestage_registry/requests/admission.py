@@ -21,7 +21,7 @@ class _Remote:
         request = self._call.request
         kind = self._call.served.kind_of(request.subresource)
         options = {"kind": f"{operation.title()}Options", "apiVersion": "meta.k8s.io/v1"}
-        name = request.name or dig(obj or old, "metadata", "name") or ""
+        name = request.name or dig(obj, "metadata", "name") or ""
         is_namespace = (request.group, request.resource) == ("", "namespaces")
         return Review(
             operation=operation,

@@ -58,6 +58,7 @@ async def delete(operation: Operation, options: Object, always_object: bool = Fa
         if entry is None:
             raise served.not_found(operation.write.name)
         old = await served.read(entry)
+        rules.check(old)
         _check_preconditions(operation, old, options.get("preconditions") or {})
         new = _marked(served, old, options)
         await operation.admission.mutate("DELETE", None, old)
