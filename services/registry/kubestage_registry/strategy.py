@@ -34,6 +34,11 @@ class Write:
     subresource: str = ""
     user: User = field(default_factory=lambda: API_SERVER)
     dry_run: bool = False
+    url_name: str = field(init=False)
+    """Empty for a POST, whose `name` is filled in from its object."""
+
+    def __post_init__(self) -> None:
+        self.url_name = self.name
 
 
 def _nothing(*_: object) -> None:
