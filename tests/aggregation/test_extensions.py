@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 from kubestage.local.ports import free_port
 from kubestage.local.processes import ProcessGroup
 from kubestage.pki.authority import Authority, Identity
-from tests.aggregation.backends import GROUP, ROOT, Echo, registered, serving_tls
+from tests.aggregation.backends import API_SERVICES, GROUP, ROOT, Echo, registered, serving_tls
 from tests.harness import Request, eventually, manifest
 from tests.harness.traces import stages_of
 
@@ -122,9 +122,19 @@ def test_a_server_that_hangs_holds_up_nothing_else(kubestage, echo, background):
         assert [each.result().code for each in stuck] == [200] * 8
 
 
-def test_a_server_that_cannot_be_verified_is_unavailable(server, echo):
+def test_a_server_that_cannot_be_verified_is_unavailable(kubestage, echo):
     stranger, group = Authority.create("stranger"), "untrusted.example.com"
-    with registered(server, group, "v1", echo.port, stranger, reason="FailedDiscoveryCheck"):
+    with registered(kubestage, group, "v1", echo.port, stranger, reason="FailedDiscoveryCheck"):
+        assert (
+            "certificate verify failed"
+            in kubestage.request("GET", f"{API_SERVICES}/v1.{group}").text
+        )
+        assert kubestage.request("GET", f"/apis/{group}/v1/things").code == 503
+
+
+def test_a_server_that_is_down_fails_only_its_own_group(server, authority):
+    group = "down.example.com"
+    with registered(server, group, "v1", free_port(), authority, reason="FailedDiscoveryCheck"):
         eventually(lambda: server.request("GET", f"/apis/{group}/v1/things").code == 503)
 
         def freshness():

@@ -1,6 +1,8 @@
 """TLS and the two versions of HTTP."""
 
 import asyncio
+import base64
+import json
 import socket
 import ssl
 from contextlib import contextmanager, suppress
@@ -8,6 +10,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
+from websockets.sync.client import connect
 
 from kubestage.pki.authority import Authority, Identity
 from tests.harness import config_map, eventually
@@ -63,6 +66,32 @@ def test_a_client_that_leaves_ends_its_watch(kubestage):
     with kubestage.watch("/api/v1/podtemplates"):
         assert watching() == 1
     eventually(lambda: watching() == 0)
+
+
+@pytest.mark.parametrize("accept", ["application/json", "application/vnd.kubernetes.protobuf"])
+def test_a_watch_over_a_websocket(kubestage, reference, accept):
+    def messages(server):
+        namespace, token = (
+            server.namespace(),
+            base64.urlsafe_b64encode(b"admin-token").decode().rstrip("="),
+        )
+        for name in ("a", "b"):
+            server.create(config_map(name), namespace)
+        url = f"{server.url.replace('https', 'wss')}/api/v1/namespaces/{namespace}/configmaps?watch=1&timeoutSeconds=1"
+        offered = [f"base64url.bearer.authorization.k8s.io.{token}", "binary.k8s.io"]
+        options = {
+            "origin": server.url,
+            "subprotocols": offered,
+            "additional_headers": {"Accept": accept},
+        }
+        with connect(url, ssl=server.tls(), proxy=None, **options) as stream:
+            return stream.subprotocol, [
+                json.loads(each)["type"] if isinstance(each, str) else each[:7] for each in stream
+            ]
+
+    ours = messages(kubestage)
+    assert len(ours[1]) == 2
+    assert ours == messages(reference)
 
 
 def test_an_untrusted_certificate_leaves_the_token_to_decide(kubestage, reference, tmp_path):

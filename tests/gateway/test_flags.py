@@ -5,11 +5,11 @@ import ssl
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 import zttp
 from cryptography import x509
 from fastapi import FastAPI
-from fastapi.testclient import TestClient
 
 from kubestage.flags import FlagError, Settings
 from kubestage.pki.authority import Identity
@@ -158,17 +158,19 @@ def test_verbosity_turns_the_request_log_on(configured):
     assert server.request("PUT", "/debug/flags/v", "loud").code == 400
 
 
-def test_the_logs_handler_stays_inside_its_folder(tmp_path):
+async def test_the_logs_handler_stays_inside_its_folder(tmp_path):
     (tmp_path / "log/pods").mkdir(parents=True)
     (tmp_path / "log/pods/<a>.log").write_text("inside")
     (tmp_path / "secret").write_text("outside")
     app = FastAPI()
     app.include_router(log_routes(tmp_path / "log"))
-    with TestClient(app) as client:
-        assert '<a href="%3Ca%3E.log">&lt;a&gt;.log</a>' in client.get("/logs/pods").text
-        assert client.get("/logs/pods/<a>.log").text == "inside"
-        assert client.get("/logs/%2E%2E/secret").status_code == 404
-        assert client.get(f"/logs/{tmp_path}/secret").status_code == 404
+    async with httpx.AsyncClient(
+        transport=httpx.ASGITransport(app), base_url="http://logs"
+    ) as client:
+        assert '<a href="%3Ca%3E.log">&lt;a&gt;.log</a>' in (await client.get("/logs/pods")).text
+        assert (await client.get("/logs/pods/<a>.log")).text == "inside"
+        assert (await client.get("/logs/%2E%2E/secret")).status_code == 404
+        assert (await client.get(f"/logs/{tmp_path}/secret")).status_code == 404
 
 
 @pytest.mark.parametrize(

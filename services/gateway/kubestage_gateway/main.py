@@ -36,6 +36,9 @@ async def start(context: Context) -> None:
     for peer in _PEERS:
         context.checks[f"stage/{peer}"] = partial(_missing, context, peer)
 
+    # A registry is ready only while etcd answers it.
+    context.checks["etcd"] = context.checks["stage/registry"]
+
     gate = Gate(context) if settings[requests.PRIORITY_AND_FAIRNESS] else None
     chain: list[Link] = [
         lifecycle.counting,

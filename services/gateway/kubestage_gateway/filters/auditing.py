@@ -1,7 +1,9 @@
 """Keeps a request's audit trail, from its arrival to its reply."""
 
 import asyncio
+import time
 
+from kubestage.api.duration import format_duration
 from kubestage.api.errors import ApiError
 from kubestage.pb.user_pb2 import User
 from kubestage_gateway.audit import Auditor, Trail
@@ -9,6 +11,7 @@ from kubestage_gateway.filters.deadline import deadline_passed
 from kubestage_gateway.filters.outcome import answer_failure
 from kubestage_gateway.request import Handler, Observer, Request
 
+_SLOW = 0.5
 _HEADERS = ("user-agent", "x-forwarded-for", "x-real-ip")
 
 
@@ -36,6 +39,8 @@ class _Recorder(Observer):
     async def finish(self, crashed: bool) -> None:
         request = self._request
         reply = (b"".join(self._parts), self._content_type) if self._parts else request.whole_reply
+        if not request.info.long_running and (took := time.time() - request.received) > _SLOW:
+            request.notes.annotations["apiserver.latency.k8s.io/total"] = format_duration(took)
         await self._trail.finish(request.http.code, *reply, request.notes.annotations, crashed)
 
 

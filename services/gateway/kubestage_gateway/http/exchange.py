@@ -41,7 +41,7 @@ class Connection(asyncio.Protocol, ABC):
         self.idle_since = self.loop.time()
         self._application = application
         self._peers = peers
-        self._read_paused = False
+        self._read_paused = self._ahead = False
         peers.add(self)
 
     @abstractmethod
@@ -58,10 +58,15 @@ class Connection(asyncio.Protocol, ABC):
 
     def pace_reading(self) -> None:
         """Stops reading while any request holds more unread body than the largest legal one."""
-        full = any(exchange.unread > MAX_BODY for exchange in self.exchanges.values())
+        full = self._ahead or any(each.unread > MAX_BODY for each in self.exchanges.values())
         if full != self._read_paused and not self.transport.is_closing():
             self._read_paused = full
             (self.transport.pause_reading if full else self.transport.resume_reading)()
+
+    def wait_for_client(self) -> None:
+        """Stops listening to a client that goes on asking while it reads no answers."""
+        self._ahead = True
+        self.pace_reading()
 
     def pause_writing(self) -> None:
         self.write_paused = True
@@ -69,6 +74,9 @@ class Connection(asyncio.Protocol, ABC):
     def resume_writing(self) -> None:
         self.write_paused = False
         self.writable.fire()
+        if self._ahead:
+            self._ahead = False
+            self.pace_reading()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._peers.discard(self)

@@ -36,6 +36,8 @@ class Http1Connection(Connection):
             self._current.feed(data)
         else:
             self._parse(data)
+            if self.write_paused:
+                self.wait_for_client()
 
     def _parse(self, data: bytes = b"") -> None:
         try:

@@ -44,6 +44,8 @@ class Http2Connection(Connection):
             self.transport.close()
         else:
             self.flush_soon()
+            if self.write_paused:
+                self.wait_for_client()
 
     def _handle(self, event: zttp.Event) -> None:
         if isinstance(event, zttp.Request):

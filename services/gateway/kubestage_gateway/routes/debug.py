@@ -49,7 +49,7 @@ def profiling_routes() -> APIRouter:
     @router.api_route("/flags/v", methods=ANY_METHOD)
     async def verbosity(incoming: Incoming) -> Response:
         if incoming.method != "PUT":
-            return PlainTextResponse("unsupported http method", 406)
+            return PlainTextResponse("unsupported http method\n", 406)
         if not (level := (await incoming.body()).strip()).isdigit() or len(level) > 9:
             return PlainTextResponse("the body must be a verbosity, such as 4", 400)
         logs.set_verbosity(int(level))

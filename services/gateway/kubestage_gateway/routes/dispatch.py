@@ -26,6 +26,11 @@ def dispatch(
             raise no_such_path()
         request.reply_text(404, "404 page not found\n")
 
+    async def is_remote(group: str, version: str) -> bool:
+        if (group, version) in built_in:
+            return (group, version) in extensions.remote
+        return await extensions.has(group, version)
+
     async def resource(request: Request) -> None:
         info = request.info
         version = (info.group, info.version)
@@ -48,9 +53,8 @@ def dispatch(
             return await resource(request)
         match request.info.path.strip("/").split("/"):
             case ["apis", group, version] | ["openapi", "v3", "apis", group, version] if (
-                group,
-                version,
-            ) not in built_in and await extensions.has(group, version):
+                await is_remote(group, version)
+            ):
                 await forwarding.to_extension(request, group, version)
             case ["api" | "apis" as root, *steps]:
                 if not await discovery.serve(request):

@@ -71,8 +71,13 @@ class Resources:
         watcher = await self._watches.open(asked)
         try:
             with metrics.long_running(request.info).track_inprogress():
-                await request.start(200, watcher.content_type)
-                await watcher.run(request.http.send)
+                if request.http.upgrade.lower() == b"websocket":
+                    from kubestage_gateway.routes.websocket import watch_over_websocket
+
+                    await watch_over_websocket(request, watcher)
+                else:
+                    await request.start(200, watcher.content_type)
+                    await watcher.run(request.http.send)
         finally:
             watcher.close()
         request.http.end()
