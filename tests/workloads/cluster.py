@@ -98,10 +98,10 @@ def running_cluster(server):
             kubelets.result()
 
 
-# What controllers say when they lose a race with each other, on any server.
+# What controllers say, on any server, when they lose a race for one of a story's objects.
 _RACES = re.compile(
-    "the object has been modified|because it is being terminated|Precondition failed"
-    r'|\\?" (?:not found|already exists)|not yet synced|unexpected items still remain'
+    "the object has been modified|because it is being terminated"
+    r'|^(?=.*test-[0-9a-f]{10}).*(?:" not found|" already exists|Precondition failed|still remain)'
 )
 _ERROR_LINE = re.compile(r"^[EF]\d{4} \S+ +\d+ (\S+)\] (.*)$", re.MULTILINE)
 
