@@ -5,8 +5,12 @@ import os
 import signal
 import sys
 import tempfile
+import threading
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 from kubestage.schema import builtin_resources
@@ -28,6 +32,7 @@ _GATES = {
     "PodCertificateRequest": "PodCertificateRequest",
     "StorageVersionMigration": "StorageVersionMigrator",
 }
+_KINDS_AT_ONCE = 4
 _NEEDED_AGREEMENT = 0.99
 
 
@@ -61,6 +66,8 @@ def _chosen(arguments):
 def _connector(stack, name, start, *flags):
     """Starts a server when it is first needed, unless `python -m tests.harness` keeps one."""
 
+    starting = threading.Lock()
+
     @cache
     def connect():
         kept = os.environ.get("TEST_SERVERS")
@@ -71,11 +78,16 @@ def _connector(stack, name, start, *flags):
             server = stack.enter_context(start(directory, _EVERY_API, *flags))
         return stack.enter_context(closing(Connections(server)))
 
-    return connect
+    def connect_once():
+        with starting:
+            return connect()
+
+    return connect_once
 
 
 def main():
     arguments, report, finished = _arguments(), Report(), False
+    stopping, reporting = threading.Event(), threading.Lock()
     # Stopped early, it still reports on the seeds that it finished.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
@@ -83,21 +95,30 @@ def main():
         theirs = _connector(stack, "reference", start_reference)
         gates = ",".join(f"{gate}=true" for gate in sorted(set(_GATES.values())))
         gated = _connector(stack, "gated-reference", start_reference, f"--feature-gates={gates}")
+
+        def try_in_turn(work):
+            for seed, cases in takewhile(lambda _: not stopping.is_set(), work):
+                reference = gated if seed.resource.kind in _GATES else theirs
+                expected = reference_outcomes(seed, cases, reference)
+                actual = expected if arguments.record else Trial(ours(), seed).run(cases)
+                with reporting:
+                    print(f"{seed.kind} {seed.name}: {len(cases)} cases", file=sys.stderr)
+                    for case in cases:
+                        report.add(seed, case, actual[case.key], expected[case.key])
+
+        # Seeds of one kind may want the same name, address or port. Other kinds run beside them.
+        by_kind = defaultdict(list)
         for seed, cases in _chosen(arguments):
-            print(f"{seed.kind} {seed.name}: {len(cases)} cases", file=sys.stderr)
-            reference = gated if seed.resource.kind in _GATES else theirs
-            expected = reference_outcomes(seed, cases, reference)
-            if arguments.record:
-                if refused := [each for each in expected.values() if "seed refused" in each]:
-                    print(f"the reference refused {seed.name}: {refused[0]['message']}")
-                continue
-            actual = Trial(ours(), seed).run(cases)
-            for case in cases:
-                report.add(seed, case, actual[case.key], expected[case.key])
+            by_kind[seed.resource.kind].append((seed, cases))
+        with ThreadPoolExecutor(_KINDS_AT_ONCE) as pool:
+            try:
+                list(pool.map(try_in_turn, by_kind.values()))
+            finally:
+                stopping.set()
         finished = True
+    print(*report.disagreements(arguments.examples, arguments.fields), "", sep="\n")
     if arguments.record or not report.counts:
         return int(not finished)
-    print(*report.disagreements(arguments.examples, arguments.fields), "", sep="\n")
     print(*report.summary(), sep="\n")
     seeded = {seed.resource for seed in load_seeds()}
     served = builtin_resources({"api/all": "true"})

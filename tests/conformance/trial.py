@@ -21,7 +21,7 @@ _PICKED = re.compile(
     r"|(?<=kube-api-access-)\w{5}"
 )
 _AGE = re.compile(r"\b\d+(?:s|m(?:\d+s)?|y(?:\d+d)?)\b")
-_WORKERS = 3
+_WORKERS = 16
 
 
 class Connections:

@@ -1,13 +1,14 @@
 """PriorityClasses, and the two that every cluster has."""
 
+from kubestage.api.errors import forbidden
 from kubestage.api.fielderrors import FieldError
-from kubestage.api.objects import Object
+from kubestage.api.objects import GroupResource, Object
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
 from kubestage_registry.rules.defaults import defaults
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, column
-from kubestage_registry.strategy import Table, Update
+from kubestage_registry.strategy import Delete, Table, Update
 
 _GROUP = "scheduling.k8s.io"
 _HIGHEST_FOR_USERS = 1_000_000_000
@@ -35,6 +36,12 @@ def _change_errors(new: Object, old: Object) -> r.Errors:
     yield from r.immutable("preemptionPolicy")(new, old)
 
 
+def _protect_system_classes(priority_class: Object) -> None:
+    if (name := priority_class["metadata"]["name"]) in _SYSTEM_CLASSES:
+        why = "this is a system priority class and cannot be deleted"
+        raise forbidden(GroupResource(_GROUP, "priorityclasses"), name, why)
+
+
 _RULE = r.fields(
     _value_errors, preemptionPolicy=r.required(r.one_of("PreemptLowerPriority", "Never"))
 )
@@ -43,6 +50,7 @@ PRIORITY_CLASS = kind(
     update=Update(validate=_change_errors),
     defaults=defaults(preemptionPolicy="PreemptLowerPriority"),
     rechecks_prefix=False,
+    delete=Delete(check=_protect_system_classes),
     generation=lambda _: None,
     table=Table.of(
         NAME,

@@ -4,7 +4,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.rules.cidrs import canonical_cidr, is_canonical_ip, parse_cidr
-from kubestage_registry.rules.kinds import kind
+from kubestage_registry.rules.kinds import keep_all_but_status, kind
 from kubestage_registry.rules.tables import AGE, NAME, column, listed
 from kubestage_registry.strategy import Create, Table, Update
 
@@ -72,6 +72,7 @@ SERVICE_CIDR = kind(
     _SERVICE_CIDR,
     create=Create(validate=_SERVICE_CIDR, keeps_status=True),
     update=Update(validate=_range_changes),
+    subresources={"status": Update(keep_all_but_status)},
     rechecks_prefix=False,
     table=Table.of(
         NAME, column("CIDRs", "Its ranges.", lambda obj: listed(obj["spec"].get("cidrs"))), AGE
