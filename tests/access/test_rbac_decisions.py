@@ -2,8 +2,11 @@
 
 import os
 import random
+from concurrent.futures import ThreadPoolExecutor
 
-from tests.access.asking import RBAC, binding, decision, role, rule
+import pytest
+
+from tests.access.asking import binding, decision, role, rule
 from tests.harness import eventually
 
 PAIRS = int(os.environ.get("RBAC_PAIRS", "300"))
@@ -83,16 +86,18 @@ def settle(server, name, namespace):
 def decisions(server):
     namespaces = [server.namespace(), server.namespace()]
     policies = [Policy(seed, namespaces) for seed in range(PAIRS // REQUESTS_A_POLICY)]
-    made = [server.create(*each) for policy in policies for each in policy.objects()]
-    settle(server, f"{namespaces[0]}-last", namespaces[0])
+    objects = [each for policy in policies for each in policy.objects()]
     requests = [policy.request() for policy in policies for _ in range(REQUESTS_A_POLICY)]
-    allowed = [decision(server, **request)["allowed"] for request in requests]
-    for each in made:
-        if each["apiVersion"].startswith(RBAC) and "namespace" not in each["metadata"]:
-            server.request("DELETE", server.path(each)).ok()
+    with ThreadPoolExecutor(16) as pool:
+        made = list(pool.map(lambda each: server.create(*each), objects))
+        settle(server, f"{namespaces[0]}-last", namespaces[0])
+        allowed = list(pool.map(lambda each: decision(server, **each)["allowed"], requests))
+        cluster_wide = [server.path(each) for each in made if "namespace" not in each["metadata"]]
+        list(pool.map(lambda path: server.request("DELETE", path).ok(), cluster_wide))
     return requests, allowed
 
 
+@pytest.mark.timeout(300 + PAIRS // 10)
 def test_decisions_agree(kubestage, reference):
     (requests, ours), (_, theirs) = decisions(kubestage), decisions(reference)
     assert [each for each, a, b in zip(requests, ours, theirs, strict=True) if a != b] == []

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import orjson
 
 from kubestage.api.errors import forbidden, not_found
-from kubestage.api.objects import GroupResource, Object
+from kubestage.api.objects import Object
 from kubestage.api.rbac import GROUP
 from kubestage.api.users import MASTERS
 from kubestage.contracts.authz import AUTHORIZE, FIND_UNHELD
@@ -64,7 +64,8 @@ class Escalation:
             if not await self._may("bind", plural, name, write):
                 role = await self.api.objects(GROUP, plural).get(name, namespace)
                 if role is None:
-                    raise not_found(GroupResource(GROUP, plural), name)
+                    # kube-apiserver names the missing role under the binding's resource.
+                    raise not_found(write.resource.group_resource, name)
                 await self._require(role.get("rules") or (), new, write)
         yield
 
