@@ -5,6 +5,7 @@ from functools import cache, partial
 from kubestage.runtime import Context
 from kubestage_gateway.address import advertised_address, with_port
 from kubestage_gateway.audit import start_auditor
+from kubestage_gateway.explain import dry_when_explained, explanation, forced_trace
 from kubestage_gateway.extensions import Extensions
 from kubestage_gateway.fairness.gate import Gate, max_in_flight
 from kubestage_gateway.filters import connections
@@ -46,7 +47,9 @@ async def start(context: Context) -> None:
         partial(connections.goaway, settings),
         partial(deadline, settings),
         partial(connections.cors, settings),
+        partial(forced_trace, context),
         partial(authentication, context, partial(auditing, start_auditor(context))),
+        partial(explanation, context),
         partial(impersonation, context),
         gate.filter if gate else partial(max_in_flight, settings),
         partial(authorization, context),
@@ -81,10 +84,11 @@ def _routes(context: Context, watches: Watches, gate: Gate | None) -> Handler:
 
         return pages_handler(context, extensions, discovery, gate)
 
-    return dispatch(
+    routes = dispatch(
         extensions,
         Forwarding(context),
         Resources(context, watches),
         discovery,
         lambda request: pages()(request),
     )
+    return dry_when_explained(context, extensions, routes)
