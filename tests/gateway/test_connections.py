@@ -77,7 +77,8 @@ def test_a_watch_over_a_websocket(kubestage, reference, accept):
         )
         for name in ("a", "b"):
             server.create(config_map(name), namespace)
-        url = f"{server.url.replace('https', 'wss')}/api/v1/namespaces/{namespace}/configmaps?watch=1&timeoutSeconds=1"
+        path = f"/api/v1/namespaces/{namespace}/configmaps?watch=1&timeoutSeconds=1"
+        url = server.url.replace("https", "wss") + path
         offered = [f"base64url.bearer.authorization.k8s.io.{token}", "binary.k8s.io"]
         options = {
             "origin": server.url,

@@ -1,4 +1,4 @@
-"""The reference's probes go to two fixed ports, so the tests hold both with servers of their own."""
+"""The reference's probes go to two fixed ports, so the tests serve on both."""
 
 import ssl
 import threading

@@ -87,7 +87,7 @@ class Client:
         else:
             stored = self.request("POST", path + "?fieldValidation=Strict", obj)
         if obj["kind"] == "CustomResourceDefinition":
-            return self.wait(lambda: _established(self.request("GET", path)))
+            stored = self.wait(lambda: _established(self.request("GET", path)))
         if obj["kind"] == "Namespace":
             self._namespace_made(stored["metadata"]["name"])
         return stored

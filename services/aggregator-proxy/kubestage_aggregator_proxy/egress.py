@@ -98,7 +98,7 @@ class Egress:
                 raise ConfigError(path, str(error), "tlsConfig") from None
 
     def _proxy_tls(self) -> ssl.SSLContext | None:
-        return self._keys and Endpoint("", *self._keys.current()).tls()
+        return Endpoint("", *self._keys.current()).tls() if self._keys else None
 
     async def connect(self, host: str, port: int) -> Streams:
         if self._via.uds:

@@ -55,7 +55,7 @@ class Configuration:
     def _rebuild(self) -> None:
         self._changed = False
         self._flows.clear()
-        objects = _MANDATORY_LEVELS | self._level_objects
+        objects: dict[str, Object] = {**_MANDATORY_LEVELS, **self._level_objects}
         terms = {name: _terms(obj["spec"]) for name, obj in objects.items()}
         shares = sum(each.get("nominalConcurrencyShares", 0) for each in terms.values()) or 1
         for name in self.levels.keys() - objects.keys():

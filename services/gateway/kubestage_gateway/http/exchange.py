@@ -137,7 +137,8 @@ class Exchange(ABC):
 
     async def read_all(self) -> bytes:
         declared = self.headers.get(b"content-length", b"")
-        parts, size = [], 0
+        parts: list[bytes] = []
+        size = 0
         if not (declared.isdigit() and int(declared[:20]) > MAX_BODY):
             while size <= MAX_BODY:
                 if not (part := await self.read()):

@@ -70,7 +70,7 @@ def profiling_routes() -> APIRouter:
         text = io.StringIO()
         for task in asyncio.all_tasks():
             # The task's own description is left out, since it can quote a request.
-            waiting = task.get_coro()
+            waiting: object = task.get_coro()
             while (frame := getattr(waiting, "cr_frame", None)) is not None:
                 text.write(f"{frame.f_code.co_qualname}:{frame.f_lineno} ")
                 waiting = getattr(waiting, "cr_await", None)

@@ -1,5 +1,7 @@
 """Sends a request to an extension server, else to the registry, else to a page."""
 
+from functools import cache
+
 from kubestage import schema
 from kubestage.api.errors import ApiError, no_such_path
 from kubestage_gateway.extensions import Extensions
@@ -11,6 +13,17 @@ from kubestage_gateway.routes.forwarding import Forwarding
 _NO_SUCH_PATH = no_such_path().message
 
 
+@cache
+def _built_in() -> set[tuple[str, str]]:
+    return {(resource.group, resource.version) for resource in schema.all_resources()}
+
+
+def _unknown(request: Request, group: str) -> None:
+    if any(group == known for known, _ in _built_in()):
+        raise no_such_path()
+    request.reply_text(404, "404 page not found\n")
+
+
 def dispatch(
     extensions: Extensions,
     forwarding: Forwarding,
@@ -18,13 +31,7 @@ def dispatch(
     discovery: DiscoveryRoutes,
     pages: Handler,
 ) -> Handler:
-    built_in = {(resource.group, resource.version) for resource in schema.all_resources()}
-    built_in_groups = {group for group, _ in built_in}
-
-    def unknown(request: Request, group: str) -> None:
-        if group in built_in_groups:
-            raise no_such_path()
-        request.reply_text(404, "404 page not found\n")
+    built_in = _built_in()
 
     async def is_remote(group: str, version: str) -> bool:
         if (group, version) in built_in:
@@ -46,7 +53,7 @@ def dispatch(
         # Its APIService may have been made a moment ago, through another replica.
         if await extensions.has(*version):
             return await forwarding.to_extension(request, *version)
-        return unknown(request, info.group)
+        return _unknown(request, info.group)
 
     async def handle(request: Request) -> None:
         if request.info.is_resource:
@@ -58,7 +65,7 @@ def dispatch(
                 await forwarding.to_extension(request, group, version)
             case ["api" | "apis" as root, *steps]:
                 if not await discovery.serve(request):
-                    unknown(request, steps[0] if root == "apis" else "")
+                    _unknown(request, steps[0] if root == "apis" else "")
             case _:
                 await pages(request)
         return None

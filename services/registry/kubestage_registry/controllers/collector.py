@@ -99,7 +99,7 @@ class Collector:
     def _readable(self, collection: str, entry: Entry) -> Object | None:
         served = self._api.catalog.of_collection(collection)
         try:
-            return served and orjson.loads(entry.facts(served.family).json)
+            return orjson.loads(entry.facts(served.family).json) if served else None
         except ApiError:
             return None
 

@@ -23,10 +23,11 @@ async def _volume_in_use(_: Api, volume: Object) -> bool:
 
 
 async def _class_in_use(api: Api, attributes: Object) -> bool:
+    volumes = await api.objects("", "persistentvolumes").list()
+    claims = await api.objects("", "persistentvolumeclaims").list()
     return any(
         user["spec"].get("volumeAttributesClassName") == attributes["metadata"]["name"]
-        for plural in ("persistentvolumes", "persistentvolumeclaims")
-        for user in await api.objects("", plural).list()
+        for user in (*volumes, *claims)
     )
 
 

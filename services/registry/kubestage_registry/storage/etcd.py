@@ -124,7 +124,7 @@ class Etcd:
 
         sending = asyncio.create_task(send())
         try:
-            while (reply := await call.read()) is not grpc.aio.EOF:  # type: ignore[attr-defined]
+            while (reply := await call.read()) is not grpc.aio.EOF:
                 if reply.compact_revision:
                     raise Compacted
                 if reply.canceled:

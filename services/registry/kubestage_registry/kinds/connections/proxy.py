@@ -58,7 +58,8 @@ def _addresses(pod: Object) -> list[str]:
 async def _pod(api: Api, named: _Named) -> Location:
     pod = await existing(api, "pods", named.name, named.namespace)
     declared = (port for each in pod["spec"]["containers"] for port in each.get("ports") or ())
-    usual = next(declared, {}).get("containerPort", 443 if named.scheme == "https" else 80)
+    by_scheme = 443 if named.scheme == "https" else 80
+    usual = next((port.get("containerPort", by_scheme) for port in declared), by_scheme)
     if not _is_proxyable(host := next(iter(_addresses(pod)), "")):
         raise bad_request("address not allowed")
     return Location(scheme=named.scheme or "http", host=host, port=named.port_number(usual))

@@ -2,9 +2,9 @@
 
 from kubestage.api import errors
 from kubestage.api.objects import GroupResource, Object, timestamp
-from kubestage_registry.api import Objects
 from kubestage_registry.kinds.pods.parts import condition
 from kubestage_registry.rules import fields, one_of, required
+from kubestage_registry.store.objects import Objects
 from kubestage_registry.strategy import Action, Write
 
 _BINDING = GroupResource("", "pods/binding")

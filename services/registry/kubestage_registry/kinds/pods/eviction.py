@@ -7,9 +7,9 @@ from kubestage.api import errors
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource, Object, dig, timestamp
 from kubestage.api.selectors import from_label_selector
-from kubestage_registry.api import Objects
 from kubestage_registry.kinds.pods.binding import success
 from kubestage_registry.kinds.pods.parts import condition, holds, is_finished
+from kubestage_registry.store.objects import Objects
 from kubestage_registry.strategy import Write
 
 _PODS = GroupResource("", "pods")
