@@ -7,7 +7,16 @@ from kubestage import cli
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("wh", "why who-can"), ("why --sub", "--subresource"), ("up --etcd-pre", "--etcd-prefix")],
+    [
+        ("wh", "why who-can"),
+        ("why --sub", "--subresource"),
+        ("up --etcd-pre", "--etcd-prefix"),
+        ("up --controllers b", "builtin"),
+        ("status -o j", "json"),
+        ("serve e", "embedded"),
+        ("who-can w", "watch"),
+        ("why -f ''", ""),
+    ],
 )
 def test_bash_completes(typed, offered, capsys):
     assert cli.main(["completion", "bash"]) == 0

@@ -44,4 +44,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _usage() -> str:
     lines = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
-    return f"usage: kubestage COMMAND [--help]\n\n{lines}"
+    return (
+        "usage: kubestage COMMAND [--help]\n\n"
+        f"A Kubernetes API server, split into six stages.\n\n{lines}\n\n"
+        "Start with `kubestage up`. `kubestage --version` prints the version."
+    )
+
+
+def sentence(command: str) -> str:
+    """What a command does, for the top of its help."""
+    return f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}."

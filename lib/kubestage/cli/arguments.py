@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from kubestage.cli import COMMANDS
+from kubestage.cli import sentence
 from kubestage.local.state import ClusterDir
 from kubestage.pki.directory import STAGES
 
@@ -13,7 +13,7 @@ MOST_REPLICAS = 32
 def command_parser(command: str, epilog: str | None = None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=f"kubestage {command}",
-        description=COMMANDS[command],
+        description=sentence(command),
         epilog=epilog,
         allow_abbrev=False,
     )

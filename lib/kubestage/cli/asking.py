@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 
 from kubestage.api.errors import ApiError
-from kubestage.cli import COMMANDS
+from kubestage.cli import sentence
 from kubestage.explain.grants import Wish
 from kubestage.explain.printing import printable
 from kubestage.explain.session import Session, Target
@@ -15,7 +15,7 @@ from kubestage.local import LocalError
 def question_parser(command: str, examples: str, optional: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=f"kubestage {command}",
-        description=COMMANDS[command],
+        description=sentence(command),
         epilog=examples,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
@@ -23,11 +23,19 @@ def question_parser(command: str, examples: str, optional: bool) -> argparse.Arg
     count = "?" if optional else None
     parser.add_argument("verb", nargs=count, type=str.lower, help="get, list, create and so on")
     parser.add_argument("resource", nargs=count, help="TYPE, TYPE/NAME, or a /path")
-    parser.add_argument("--subresource", default="", help="such as status, log or exec")
+    parser.add_argument(
+        "--subresource", metavar="NAME", default="", help="such as status, log or exec"
+    )
     parser.add_argument("-n", "--namespace", help="by default, the current context's")
-    parser.add_argument("-A", "--all-namespaces", action="store_true")
-    parser.add_argument("--kubeconfig", help="by default, $KUBECONFIG or ~/.kube/config")
-    parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
+    parser.add_argument(
+        "-A", "--all-namespaces", action="store_true", help="ask about the whole cluster"
+    )
+    parser.add_argument(
+        "--kubeconfig", metavar="FILE", help="by default, $KUBECONFIG or ~/.kube/config"
+    )
+    parser.add_argument(
+        "-o", "--output", choices=("text", "json"), default="text", help="text by default"
+    )
     return parser
 
 

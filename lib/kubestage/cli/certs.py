@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from kubestage.cli import COMMANDS
+from kubestage.cli import sentence
 from kubestage.local import LocalError
 from kubestage.pki import ClusterPki, PkiError
 from kubestage.pki.deployment import Deployment, manifest_hosts
@@ -37,17 +37,37 @@ def main(argv: Sequence[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kubestage certs",
-        description=COMMANDS["certs"],
+        description=sentence("certs"),
         epilog="Run again, it renews the certificates that have used two thirds of their year.",
         allow_abbrev=False,
     )
     add = parser.add_argument
     add("--dir", type=Path, required=True, help="holds a folder of keys for each container")
     for flag, whom in (("host", "the gateways"), ("etcd-host", "etcd"), ("nats-host", "NATS")):
-        add(f"--{flag}", action="append", default=[], help=f"a name or an address of {whom}")
-    add("--kubeconfig", type=Path, help="where to write the administrator's (default: in --dir)")
-    add("--server", default="https://127.0.0.1:6443", help="its URL (default: %(default)s)")
-    add("--controllers-server", metavar="URL", help="also equip the controllers, to use this URL")
+        add(
+            f"--{flag}",
+            metavar="HOST",
+            action="append",
+            default=[],
+            help=f"a name or an address of {whom}; may be repeated",
+        )
+    add(
+        "--kubeconfig",
+        type=Path,
+        metavar="FILE",
+        help="where to write the administrator's kubeconfig (default: in --dir)",
+    )
+    add(
+        "--server",
+        metavar="URL",
+        default="https://127.0.0.1:6443",
+        help="the server in that kubeconfig (default: %(default)s)",
+    )
+    add(
+        "--controllers-server",
+        metavar="URL",
+        help="also make the controllers' keys and kubeconfigs, for this server",
+    )
     add("--secrets", metavar="NAMESPACE", help="print the Secrets that deploy/k8s needs there")
     add("--owner", type=int, metavar="UID", help="as root, give the containers' keys to this user")
     add("--renew", action="store_true", help="renew every certificate now")

@@ -14,7 +14,13 @@ _TIMEOUT = 180.0
 
 def main(argv: Sequence[str]) -> int:
     parser = command_parser("scale", epilog="Returns once every replica is ready, or has drained.")
-    parser.add_argument("counts", type=replica_count, nargs="+", metavar="STAGE=N")
+    parser.add_argument(
+        "counts",
+        type=replica_count,
+        nargs="+",
+        metavar="STAGE=N",
+        help=f"a stage is one of {', '.join(STAGES)}",
+    )
     arguments = parser.parse_args(argv)
     directory, counts = arguments.dir, dict(arguments.counts)
     if not directory.state()["ready"]:

@@ -12,7 +12,9 @@ _COLUMNS = ("stage", "replica", "pid", "address", "ready", "restarts")
 
 def main(argv: Sequence[str]) -> int:
     parser = command_parser("status")
-    parser.add_argument("-o", "--output", choices=("table", "json"), default="table")
+    parser.add_argument(
+        "-o", "--output", choices=("table", "json"), default="table", help="a table by default"
+    )
     arguments = parser.parse_args(argv)
     replicas = arguments.dir.state()["replicas"]
     with ThreadPoolExecutor(16) as pool:

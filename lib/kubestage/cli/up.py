@@ -8,6 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from kubestage.cli.arguments import command_parser, replica_count
 from kubestage.flags import FlagError
@@ -40,12 +41,18 @@ def main(argv: Sequence[str]) -> int:
         "(the default where etcd or NATS is not installed)",
     )
     parser.add_argument(
-        "--scale", type=replica_count, action="append", default=[], metavar="STAGE=N"
+        "--scale",
+        type=replica_count,
+        action="append",
+        default=[],
+        metavar="STAGE=N",
+        help="start N replicas of a stage; may be repeated",
     )
     parser.add_argument(
         "--controllers",
         choices=("kube", "builtin", "none"),
-        help="kube runs kube-controller-manager and kube-scheduler; builtin, a few of our own "
+        help="kube runs kube-controller-manager and kube-scheduler; builtin, only "
+        "controllers for service accounts, namespaces, dependents, roles and quotas "
         "(default: kube where they are installed, else builtin; none with --etcd-servers)",
     )
     arguments, flags = parser.parse_known_args(argv)
@@ -85,15 +92,24 @@ def _welcome(settings: Settings, cluster: Cluster) -> str:
     directory = settings.directory
     lines = ["", f"kubestage is ready at {cluster.url}", ""]
     lines.append(f"  export KUBECONFIG={shlex.quote(str(directory.kubeconfig))}")
-    fetched = programs.cache_dir() / "bin"
-    if not shutil.which("kubectl") and (fetched / "kubectl").exists():
-        lines.append(f"  export PATH={shlex.quote(str(fetched))}{os.pathsep}$PATH")
+    if folders := _missing_from_path():
+        lines.append(f"  export PATH={shlex.quote(os.pathsep.join(folders))}{os.pathsep}$PATH")
     lines += ["  kubectl get namespaces", ""]
     if cluster.jaeger_url:
         lines.append(f"Traces: {cluster.jaeger_url}")
     lines.append(f"Logs:   {directory.log('up').parent}")
     lines.append(f"Stop:   kubestage down --dir {shlex.quote(str(directory.root))}")
     return "\n".join(lines)
+
+
+def _missing_from_path() -> list[str]:
+    """`make up` installs these two where the user's shell does not look."""
+    homes = {"kubestage": Path(sys.executable).parent, "kubectl": programs.cache_dir() / "bin"}
+    return [
+        str(folder)
+        for name, folder in homes.items()
+        if not shutil.which(name) and (folder / name).exists()
+    ]
 
 
 def _say(text: str) -> None:

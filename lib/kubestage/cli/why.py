@@ -122,9 +122,17 @@ def _answer(arguments: argparse.Namespace) -> int:
 
 def main(argv: Sequence[str]) -> int:
     parser = question_parser("why", _EXAMPLES, optional=True)
-    parser.add_argument("-f", "--filename", action="append", help="a manifest, or a folder of them")
+    parser.add_argument(
+        "-f", "--filename", metavar="PATH", action="append", help="a manifest, or a folder of them"
+    )
     parser.add_argument("--as", dest="user", help="the user to impersonate")
-    parser.add_argument("--as-group", action="append", default=[], help="that user's groups")
+    parser.add_argument(
+        "--as-group",
+        metavar="GROUP",
+        action="append",
+        default=[],
+        help="a group of that user's; may be repeated",
+    )
     parser.add_argument("--jaeger", metavar="URL", help="Jaeger's UI, for a link to the trace")
     arguments = parser.parse_intermixed_args(argv)
     if bool(arguments.filename) == bool(arguments.resource) or (
