@@ -1,0 +1,43 @@
+"""The manual's pages, read as blocks and commands."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("services/*/README.md")])]
+
+_FENCE = re.compile(r"^ *(?:```|~~~)(\S*).*\n((?:.*\n)*?) *(?:```|~~~)$", re.MULTILINE)
+# A line, the lines that continue it, and its here-document.
+_COMMAND = re.compile(r"(?=\S)(?:.*\\\n)*(?:.*<<(\w+)\n(?:.*\n)*?\1|.*)$", re.MULTILINE)
+
+
+class Block(NamedTuple):
+    language: str
+    text: str
+
+    @property
+    def commands(self):
+        if self.language == "console":
+            return re.findall(r"^\$ (.*)", self.text, re.MULTILINE)
+        if self.language != "sh":
+            return []
+        text = re.sub(r"(^| +)# .*", "", self.text, flags=re.MULTILINE)
+        return [match[0] for match in _COMMAND.finditer(text)]
+
+    @property
+    def output(self):
+        """What a `console` block says that its commands print."""
+        return re.sub(r"(?m)^\$ .*\n", "", self.text)
+
+
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+def blocks(page):
+    return [Block(*match) for match in _FENCE.findall(page.read_text())]
+
+
+def prose(page):
+    return _FENCE.sub("", page.read_text())

@@ -1,0 +1,127 @@
+"""The commands that a test cannot run, each with why, and what is checked in its place."""
+
+import functools
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+
+import yaml
+
+from tests.harness import program
+from tests.harness.launch import STARTERS
+from tests.manual.pages import ROOT
+
+_CHECKS = {}
+
+
+def stand_in(command):
+    """The check for a command, which takes its block's `Shell`; or None if it is to be run."""
+    line = command.replace("\\\n", " ")
+    for pattern, check in _CHECKS.items():
+        if match := re.fullmatch(pattern, line):
+            return lambda shell: check(shell, *match.groups())
+    return None
+
+
+def _instead_of(pattern):
+    return lambda check: _CHECKS.setdefault(pattern, check)
+
+
+@functools.cache
+def _output(*command):
+    return subprocess.check_output(command, cwd=ROOT, text=True)
+
+
+def _check_flags(words, *command):
+    if flags := {word.partition("=")[0] for word in words if word.startswith("--")}:
+        unknown = flags - set(re.findall(r"--[\w-]+", _output(*command, "--help")))
+        assert not unknown, f"{command} does not take {unknown}"
+
+
+@functools.cache
+def _compose():
+    command = (program("docker-compose"), "--profile=*", "config", "--format=json")
+    return json.loads(_output(*command))
+
+
+@_instead_of(r"make ([\w-]+)(?: +ARGS=(.+))?")
+def _make(shell, target, arguments):
+    """Targets install, or run for minutes. It has a recipe, whose module takes the flags."""
+    recipe = _output("make", "--dry-run", "--no-print-directory", target).splitlines()[-1]
+    assert ".venv/bin/" in recipe
+    if arguments:
+        (module,) = re.findall(r"-m (\S+)", recipe) or ["pytest"]
+        _check_flags(shlex.split(arguments)[0].split(), sys.executable, "-m", module)
+
+
+@_instead_of(r"pip install \.")
+def _pip(shell):
+    """It needs a package index; `tests/embedded/installing.py` runs it. It gives the command."""
+    assert "kubestage" in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
+
+
+@_instead_of(r"python -m (tools\.\w+)(.*)")
+def _generator(shell, module, arguments):
+    """It rewrites the checkout, and `make check` runs it. It starts, and takes the flags."""
+    _check_flags(["--help", *arguments.split()], sys.executable, "-m", module)
+
+
+@_instead_of(r"\.venv/bin/python -m tests\.harness \S+ (\w+)")
+def _kept_server(shell, server):
+    """It runs until Ctrl-C. The harness knows that server."""
+    assert server in STARTERS
+
+
+@_instead_of(r"(\w+)=\S+ \.venv/bin/pytest (\S+)")
+def _pytest(shell, variable, path):
+    """Those tests are in this suite. They exist, and the variable is read."""
+    assert (ROOT / path).exists()
+    assert f'"{variable}"' in (ROOT / "tests/conftest.py").read_text()
+
+
+@_instead_of(r"docker compose (?:--profile (\S+) )?(\w+)(.*)")
+def _docker_compose(shell, profile, verb, arguments):
+    """It needs an engine. Compose has the verb and flags, and the file the profile and service."""
+    services, words = _compose()["services"], arguments.split()
+    assert f"compose {verb} " in _output(program("docker-compose"), verb, "--help")
+    assert not profile or any(profile in each.get("profiles", ()) for each in services.values())
+    named = re.findall(r"(?:--scale (\S+)=|(\S+):/)", arguments)
+    assert {scaled or copied for scaled, copied in named} <= services.keys()
+    if verb in ("exec", "run"):
+        start = next(number for number, word in enumerate(words) if not word.startswith("-"))
+        words, (service, inner, *rest) = words[:start], words[start:]
+        assert service in services
+        _check_flags(rest, program(inner), *rest[:2])
+    _check_flags(words, program("docker-compose"), verb)
+
+
+@_instead_of(r"docker run --rm --volume (\S+):/data busybox rm -r (\S+)")
+def _docker_run(shell, volume, path):
+    """It needs an engine. The volume is Compose's, and the path is etcd's data."""
+    assert volume in {each["name"] for each in _compose()["volumes"].values()}
+    assert f"--data-dir={path}" in _compose()["services"]["etcd"]["command"]
+
+
+@_instead_of(r"export KUBECONFIG=\$PWD/(\S+)/kubeconfig")
+def _compose_kubeconfig(shell, folder):
+    """Only a container writes that file. The folder is mounted into it."""
+    mounts = _compose()["services"]["certs"]["volumes"]
+    assert str(ROOT / folder) in {each["source"] for each in mounts}
+
+
+@_instead_of(r"kubectl -n (\S+) port-forward service/(\S+) \d+:(\d+) &")
+def _port_forward(shell, namespace, service, port):
+    """It needs a kubelet. The block has made that Service, with that port."""
+    found = shell.server.request("GET", f"/api/v1/namespaces/{namespace}/services/{service}").ok()
+    assert int(port) in {each["port"] for each in found["spec"]["ports"]}
+
+
+@_instead_of(r"kubectl --kubeconfig ~/(kubestage-keys/kubeconfig) get namespaces")
+def _through_the_forward(shell, path):
+    """It needs the pods. The block has written that kubeconfig, for the forwarded port."""
+    (cluster,) = yaml.safe_load((shell.home / path).read_text())["clusters"]
+    local = cluster["cluster"]["server"].rpartition(":")[2]
+    assert re.search(rf"port-forward \S+ {local}:", shell.block.text)

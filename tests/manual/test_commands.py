@@ -1,0 +1,70 @@
+"""Every command in the manual's shell blocks is run, or checked as `stand_ins.py` says."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc
+
+from tests.deploy.sandbox import Collector
+from tests.harness import start_kubestage
+from tests.manual.pages import PAGES, Block, blocks, name
+from tests.manual.shell import Shell
+
+BLOCKS = {
+    f"{name(page)}-{number}": block
+    for page in PAGES
+    for number, block in enumerate(blocks(page), 1)
+    if block.commands
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """Not the shared one: the blocks scale it, and register an APIService."""
+    directory = tmp_path_factory.mktemp("manual")
+    with start_kubestage(directory, "--controllers=builtin", traced=True) as server:
+        yield server
+
+
+@pytest.fixture
+def run(cluster, tmp_path):
+    with ThreadPoolExecutor(1) as threads:
+        collector, server = Collector(), grpc.server(threads)
+        trace_service_pb2_grpc.add_TraceServiceServicer_to_server(collector, server)
+        port = server.add_insecure_port("127.0.0.1:0")
+        server.start()
+
+        def run(block):
+            printed = Shell(cluster, tmp_path / "home", block, port).run()
+            assert collector.spans or "OTLP_ENDPOINT" not in block.text
+            return printed
+
+        yield run
+        server.stop(None).wait()
+
+
+def masked(text):
+    return re.sub(r"[0-9a-f]{32}|(?<=127\.0\.0\.1:)\d+|\b\d+\.\d\b(?!\.)", "_", text)
+
+
+@pytest.mark.parametrize("block", BLOCKS.values(), ids=BLOCKS)
+def test_a_block_works(run, block):
+    printed = run(block)
+    if block.language == "console":
+        assert masked(printed) == masked(block.output)
+
+
+@pytest.mark.parametrize(
+    ("command", "complaint"),
+    [
+        ("helm list", "neither run nor in stand_ins.py"),
+        ("kubectl get nothings", "doesn't have a resource type"),
+        ("kubestage why -f missing.yaml", "missing.yaml"),
+        ("docker compose up --detatch", "--detatch"),
+    ],
+)
+def test_a_wrong_command_is_caught(run, command, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        run(Block("sh", f"{command}\nkubestage --version\n"))
