@@ -109,7 +109,7 @@ class Work:
 
     def updates(self) -> Iterator[Figure]:
         stored = self._server.request("GET", self._namesakes[0]).ok()
-        kinds = (
+        kinds: tuple[tuple[str, str, str, Object], ...] = (
             ("update", "PUT", JSON, self._plain_pod() | {"spec": stored["spec"]}),
             ("patch", "PATCH", "application/strategic-merge-patch+json", {"metadata": {}}),
             ("apply", "PATCH", "application/apply-patch+yaml", self._plain_pod()),

@@ -24,7 +24,6 @@ IGNORED: dict[str, str] = {
     ),
     "delete-collection-workers": "there is no pool of workers to size",
     "lease-reuse-duration-seconds": "the reuse of etcd leases is not tunable",
-    "http2-max-streams-per-connection": "a connection always carries 128 streams",
     "permit-address-sharing": "SO_REUSEADDR is always set",
     "contention-profiling": "a stage has one thread, and no lock to contend for",
     **_because(

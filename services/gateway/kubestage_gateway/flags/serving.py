@@ -8,6 +8,9 @@ PERMIT_PORT_SHARING = flags.boolean(
     "permit-port-sharing", False, "Let several gateways listen on one port (SO_REUSEPORT)."
 )
 DISABLE_HTTP2 = flags.boolean("disable-http2-serving", False, "Speak HTTP/1.1 only.")
+HTTP2_STREAMS = flags.integer(
+    "http2-max-streams-per-connection", 1000, "How many requests one connection carries at once."
+)
 ADVERTISE_ADDRESS = flags.text(
     "advertise-address", "", "The IP address at which the cluster's members reach this gateway."
 )

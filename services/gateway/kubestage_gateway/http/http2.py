@@ -1,122 +1,121 @@
-"""HTTP/2: many requests at once, whose frames leave in one TLS write per turn of the loop."""
+"""HTTP/2: many requests at once on one connection."""
 
 import asyncio
 
-import zttp
+from kubestage.http2 import Code, Fields, Limits, RequestHead, Session, Stream, request_head
+from kubestage.http2.fields import encode
+from kubestage.http2.frames import LARGEST
+from kubestage_gateway.http.exchange import Application, Connection, Exchange, Headers
 
-from kubestage_gateway.http.exchange import Application, Connection, Exchange, Headers, fields_of
-
-_ANY_STREAM = 2**31 - 1
-_INTERNAL_ERROR = 2
+_WINDOW = 256 << 10
 _BACKLOG = 256 << 10
+_CONTINUE = encode([(b":status", b"100")])
+
+
+class _Serving(Session):
+    def __init__(self, connection: "Http2Connection", streams: int) -> None:
+        super().__init__(connection.transport, Limits(_WINDOW, streams))
+        self._connection = connection
+
+    def opened(self, stream: Stream, fields: Fields) -> None:
+        head = request_head(fields)
+        if head is None or (head.length and stream.peer_ended):
+            stream.reset(Code.PROTOCOL_ERROR)
+        else:
+            stream.receiver = exchange = Http2Exchange(self._connection, stream, head)
+            self._connection.run(stream.id, exchange)
+
+    def changed(self) -> None:
+        self._connection.idle_since = self._connection.loop.time()
+        self._connection.writable.fire()
+
+    def told_to_leave(self, last_stream: int) -> None:
+        """The client closes the connection once it has its replies."""
 
 
 class Http2Connection(Connection):
     def __init__(
-        self, transport: asyncio.Transport, application: Application, peers: set[Connection]
+        self,
+        transport: asyncio.Transport,
+        application: Application,
+        peers: set[Connection],
+        streams: int,
     ) -> None:
         super().__init__(transport, application, peers)
-        self.framer = zttp.Connection(zttp.SERVER, protocol=zttp.HTTP2)
-        self.unflushed = 0
-        self._flush_due = False
-        self.framer.initiate_connection()
-        self.flush()
+        self._session = _Serving(self, streams)
 
     def retire(self) -> None:
         # Naming no last stream lets requests that are already on their way be served.
         if not self.retiring:
             self.retiring = True
-            self.framer.close(0, _ANY_STREAM)
-            self.flush()
+            self._session.say_goodbye(LARGEST)
 
     def close(self) -> None:
-        self.framer.close()
-        self.flush()
-        super().close()
+        self._session.close()
 
     def data_received(self, data: bytes) -> None:
-        try:
-            self.framer.receive_data(data)
-            while (event := self.framer.next_event()) is not zttp.NEED_DATA:
-                self._handle(event)
-        except zttp.RemoteProtocolError:
-            self.flush()
-            self.transport.close()
-        else:
-            self.flush_soon()
-            if self.write_paused:
-                self.wait_for_client()
-
-    def _handle(self, event: zttp.Event) -> None:
-        if isinstance(event, zttp.Request):
-            self.run(event.stream_id, Http2Exchange(self, event))
-        elif isinstance(event, zttp.Data):
-            if event.data and (exchange := self.exchanges.get(event.stream_id)):
-                exchange.feed(event.data)
-        elif isinstance(event, zttp.EndOfMessage):
-            if exchange := self.exchanges.get(event.stream_id):
-                exchange.feed(b"")
-        elif isinstance(event, zttp.RstStream):
-            if exchange := self.exchanges.get(event.stream_id):
-                exchange.abandon()
-                self.forget(event.stream_id)
-                self.pace_reading()
-        else:
-            # New credit or settings may have released bytes that were parked.
-            self.idle_since = self.loop.time()
-            self.writable.fire()
+        self._session.receive(data)
+        if self.write_paused:
+            self.wait_for_client()
 
     def forget(self, stream_id: int) -> None:
         self.exchanges.pop(stream_id, None)
         self.idle_since = self.loop.time()
 
-    def flush_soon(self) -> None:
-        if self.unflushed > _BACKLOG:
-            self.flush()
-        elif not self._flush_due:
-            self._flush_due = True
-            self.loop.call_soon(self.flush)
-
-    def flush(self) -> None:
-        self._flush_due, self.unflushed = False, 0
-        if (data := self.framer.data_to_send()) and not self.transport.is_closing():
-            self.transport.write(data)
-
 
 class Http2Exchange(Exchange):
     connection: Http2Connection
 
-    def __init__(self, connection: Http2Connection, event: zttp.Request) -> None:
-        fields = fields_of(event.headers)
-        super().__init__(connection, event.method, event.target, fields, event.end_stream)
-        self._stream = connection.framer.stream(event.stream_id)
+    def __init__(self, connection: Http2Connection, stream: Stream, head: RequestHead) -> None:
+        super().__init__(connection, head.method, head.target, head.fields, stream.peer_ended)
+        self._stream = stream
+        self._to_come = head.length
+
+    def fields_received(self, fields: Fields) -> None:
+        """No API reads trailers."""
+
+    def data_received(self, data: bytes) -> None:
+        if self._to_come is not None:
+            self._to_come -= len(data)
+            if self._to_come < 0:
+                return self._stream.fail(Code.PROTOCOL_ERROR)
+        return self._stream.consumed(len(data)) if self.finished else self.feed(data)
+
+    def end_received(self) -> None:
+        if self._to_come:
+            self._stream.fail(Code.PROTOCOL_ERROR)
+        else:
+            self.feed(b"")
+
+    def reset_received(self, code: int) -> None:
+        self.abandon()
+        self.connection.forget(self._stream.id)
+
+    def _drop_unread(self) -> None:
+        if self.unread:
+            self._stream.consumed(self.unread)
+            super()._drop_unread()
 
     def _invite_body(self) -> None:
         if self.headers.pop(b"expect", b"").lower() == b"100-continue" and not self.code:
-            self._stream.send_informational(100)
-            self._flush()
+            self._stream.send_head(_CONTINUE)
 
     def _head(self, headers: Headers, streaming: bool) -> None:
-        self._stream.send_response(self.code, headers)
+        self._stream.send_head(encode([(b":status", b"%d" % self.code), *headers]))
 
     def _data(self, data: bytes) -> None:
-        self.connection.unflushed += len(data)
-        self._stream.send_data(data)
+        self._stream.send(data)
 
     def _flush(self) -> None:
-        self.connection.flush_soon()
+        """The session does, at the end of this turn of the loop."""
 
     def _congested(self) -> bool:
-        return self.connection.write_paused or (self._stream.pending_bytes or 0) > _BACKLOG
+        return self.connection.write_paused or self._stream.parked_bytes > _BACKLOG
 
     def _end(self) -> None:
-        self._stream.end_message()
-        self._leave()
+        self._stream.send(b"", last=True)
+        self.connection.forget(self._stream.id)
 
     def _abort(self) -> None:
-        self._stream.reset(_INTERNAL_ERROR)
-        self._leave()
-
-    def _leave(self) -> None:
-        self.connection.forget(self._stream.stream_id)
-        self.connection.flush_soon()
+        self._stream.reset(Code.INTERNAL_ERROR)
+        self.connection.forget(self._stream.id)

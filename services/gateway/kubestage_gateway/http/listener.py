@@ -17,14 +17,16 @@ _HANDSHAKE_SECONDS = 10.0
 class _Handshaken(asyncio.Protocol):
     """Hands a new connection to the protocol that ALPN chose."""
 
-    def __init__(self, application: Application, connections: set[Connection]) -> None:
+    def __init__(self, application: Application, connections: set[Connection], streams: int) -> None:
         self._application = application
+        self._streams = streams
         self._connections = connections
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         session = transport.get_extra_info("ssl_object")
-        kind = Http2Connection if session.selected_alpn_protocol() == "h2" else Http1Connection
-        connection = kind(cast(asyncio.Transport, transport), self._application, self._connections)
+        given = cast(asyncio.Transport, transport), self._application, self._connections
+        is_http2 = session.selected_alpn_protocol() == "h2"
+        connection = Http2Connection(*given, self._streams) if is_http2 else Http1Connection(*given)
         connection.certificates = client_chain(session)
         transport.set_protocol(connection)
 
@@ -39,9 +41,12 @@ class Listener:
         host, port = settings[serving.BIND_ADDRESS], settings[serving.SECURE_PORT]
         if not 0 < port < 65536:
             raise FlagError(f"--secure-port: {port} is not between 1 and 65535")
+        streams = settings[serving.HTTP2_STREAMS] or serving.HTTP2_STREAMS.default
+        if not 0 < streams < 2**31:
+            raise FlagError(f"--{serving.HTTP2_STREAMS.name}: {streams} is not a number of streams")
         try:
             self._server = await asyncio.get_running_loop().create_server(
-                lambda: _Handshaken(application, self.connections),
+                lambda: _Handshaken(application, self.connections, streams),
                 # Either wildcard means every interface, in both IP families.
                 None if host in ("0.0.0.0", "::") else host,
                 port,

@@ -1,0 +1,156 @@
+"""One request and its reply, each sent no faster than the other side allows."""
+
+from collections import deque
+from typing import TYPE_CHECKING, Protocol
+
+from kubestage.http2 import frames
+from kubestage.http2.fields import Fields
+from kubestage.http2.frames import DATA, END_STREAM, HEAD, Code
+
+if TYPE_CHECKING:
+    from kubestage.http2.session import Session
+
+
+class Receiver(Protocol):
+    def fields_received(self, fields: Fields) -> None:
+        """A reply's head, or trailers."""
+
+    def data_received(self, data: bytes) -> None:
+        """No more than a window's worth arrives until `Stream.consumed` is called."""
+
+    def end_received(self) -> None: ...
+
+    def reset_received(self, code: int) -> None:
+        """The stream was broken off, by the peer or for something that the peer did."""
+
+
+class Stream:
+    __slots__ = (
+        "_credit",
+        "_ending",
+        "_owed",
+        "_parked",
+        "id",
+        "parked_bytes",
+        "peer_ended",
+        "receiver",
+        "sending",
+        "session",
+        "window",
+    )
+    receiver: Receiver
+
+    def __init__(self, session: "Session", stream_id: int) -> None:
+        self.session = session
+        self.id = stream_id
+        self.window = session.first_window
+        """How much the peer will take."""
+        self.sending = True
+        self.peer_ended = False
+        self.parked_bytes = 0
+        self._parked: deque[memoryview] | None = None
+        self._ending = False
+        self._credit = session.limits.window
+        self._owed = 0
+
+    def send_head(self, block: bytes) -> None:
+        """`block` is what `fields.encode` made."""
+        if self.sending:
+            self.session.send_block(self.id, block)
+
+    def send(self, data: bytes, last: bool = False) -> None:
+        """What the peer has no room for is parked, and `parked_bytes` grows."""
+        session, size = self.session, len(data)
+        if not self.sending or self._ending:
+            return
+        fits = size <= self.window and size <= session.window and size <= session.frame_size
+        if (fits or not size) and not self.parked_bytes:
+            self.window -= size
+            session.window -= size
+            session.write(HEAD.pack(size << 8 | DATA, last, self.id), data)
+            if last:
+                self._stop_sending()
+            return
+        if self._parked is None:
+            self._parked = deque()
+        if data:
+            self._parked.append(memoryview(data))
+        self.parked_bytes += size
+        self._ending = last
+        session.blocked[self.id] = self
+        self.unpark()
+
+    def unpark(self) -> None:
+        session, parked = self.session, self._parked
+        while parked and (room := min(self.window, session.window, session.frame_size)) > 0:
+            part = parked.popleft()
+            if len(part) > room:
+                parked.appendleft(part[room:])
+                part = part[:room]
+            self.parked_bytes -= len(part)
+            self.window -= len(part)
+            session.window -= len(part)
+            flags = END_STREAM if self._ending and not parked else 0
+            session.write(HEAD.pack(len(part) << 8 | DATA, flags, self.id), part)
+        if not parked and session.blocked.pop(self.id, None) and self._ending:
+            self._stop_sending()
+
+    def _stop_sending(self) -> None:
+        self.sending = False
+        if self.peer_ended:
+            self.session.forget(self)
+
+    def consumed(self, size: int) -> None:
+        """Lets the peer send that much more."""
+        self._owed += size
+        if self._owed > self.session.limits.window // 4 and not self.peer_ended:
+            self.session.grant(self.id, self._owed)
+            self._credit += self._owed
+            self._owed = 0
+
+    def reset(self, code: Code) -> None:
+        if self.sending or not self.peer_ended:
+            self.session.refuse(self.id, code)
+            self.drop()
+
+    def drop(self) -> None:
+        self.sending, self.peer_ended = False, True
+        self._parked, self.parked_bytes = None, 0
+        self.session.forget(self)
+
+    def fail(self, code: Code) -> None:
+        """For a mistake of the peer's."""
+        self.reset(code)
+        self.receiver.reset_received(code)
+
+    def take_data(self, flags: int, payload: bytes) -> None:
+        self._credit -= len(payload)
+        if self.peer_ended or self._credit < 0:
+            return self.fail(Code.STREAM_CLOSED if self.peer_ended else Code.FLOW_CONTROL_ERROR)
+        data = frames.unpadded(payload) if flags & frames.PADDED else payload
+        if len(data) < len(payload):
+            self.consumed(len(payload) - len(data))
+        if data:
+            self.receiver.data_received(data)
+        return self.take_end() if flags & END_STREAM else None
+
+    def take_fields(self, fields: Fields, ended: bool) -> None:
+        if self.peer_ended:
+            return self.fail(Code.STREAM_CLOSED)
+        self.receiver.fields_received(fields)
+        return self.take_end() if ended else None
+
+    def take_end(self) -> None:
+        # The receiver may have reset the stream over what came just before.
+        if not self.peer_ended:
+            self.peer_ended = True
+            if not self.sending:
+                self.session.forget(self)
+            self.receiver.end_received()
+
+    def take_credit(self, size: int) -> None:
+        self.window += size
+        if not size or self.window > frames.LARGEST:
+            self.fail(Code.FLOW_CONTROL_ERROR if size else Code.PROTOCOL_ERROR)
+        elif self.parked_bytes:
+            self.unpark()
