@@ -17,7 +17,9 @@ _HANDSHAKE_SECONDS = 10.0
 class _Handshaken(asyncio.Protocol):
     """Hands a new connection to the protocol that ALPN chose."""
 
-    def __init__(self, application: Application, connections: set[Connection], streams: int) -> None:
+    def __init__(
+        self, application: Application, connections: set[Connection], streams: int
+    ) -> None:
         self._application = application
         self._streams = streams
         self._connections = connections

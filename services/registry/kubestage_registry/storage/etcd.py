@@ -1,4 +1,4 @@
-"""The `Backend` on etcd, through aetcd's raw stubs."""
+"""The `Backend` on etcd, with aetcd's messages."""
 
 import asyncio
 import logging
@@ -7,14 +7,14 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-import grpc
 from aetcd.rpc import rpc_pb2 as pb
 
 from kubestage.api.errors import ApiError, unavailable
 from kubestage.flags import Settings
 from kubestage_registry.storage.backend import Compacted, Events, Overtaken, Page, Record
+from kubestage_registry.storage.channel import Call, CallError
 from kubestage_registry.storage.etcdcheck import check_members
-from kubestage_registry.storage.etcdmembers import REQUIRE_LEADER, Members
+from kubestage_registry.storage.etcdmembers import Members, path_of
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,7 @@ _LEADER_TTL = 3
 _LEASE_REUSE_SECONDS = 60
 _KEYS_PER_LEASE = 1000
 _DELETE = 1
+_PROGRESS = pb.WatchRequest(progress_request=pb.WatchProgressRequest()).SerializeToString()
 
 
 def _record(pair: Any) -> Record:
@@ -34,8 +35,9 @@ def _record(pair: Any) -> Record:
 class Etcd:
     def __init__(self, urls: Sequence[str], settings: Settings) -> None:
         self._members = Members(urls, settings)
-        self._members.on_move = lambda: self._watch_requests.put_nowait(None)
-        self._watch_requests: asyncio.Queue[Any] = asyncio.Queue()
+        self._members.on_move = self._stop_watching
+        self._watch: Call | None = None
+        self._next_progress = 0.0
         self._leases: dict[int, tuple[int, float, int]] = {}
         self._highest = 0
         self._replaced = ""
@@ -46,7 +48,7 @@ class Etcd:
 
     async def revision(self) -> int:
         request, known = pb.RangeRequest(key=b"\0", count_only=True), self._highest
-        reply = await self._members.call(lambda to: to.kv.Range, request, _QUICK_SECONDS)
+        reply = await self._members.call("KV/Range", request, _QUICK_SECONDS)
         revision = int(reply.header.revision)
         if revision < known and not self._replaced:
             # Caches hold objects that etcd never had, under revisions that it will use again.
@@ -64,7 +66,7 @@ class Etcd:
         request = pb.RangeRequest(
             key=start.encode(), range_end=end.encode(), revision=revision, limit=limit
         )
-        reply = await self._members.call(lambda to: to.kv.Range, request, _SLOW_SECONDS)
+        reply = await self._members.call("KV/Range", request, _SLOW_SECONDS)
         return Page(list(map(_record, reply.kvs)), revision or reply.header.revision, reply.more)
 
     async def commit(self, key: str, value: bytes | None, expected: int, ttl: int = 0) -> int:
@@ -87,7 +89,7 @@ class Etcd:
             put = request.success.add().request_put
             put.key, put.value, put.lease = encoded, value, lease
         request.failure.add().request_range.key = encoded
-        reply = await self._members.call(lambda to: to.kv.Txn, request, _WRITE_SECONDS, False)
+        reply = await self._members.call("KV/Txn", request, _WRITE_SECONDS, False)
         if not reply.succeeded:
             found = reply.responses[0].response_range.kvs
             raise Overtaken(_record(found[0]) if found else None)
@@ -105,52 +107,41 @@ class Etcd:
 
     async def _grant(self, ttl: int) -> int:
         request = pb.LeaseGrantRequest(TTL=ttl)
-        return int((await self._members.call(lambda to: to.lease.LeaseGrant, request, 5)).ID)
+        return int((await self._members.call("Lease/LeaseGrant", request, 5)).ID)
 
     async def watch(self, start: str, end: str, after: int) -> AsyncGenerator[Events, None]:
-        member, requests = self._members.current, asyncio.Queue[Any]()
-        self._watch_requests = requests
+        member = self._members.current
         create = pb.WatchCreateRequest(
             key=start.encode(), range_end=end.encode(), start_revision=after + 1
         )
-        requests.put_nowait(pb.WatchRequest(create_request=create))
-        call = member.watch.Watch(metadata=REQUIRE_LEADER)
-
-        async def send() -> None:
-            with suppress(grpc.RpcError, asyncio.InvalidStateError):
-                while (request := await requests.get()) is not None:
-                    await call.write(request)
-                call.cancel()
-
-        sending = asyncio.create_task(send())
         try:
-            while (reply := await call.read()) is not grpc.aio.EOF:
-                if reply.compact_revision:
-                    raise Compacted
-                if reply.canceled:
-                    raise unavailable(f"etcd ended the watch: {reply.cancel_reason}")
-                if not reply.created:
-                    yield _events(reply)
-        except grpc.aio.AioRpcError as error:
-            self._members.failed(member, error.details())
-            raise unavailable(f"etcd ended the watch: {error.details()}") from None
-        except asyncio.CancelledError:
-            # Moving to another member cancels the call, which gRPC reports in this way.
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
+            await member.connect()
+            call = self._watch = await member.channel.open(path_of("Watch/Watch"))
+            call.send(pb.WatchRequest(create_request=create).SerializeToString())
+            while member is self._members.current and (messages := await call.read()):
+                if events := _events(messages):
+                    yield events
+        except CallError as error:
+            self._members.failed(member, str(error))
+            raise unavailable(f"etcd ended the watch: {error}") from None
         finally:
-            sending.cancel()
-            call.cancel()
+            self._stop_watching()
+
+    def _stop_watching(self) -> None:
+        if self._watch is not None:
+            self._watch.stop()
+        self._watch = None
 
     def request_progress(self) -> None:
-        if self._watch_requests.empty():
-            request = pb.WatchRequest(progress_request=pb.WatchProgressRequest())
-            self._watch_requests.put_nowait(request)
+        if self._watch is not None and time.monotonic() > self._next_progress:
+            # Many waiting requests ask at the same moment.
+            self._next_progress = time.monotonic() + 0.001
+            self._watch.send(_PROGRESS)
 
     async def compact(self, revision: int) -> None:
         request = pb.CompactionRequest(revision=revision)
         with suppress(Compacted):
-            await self._members.call(lambda to: to.kv.Compact, request, _SLOW_SECONDS)
+            await self._members.call("KV/Compact", request, _SLOW_SECONDS)
 
     async def lead(self, key: str, work: Callable[[], Awaitable[None]]) -> None:
         while (await self.range(key, key + "\0", 0, 1)).records:
@@ -167,28 +158,39 @@ class Etcd:
         finally:
             for task in tasks:
                 task.cancel()
-            with suppress(grpc.RpcError, ApiError):
-                revoke = self._members.current.lease.LeaseRevoke
-                await revoke(pb.LeaseRevokeRequest(ID=lease), timeout=1)
+            with suppress(CallError, TimeoutError):
+                revoke = pb.LeaseRevokeRequest(ID=lease)
+                await self._members.current.call("Lease/LeaseRevoke", revoke, 1)
 
     async def _keep_alive(self, lease: int) -> None:
-        with suppress(grpc.RpcError):
+        request = pb.LeaseKeepAliveRequest(ID=lease)
+        with suppress(CallError, TimeoutError):
             while True:
                 await asyncio.sleep(_LEADER_TTL / 3)
-                once = iter([pb.LeaseKeepAliveRequest(ID=lease)])
-                replies = self._members.current.lease.LeaseKeepAlive(once, timeout=_LEADER_TTL)
-                if not [reply async for reply in replies if reply.TTL > 0]:
+                member = self._members.current
+                if (await member.call("Lease/LeaseKeepAlive", request, _LEADER_TTL)).TTL <= 0:
                     return
 
     async def close(self) -> None:
         for member in self._members.all:
-            await member.channel.close()
+            member.channel.close()
 
 
-def _events(reply: Any) -> Events:
-    records = [
-        _record(event.kv)._replace(value=None) if event.type == _DELETE else _record(event.kv)
-        for event in reply.events
-    ]
-    # While a watch is behind, its header is ahead of its events.
-    return Events(records, records[-1].revision if records else reply.header.revision)
+def _events(messages: Sequence[bytes]) -> Events | None:
+    """What several of a watch's messages say together."""
+    records: list[Record] = []
+    revision = 0
+    for reply in map(pb.WatchResponse.FromString, messages):
+        if reply.compact_revision:
+            raise Compacted
+        if reply.canceled:
+            raise unavailable(f"etcd ended the watch: {reply.cancel_reason}")
+        for event in reply.events:
+            record = _record(event.kv)
+            records.append(record._replace(value=None) if event.type == _DELETE else record)
+        if not reply.created:
+            # While a watch is behind, its header is ahead of its events.
+            revision = max(
+                revision, records[-1].revision if reply.events else reply.header.revision
+            )
+    return Events(records, revision) if revision else None

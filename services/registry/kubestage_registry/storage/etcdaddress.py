@@ -3,12 +3,13 @@
 import os
 import socket
 import ssl
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import urlsplit
 
-import grpc
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
@@ -44,8 +45,23 @@ class Keys:
                 raise FlagError("--etcd-keyfile is not the key of --etcd-certfile")
         return keys
 
-    def credentials(self) -> grpc.ChannelCredentials:
-        return grpc.ssl_channel_credentials(self.authority, self.key, self.certificate)
+    @cached_property
+    def tls(self) -> ssl.SSLContext:
+        context = _trusting(self.authority)
+        if self.key and self.certificate:
+            # OpenSSL takes a key only from a file, and the user's own may need cleaning.
+            with tempfile.NamedTemporaryFile() as pair:
+                pair.write(self.key + b"\n" + self.certificate)
+                pair.flush()
+                context.load_cert_chain(pair.name)
+        return context
+
+
+def _trusting(authority: bytes | None) -> ssl.SSLContext:
+    context = ssl.create_default_context(cadata=authority.decode() if authority else None)
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.set_alpn_protocols(["h2"])
+    return context
 
 
 def _public_half(pem: bytes) -> object:
@@ -69,32 +85,31 @@ def _pem(
 @dataclass(frozen=True)
 class Address:
     url: str
-    target: str
-    """As gRPC writes it."""
+    place: tuple[str, int] | str
+    """A host and a port, or the path of a socket."""
     tls: bool
 
     @classmethod
     def parse(cls, url: str, keys: Keys) -> "Address":
         if url.startswith("unix://"):
-            return cls(url, "unix:" + url.removeprefix("unix://"), tls=False)
+            return cls(url, url.removeprefix("unix://"), tls=False)
         implied = "https" if keys.authority or keys.certificate else "http"
         with suppress(ValueError):
             parts = urlsplit(url if "://" in url else f"{implied}://{url}")
             if parts.username is not None:
                 raise FlagError("--etcd-servers: a URL cannot hold a user; use --etcd-certfile")
             if parts.scheme in ("http", "https") and parts.hostname and parts.port:
-                return cls(url, parts.netloc, tls=parts.scheme == "https")
+                return cls(url, (parts.hostname, parts.port), tls=parts.scheme == "https")
         raise FlagError(f"--etcd-servers: {url!r} is not http[s]://HOST:PORT or unix://PATH")
 
     def diagnose(self, keys: Keys) -> tuple[str, bool] | None:
         """What is wrong below gRPC, which says little, and whether waiting is of no use. Blocks."""
-        if self.target.startswith("unix:"):
+        if isinstance(self.place, str):
             return None
-        parts = urlsplit(f"//{self.target}")
         try:
-            with socket.create_connection((parts.hostname, parts.port or 0), _PROBE_SECONDS) as raw:
+            with socket.create_connection(self.place, _PROBE_SECONDS) as raw:
                 if self.tls:
-                    return _shake_hands(raw, parts.hostname, keys)
+                    return _shake_hands(raw, self.place[0], keys)
                 raw.sendall(_GREETING)
                 answer = raw.recv(9)
         except socket.gaierror:
@@ -107,11 +122,8 @@ class Address:
 
 
 def _shake_hands(raw: socket.socket, host: str | None, keys: Keys) -> tuple[str, bool] | None:
-    context = ssl.create_default_context(cadata=keys.authority and keys.authority.decode())
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    context.set_alpn_protocols(["h2"])
     try:
-        with context.wrap_socket(raw, server_hostname=host) as connection:
+        with _trusting(keys.authority).wrap_socket(raw, server_hostname=host) as connection:
             # TLS 1.3 refuses a client only after the handshake.
             connection.sendall(_GREETING)
             connection.recv(9)

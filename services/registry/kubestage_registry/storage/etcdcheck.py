@@ -6,11 +6,11 @@ import re
 import time
 from typing import NamedTuple
 
-import grpc
 from aetcd.rpc import rpc_pb2 as pb
 
 from kubestage.flags import FlagError
-from kubestage_registry.storage.etcdmembers import REQUIRE_LEADER, Member, Members
+from kubestage_registry.storage.channel import CallError
+from kubestage_registry.storage.etcdmembers import Member, Members
 
 log = logging.getLogger(__name__)
 
@@ -53,17 +53,17 @@ async def check_members(members: Members, prefix: str, seconds: float) -> None:
 async def _examine(member: Member, prefix: str) -> _Finding:
     read = pb.RangeRequest(key=f"{prefix}/health".encode())
     try:
-        status = await member.maintenance.Status(pb.StatusRequest(), timeout=_ANSWER_SECONDS)
+        await member.connect()
+        status = await member.call("Maintenance/Status", pb.StatusRequest(), _ANSWER_SECONDS)
         if tuple(map(int, re.findall(r"\d+", status.version)[:3])) < _OLDEST_VERSION:
             oldest = ".".join(map(str, _OLDEST_VERSION))
             raise FlagError(f"etcd at {member.url} is {status.version}: {oldest} is needed")
-        await member.kv.Range(read, timeout=_ANSWER_SECONDS, metadata=REQUIRE_LEADER)
-    except grpc.aio.AioRpcError as error:
-        details = error.details() or error.code().name
+        await member.call("KV/Range", read, _ANSWER_SECONDS)
+    except (CallError, TimeoutError) as error:
+        details = str(error) or "it does not answer"
         if details.startswith("etcdserver:"):
             refused = "permission denied" in details or "user name" in details
             return _Finding(member, problem=details, lasting=refused)
-        member.renew()
         found = await asyncio.to_thread(member.address.diagnose, member.keys)
         return _Finding(member, 0, *(found or (details, False)))
     return _Finding(member, status.header.cluster_id)

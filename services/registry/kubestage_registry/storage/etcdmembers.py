@@ -2,40 +2,31 @@
 
 import asyncio
 import logging
+import ssl
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
-import grpc
-from aetcd.rpc import rpc_pb2_grpc
+from aetcd.rpc import rpc_pb2 as pb
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 
 from kubestage.api.errors import ApiError, timeout, too_large, too_many_requests, unavailable
 from kubestage.flags import FlagError, Settings
 from kubestage.rpc import time_left
-from kubestage.tasks import detach
 from kubestage_registry.storage.backend import Compacted
+from kubestage_registry.storage.channel import CallError, Channel
 from kubestage_registry.storage.etcdaddress import Address, Keys
 
 log = logging.getLogger(__name__)
 
 # Without this, a member that is cut off from the others hangs where it could say so.
-REQUIRE_LEADER = (("hasleader", "true"),)
+_REQUIRE_LEADER = (b"hasleader", b"true")
 
 _CONNECT_SECONDS = 1.0
 # A member that was given less time than this has not failed by running out of it.
 _FAIR_SECONDS = 2.0
-_OPTIONS = [
-    ("grpc.max_send_message_length", -1),
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.enable_retries", 0),
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    # etcd closes a connection that pings more often than every five seconds.
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 5000),
-    ("grpc.http2.max_pings_without_data", 0),
-]
 
 
 class Member:
@@ -44,34 +35,38 @@ class Member:
         self.keys = Keys.read(settings)
         self.address = Address.parse(url, self.keys)
         self._settings = settings
-        self._open()
+        tls = self._current_tls if self.address.tls else None
+        self.channel = Channel(self.address.place, tls, _REQUIRE_LEADER)
 
-    def renew(self) -> None:
-        """Takes up certificates that have changed on disk. For a member that is not connected."""
+    def _current_tls(self) -> ssl.SSLContext:
+        """Each new connection takes up certificates that have changed on disk."""
         with suppress(FlagError):
-            if self.address.tls and (keys := Keys.read(self._settings)) != self.keys:
+            if (keys := Keys.read(self._settings)) != self.keys:
                 log.info("loaded new certificates for etcd at %s", self.url)
-                detach(self.channel.close(_CONNECT_SECONDS))
                 self.keys = keys
-                self._open()
+        return self.keys.tls
 
-    def _open(self) -> None:
-        target = self.address.target
-        if self.address.tls:
-            self.channel = grpc.aio.secure_channel(target, self.keys.credentials(), _OPTIONS)
-        else:
-            self.channel = grpc.aio.insecure_channel(target, _OPTIONS)
-        self.kv = rpc_pb2_grpc.KVStub(self.channel)
-        self.watch = rpc_pb2_grpc.WatchStub(self.channel)
-        self.lease = rpc_pb2_grpc.LeaseStub(self.channel)
-        self.maintenance = rpc_pb2_grpc.MaintenanceStub(self.channel)
+    async def connect(self) -> None:
+        """Raises CallError."""
+        if not self.channel.is_connected:
+            await self.channel.connect(_CONNECT_SECONDS)
 
-    async def connected(self) -> bool:
-        if self.channel.get_state(try_to_connect=True) != grpc.ChannelConnectivity.READY:
-            self.renew()
-            with suppress(TimeoutError, grpc.aio.UsageError):
-                await asyncio.wait_for(self.channel.channel_ready(), _CONNECT_SECONDS)
-        return self.channel.get_state() == grpc.ChannelConnectivity.READY
+    async def call(self, method: str, request: Message, seconds: float) -> Any:
+        """`method` is such as `KV/Range`. Raises CallError or TimeoutError."""
+        reply = await self.channel.unary(path_of(method), request.SerializeToString(), seconds)
+        return _reply_type(method).FromString(reply)
+
+
+def path_of(method: str) -> str:
+    return f"/etcdserverpb.{method}"
+
+
+@cache
+def _reply_type(method: str) -> type[Message]:
+    service, _, name = method.partition("/")
+    return GetMessageClass(
+        pb.DESCRIPTOR.services_by_name[service].methods_by_name[name].output_type
+    )
 
 
 class Members:
@@ -87,7 +82,7 @@ class Members:
             self.on_move()
 
     async def call(
-        self, method: Callable[[Member], Any], request: Any, seconds: float, repeatable: bool = True
+        self, method: str, request: Message, seconds: float, repeatable: bool = True
     ) -> Any:
         """Tries each member in turn, unless the request may have changed something."""
         why = "it cannot be reached"
@@ -95,16 +90,18 @@ class Members:
             member, patience = self.current, min(seconds, time_left())
             if patience <= 0:
                 break
-            if not await member.connected():
+            try:
+                await member.connect()
+            except CallError:
                 self.failed(member, "it cannot be reached")
                 continue
             try:
-                return await method(member)(request, timeout=patience, metadata=REQUIRE_LEADER)
-            except grpc.aio.AioRpcError as error:
-                why = error.details() or error.code().name
+                return await member.call(method, request, patience)
+            except (CallError, TimeoutError) as error:
+                why = str(error) or "it did not answer in time"
                 if refusal := _refusal(why):
                     raise refusal from None
-                if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED and patience < _FAIR_SECONDS:
+                if isinstance(error, TimeoutError) and patience < _FAIR_SECONDS:
                     raise timeout("etcd did not answer within the request's time") from None
                 self.failed(member, why)
                 if "no leader" in why:
