@@ -2,13 +2,14 @@
 
 import codecs
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, dataclass_transform
 
 import msgspec
 
+from kubestage import codec
 from kubestage.api.errors import ApiError
-from kubestage.codec import load_yaml
 from kubestage.flags import FlagError
 
 T = TypeVar("T")
@@ -50,15 +51,17 @@ def read_text(path: str | Path) -> str:
         text = content.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
         raise ConfigError(path, f"byte {error.start} is not UTF-8") from None
-    return re.sub(r"\r+\n?", "\n", text)
+    return re.sub(r"\r+\n|\r", "\n", text)
 
 
 def load(path: str | Path) -> Any:
     """The file's one document."""
     try:
-        documents = [each for each in load_yaml(read_text(path)) if each is not None]
+        documents, duplicates = _parse(read_text(path))
     except ApiError as error:
         raise ConfigError(path, error.message) from None
+    if duplicates:
+        raise ConfigError(path, f"{duplicates[0]}: one of its values would be lost")
     if len(documents) != 1:
         raise ConfigError(path, f"expected one document, found {len(documents)}")
     return documents[0]
@@ -77,6 +80,16 @@ def convert(value: Any, shape: type[T], path: str | Path, place: str = "") -> T:
 def beside(path: str | Path, named: str) -> Path:
     """A file that the one at `path` names, perhaps relative to itself."""
     return Path(path).parent / named
+
+
+def _parse(text: str) -> tuple[list[Any], list[str]]:
+    """The documents, and the keys that are given twice. YAML lacks some of JSON's escapes."""
+    if text.lstrip().startswith("{"):
+        with suppress(ApiError):
+            parsed = codec.parse(text.encode(), codec.JSON)
+            return [parsed.value], parsed.duplicates
+    duplicates: list[str] = []
+    return codec.load_yaml(text, duplicates), duplicates
 
 
 def _without_nulls(value: Any) -> Any:

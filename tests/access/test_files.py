@@ -30,6 +30,7 @@ SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "blank-rows": lambda text: ("\n" + text.replace("\n", " \n\n  \n")).encode(),
 }
 
@@ -48,7 +49,36 @@ def test_token_file_from_a_spreadsheet(tmp_path):
     assert (user.name, user.uid, user.groups) == ("ann", "1", ["a", "b", "system:authenticated"])
 
 
+def test_a_header_row_is_no_credential(tmp_path):
+    (path := tmp_path / "tokens").write_text("Token,User,UID,Groups\n" + TOKENS)
+    assert list(TokenFile(str(path)).callers) == ["t1", "t2"]
+
+
+@pytest.mark.parametrize(
+    ("content", "value"),
+    [
+        (b"key: 'one\r\r  two'\r", "one\ntwo"),
+        (b"key: 'one\r\r\n  two'\r\r\n", "one two"),
+        (b' {"key": "\\ud83d\\ude00"}', "\U0001f600"),
+        (b"{key: flow}", "flow"),
+    ],
+)
+def test_values(tmp_path, content, value):
+    (path := tmp_path / "file").write_bytes(content)
+    assert configfile.load(path) == {"key": value}
+
+
+@pytest.mark.parametrize("text", ["a:\n  key: 1\n  key: 2\n", '{"a": {"key": 1, "key": 2}}'])
+def test_a_key_given_twice_is_refused(tmp_path, text):
+    (path := tmp_path / "file").write_text(text)
+    with pytest.raises(FlagError, match=r'duplicate field "a\.key"'):
+        configfile.load(path)
+
+
 WRONG = [
+    ("authn", "token-auth-file", "Our secret list,,\n" + TOKENS, "line 1: .*name, is empty"),
+    ("authn", "token-auth-file", "secret;ann;1;a,b,c", "line 1: .*not semicolons"),
+    ("authn", "token-auth-file", 'secret,ann,1,"a\nt2,bob,2,b"', "line 2: .*past its line"),
     ("authn", "token-auth-file", TOKENS + "secret;ann;1", "line 3: expected token,user,uid"),
     ("authn", "token-auth-file", 'secret,ann,1,"a', "line 1: unexpected end"),
     ("authn", "client-ca-file", "text", "no PEM certificate"),
