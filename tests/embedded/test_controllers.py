@@ -40,9 +40,7 @@ def test_a_namespace_keeps_a_default_service_account(kube, kube_namespace):
 
 def test_a_namespace_goes_once_all_that_is_in_it_has(kube, kube_namespace):
     kube.apply(WIDGETS)
-    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    contents = [pod("a"), widget("a"), manifest("v1", "PersistentVolumeClaim", "a", spec=spec)]
-    contents = [kube.apply(obj, kube_namespace) for obj in contents]
+    contents = [kube.apply(obj, kube_namespace) for obj in (pod("a"), widget("a"), claim("a"))]
     held = kube.apply(config_map("held", metadata=HOLD), kube_namespace)
     elsewhere = kube.apply(widget("a"))
     namespace = kube.request("DELETE", f"/api/v1/namespaces/{kube_namespace}")
@@ -133,3 +131,59 @@ def test_a_quota_is_counted_enforced_and_given_back(kube):
     delete(kube, first)
     uses("0")
     kube.apply(pod("second", cpu="600m"))
+
+
+def claim(name, **spec):
+    size = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    return manifest("v1", "PersistentVolumeClaim", name, spec=size | spec)
+
+
+def volume(name, **spec):
+    size = {"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"}}
+    source = {"csi": {"driver": "disk.example.com", "volumeHandle": name}}
+    return manifest("v1", "PersistentVolume", name, spec=size | source | spec)
+
+
+def attributes_class(name):
+    settings = {"driverName": "disk.example.com", "parameters": {"speed": "fast"}}
+    return manifest("storage.k8s.io/v1", "VolumeAttributesClass", name, **settings)
+
+
+def assert_only_the_unused_goes(kube, used, unused):
+    # Deletions are settled in order, so by the time the second goes the first has been judged.
+    delete(kube, used)
+    delete(kube, unused)
+    gone(kube, unused)
+    assert "deletionTimestamp" in metadata_of(kube, used)
+
+
+def test_a_claim_stays_while_a_scheduled_pod_mounts_it(kube):
+    def mounting(name, **spec):
+        user, source = pod(name), {"persistentVolumeClaim": {"claimName": name}}
+        user["spec"] |= {"volumes": [{"name": "data", **source}], **spec}
+        return kube.apply(user)
+
+    used, unused = kube.apply(claim("used")), kube.apply(claim("unscheduled"))
+    user = mounting("used", nodeName="node")
+    mounting("unscheduled")
+    assert_only_the_unused_goes(kube, used, unused)
+    kube.request("DELETE", kube.path(user), {"gracePeriodSeconds": 0})
+    gone(kube, used)
+
+
+def test_a_volume_stays_while_it_is_bound(kube):
+    used, unused = kube.apply(volume("used")), kube.apply(volume("unused"))
+    status = f"{kube.path(used)}/status"
+    kube.request("PATCH", status, {"status": {"phase": "Bound"}})
+    assert_only_the_unused_goes(kube, used, unused)
+    kube.request("PATCH", status, {"status": {"phase": "Released"}})
+    gone(kube, used)
+
+
+@pytest.mark.parametrize("make", [claim, volume])
+def test_an_attributes_class_stays_while_it_is_named(kube, make):
+    used, unused = kube.apply(attributes_class("used")), kube.apply(attributes_class("unused"))
+    user = kube.apply(make("user", volumeAttributesClassName="used"))
+    assert_only_the_unused_goes(kube, used, unused)
+    delete(kube, user)
+    gone(kube, user, used)
