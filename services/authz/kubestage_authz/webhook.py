@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import orjson
@@ -75,10 +76,16 @@ def _spec(access: Access) -> Object:
     return {"resourceAttributes": attributes | _selectors(access), **spec}
 
 
+def _without_empty(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_empty(item) for key, item in value.items() if item}
+    return [_without_empty(item) for item in value] if isinstance(value, list) else value
+
+
 def _as_sent(spec: Object, api_version: str) -> Object:
     sent = {key: value for key, value in spec.items() if value}
     for target in sent.keys() & {"resourceAttributes", "nonResourceAttributes"}:
-        sent[target] = {key: value for key, value in sent[target].items() if value}
+        sent[target] = _without_empty(sent[target])
     if api_version.endswith("v1beta1") and "groups" in sent:
         sent["group"] = sent.pop("groups")
     return sent
