@@ -38,11 +38,10 @@ class Escalation:
 
     @asynccontextmanager
     async def of_role(self, new: Object, old: Object | None, write: Write) -> AsyncIterator[None]:
-        # As for `create`, a right that is limited to some names does not cover a new object.
-        name = write.name if old else ""
+        # As for `create`, a right that is limited to some names does not cover a POST.
         if not (
             _is_exempt(new, old, write)
-            or await self._may("escalate", write.resource.plural, name, write)
+            or await self._may("escalate", write.resource.plural, write.url_name, write)
         ):
             await self._require(new.get("rules") or (), new, write)
             # Aggregation can gather any rule in the cluster.
