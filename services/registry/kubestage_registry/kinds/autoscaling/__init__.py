@@ -4,7 +4,6 @@ from kubestage_registry.api import Api
 from kubestage_registry.kinds.autoscaling import rules, versions
 from kubestage_registry.kinds.autoscaling.table import TABLE
 from kubestage_registry.rules import updating
-from kubestage_registry.rules.defaults import defaults
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.versions import judged_as
 from kubestage_registry.strategy import Update, keep_spec
@@ -19,9 +18,7 @@ _V2 = kind(
     rechecks_prefix=False,
     table=TABLE,
 )
-_V1 = judged_as(
-    _V2, versions.to_v2, versions.to_v1, defaults=defaults(spec=defaults(minReplicas=1))
-)
+_V1 = judged_as(_V2, versions.to_v2, versions.to_v1, defaults=versions.set_v1_defaults)
 
 
 def install(api: Api) -> None:

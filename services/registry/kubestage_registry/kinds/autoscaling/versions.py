@@ -162,5 +162,11 @@ def to_v2(autoscaler: Object) -> Object:
     return conform(newer, _V2)
 
 
+def set_v1_defaults(autoscaler: Object) -> None:
+    """Converting adds the default CPU target, which its writer must come to own."""
+    autoscaler.setdefault("spec", {}).setdefault("minReplicas", 1)
+    autoscaler.update(to_v1(to_v2(autoscaler)))
+
+
 def convert(autoscaler: Object, api_version: str) -> Object:
     return to_v2(autoscaler) if api_version == _V2.api_version else to_v1(autoscaler)
