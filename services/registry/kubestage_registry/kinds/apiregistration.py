@@ -9,11 +9,10 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig, timestamp
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
-from kubestage_registry.kinds.statusonly import status_only
 from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.kinds import kind
+from kubestage_registry.rules.kinds import keep_all_but_status, kind
 from kubestage_registry.rules.tables import AGE, NAME, column
-from kubestage_registry.strategy import Create, Table
+from kubestage_registry.strategy import Create, Table, Update
 
 _GROUP = "apiregistration.k8s.io"
 _CRDS = ("apiextensions.k8s.io", "customresourcedefinitions")
@@ -21,11 +20,13 @@ _MANAGED = "kube-aggregator.kubernetes.io/automanaged"
 
 
 def _name_errors(api_service: Object) -> r.Errors:
-    name, spec = api_service["metadata"].get("name", ""), api_service.get("spec") or {}
+    spec = api_service.get("spec") or {}
     wanted = f"{spec.get('version', '')}.{spec.get('group', '')}"
-    if name and name != wanted and not names.path_segment(name):
-        why = f'must be `spec.version+"."+spec.group`: "{wanted}"'
-        yield FieldError.invalid("metadata.name", name, why)
+    for key in ("name", "generateName"):
+        name = api_service["metadata"].get(key)
+        if name and name != wanted and not names.path_segment(name):
+            why = f'must be `spec.version+"."+spec.group`: "{wanted}"'
+            yield FieldError.invalid(f"metadata.{key}", name, why)
 
 
 def _server_errors(spec: Object) -> r.Errors:
@@ -58,6 +59,11 @@ _RULE = r.fields(
     ),
 )
 _CONDITION = r.fields(status=r.always("", r.one_of("True", "False", "Unknown")))
+_STATUS = Update(
+    keep_all_but_status,
+    r.updating(r.fields(status=r.fields(conditions=r.each(_CONDITION)))),
+    reset_fields=(("spec",), ("metadata",)),
+)
 
 
 def _available(api_service: Object) -> Object:
@@ -94,7 +100,7 @@ def _available_cell(api_service: Object) -> str:
 API_SERVICE = kind(
     _RULE,
     create=Create(_mark_local, _RULE),
-    subresources={"status": status_only(r.fields(conditions=r.each(_CONDITION)))},
+    subresources={"status": _STATUS},
     name=names.path_segment,
     prefixed_finalizers=False,
     unconditional_update=False,

@@ -1,12 +1,12 @@
 """Where a Service's traffic goes: core Endpoints, and discovery.k8s.io's EndpointSlices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
-from kubestage_registry.rules.cidrs import endpoint_ip
+from kubestage_registry.rules.cidrs import endpoint_ip, is_canonical_ip
 from kubestage_registry.rules.defaults import defaults, for_each
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, NONE, column
@@ -30,9 +30,7 @@ def _subset_errors(subset: Object) -> r.Errors:
 
 
 _addresses = r.each(r.fields(ip=endpoint_ip, hostname=r.dns_label, nodeName=r.dns_subdomain))
-_port = r.fields(
-    name=r.optional(r.dns_label), protocol=r.required(r.protocol), appProtocol=r.qualified_name
-)
+_port = r.fields(name=r.optional(r.dns_label), protocol=r.protocol, appProtocol=r.qualified_name)
 
 
 def _endpoints_warnings(endpoints: Object) -> Iterator[str]:
@@ -79,7 +77,10 @@ def _ips_of(version: int) -> r.Rule:
         return address is None or address.version == version
 
     family = r.must(in_family, f"must be an IPv{version} address")
-    return r.all_of(r.each(r.when(in_family, endpoint_ip)), r.each(family, indexed=False))
+    canonical = r.must(
+        lambda text: version == 4 or is_canonical_ip(text), "must be in canonical form"
+    )
+    return r.all_of(r.each(r.first_of(endpoint_ip, canonical)), r.each(family, indexed=False))
 
 
 _domain_name = r.required(
@@ -104,11 +105,16 @@ _endpoint = r.fields(
     hints=r.fields(forZones=_hints(r.label_value), forNodes=_hints(r.dns_subdomain)),
 )
 _SLICE = r.fields(
-    r.by("addressType", _ADDRESS_TYPES),
     addressType=r.required(r.one_of(*_ADDRESS_TYPES)),
     endpoints=r.first_of(r.max_items(1000), r.each(_endpoint)),
     ports=r.first_of(r.max_items(20_000), r.all_of(r.unique("name"), r.each(_port))),
 )
+_typed_addresses = r.by("addressType", _ADDRESS_TYPES)
+
+
+def _changed_addresses(new: Object, old: Object) -> Iterable[FieldError]:
+    """What was stored under a more lenient rule may stay."""
+    return _typed_addresses(new) if new.get("endpoints") != old.get("endpoints") else ()
 
 
 def _drop_topology(new: Object, *_: object) -> None:
@@ -146,9 +152,11 @@ def _slice_addresses(endpoint_slice: Object) -> str:
 
 ENDPOINT_SLICE = kind(
     _SLICE,
-    create=Create(_drop_topology, _SLICE, _slice_warnings),
+    create=Create(_drop_topology, r.all_of(_SLICE, _typed_addresses), _slice_warnings),
     update=Update(
-        _drop_changed_topology, r.updating(_SLICE, r.immutable("addressType")), _slice_warnings
+        _drop_changed_topology,
+        r.updating(_SLICE, _changed_addresses, r.immutable("addressType")),
+        _slice_warnings,
     ),
     defaults=defaults(ports=for_each(defaults(name="", protocol="TCP"))),
     generation=lambda obj: (

@@ -78,12 +78,15 @@ def _pod_range_errors(cidrs: list[str]) -> r.Errors:
 _NODE = r.fields(
     r.at("metadata.annotations", _annotation_errors),
     r.at("metadata.taints", lambda node: _taints(node["spec"].get("taints", ()))),
+    spec=r.fields(podCIDRs=_pod_range_errors),
+    status=r.fields(capacity=_amounts, allocatable=_amounts),
+)
+_NEW_NODE = r.fields(
+    _NODE,
     r.at(
         "status.nodeSwapStatus",
         lambda node: r.fields(capacity=r.positive)(dig(node, "status", "nodeInfo", "swap") or {}),
     ),
-    spec=r.fields(podCIDRs=_pod_range_errors),
-    status=r.fields(capacity=_amounts, allocatable=_amounts),
 )
 
 
@@ -176,7 +179,7 @@ _validate_update = r.updating(_UPDATED_NODE, _change_errors)
 NODE = kind(
     _NODE,
     defaults=_set_defaults,
-    create=Create(_prepare_new, _NODE, _warnings, keeps_status=True),
+    create=Create(_prepare_new, _NEW_NODE, _warnings, keeps_status=True),
     update=Update(_prepare_update, _validate_update, _warnings),
     subresources={"status": Update(_prepare_status, _validate_update)},
     fields={"spec.unschedulable": lambda node: str("unschedulable" in node["spec"]).lower()},

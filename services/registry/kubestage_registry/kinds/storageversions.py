@@ -1,13 +1,16 @@
 """StorageVersions and StorageVersionMigrations: records of how resources are encoded in etcd."""
 
+from collections.abc import Iterable
+
 from kubestage.api import names
 from kubestage.api.fielderrors import FieldError
+from kubestage.api.metadata import unprefixed_finalizer_errors
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
 from kubestage_registry.rules.kinds import keep_all_but_status, kind
 from kubestage_registry.rules.tables import AGE, NAME, column, listed, value_at
-from kubestage_registry.strategy import Table, Update
+from kubestage_registry.strategy import Create, Table, Update
 
 _SHOWN = 3
 
@@ -76,8 +79,12 @@ def _servers(version: Object) -> str:
     return f"{shown} + {len(servers) - _SHOWN} more..." if len(servers) > _SHOWN else shown
 
 
+_prefixed = r.fields(
+    metadata=r.fields(finalizers=lambda listed: unprefixed_finalizer_errors(listed, ""))
+)
 STORAGE_VERSION = kind(
     r.fields(),
+    create=Create(validate=_prefixed),
     rechecks_prefix=False,
     name=_name_problems,
     prefixed_finalizers=False,
@@ -111,21 +118,22 @@ def _progress_errors(new: Object, old: Object) -> r.Errors:
         yield from r.immutable("status.resourceVersion")(new, old)
 
 
+def _resource_changes(new: Object, old: Object) -> list[FieldError]:
+    resources = (each["spec"]["resource"] for each in (new, old))
+    return list(r.immutable("group", "version", "resource")(*resources))
+
+
+def _migration_condition(condition: Object) -> Iterable[FieldError]:
+    return r.condition(condition | {"lastTransitionTime": condition.get("lastUpdateTime")})
+
+
 _migration_status = r.fields(
     resourceVersion=r.matches("[0-9]{1,19}", "must be a revision"),
-    conditions=r.all_of(
-        r.unique("type"),
-        r.each(
-            r.fields(
-                lambda each: [e for e in r.condition(each) if e.path != "lastTransitionTime"],
-                type=r.one_of("Failed", "Running", "Succeeded"),
-            )
-        ),
-    ),
+    conditions=r.all_of(r.unique("type"), r.each(_migration_condition)),
 )
 MIGRATION = kind(
     r.fields(spec=r.fields(resource=r.fields(resource=r.required(), version=r.required()))),
-    r.immutable("spec.resource.group", "spec.resource.version", "spec.resource.resource"),
+    _resource_changes,
     unconditional_update=False,
     subresources={
         "status": Update(
@@ -133,7 +141,7 @@ MIGRATION = kind(
         )
     },
     table=Table.of(
-        NAME,
+        column("Name", "The migration's name.", "metadata.name"),
         column(
             "Resource",
             "What is migrated.",

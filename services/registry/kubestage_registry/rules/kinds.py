@@ -51,8 +51,11 @@ def kind(
         "prefixed_finalizers": True,
     }
     strategy = Strategy(**usual | options)
-    if not rechecks_prefix:
-        return strategy
+    return rechecking_prefix(strategy) if rechecks_prefix else strategy
+
+
+def rechecking_prefix(strategy: Strategy) -> Strategy:
+    """For a kind whose updates hold `generateName` to the rule for its names."""
     validate = updating(_prefix_rule(strategy.name), strategy.update.validate)
     return replace(strategy, update=replace(strategy.update, validate=validate))
 

@@ -1,6 +1,6 @@
 """The bindings that put a policy in force."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig
@@ -10,6 +10,7 @@ from kubestage_registry.kinds.admissionregistration.policies import UNSET
 from kubestage_registry.rules import (
     Errors,
     Rule,
+    all_of,
     always,
     dns_subdomain,
     each,
@@ -55,11 +56,11 @@ def _param_ref(binding: Object) -> str:
     return format_label_selector(reference["selector"]) if "selector" in reference else UNSET
 
 
-def _strategy(operations: Sequence[str], **more: Rule) -> Strategy:
+def _strategy(*matches: Rule, **more: Rule) -> Strategy:
     spec = fields(
         policyName=required(dns_subdomain),
         paramRef=_PARAM_REF,
-        matchResources=matching.match_resources(operations),
+        matchResources=all_of(matching.match_resources, *matches),
         **more,
     )
     return kind(
@@ -77,5 +78,7 @@ def _strategy(operations: Sequence[str], **more: Rule) -> Strategy:
     )
 
 
-MUTATING = _strategy(matching.MUTABLE_OPERATIONS)
-VALIDATING = _strategy(matching.OPERATIONS, validationActions=_ACTIONS)
+MUTATING = _strategy(matching.only_mutable)
+_DENY_IF_NOT_FOUND = defaults(spec=defaults(paramRef=defaults(parameterNotFoundAction="Deny")))
+ALPHA_MUTATING = replace(MUTATING, defaults=defaults(MUTATING.defaults, _DENY_IF_NOT_FOUND))
+VALIDATING = _strategy(validationActions=_ACTIONS)

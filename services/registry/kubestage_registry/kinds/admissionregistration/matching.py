@@ -23,8 +23,8 @@ from kubestage_registry.rules import (
 )
 from kubestage_registry.rules.defaults import defaults, for_each
 
-OPERATIONS = ("*", "CONNECT", "CREATE", "DELETE", "UPDATE")
-MUTABLE_OPERATIONS = ("*", "CONNECT", "CREATE", "UPDATE")
+_OPERATIONS = ("*", "CONNECT", "CREATE", "DELETE", "UPDATE")
+_MUTABLE_OPERATIONS = ("*", "CONNECT", "CREATE", "UPDATE")
 
 failure_policy = one_of("Fail", "Ignore")
 match_policy = one_of("Equivalent", "Exact")
@@ -57,25 +57,23 @@ def _overlaps(resources: Sequence[str]) -> Errors:
         yield FieldError.invalid("", resources, "if '*' is present, others must be subresources")
 
 
-def rule(operations: Sequence[str] = OPERATIONS) -> Rule:
-    return fields(
-        operations=required(_star_alone, each(one_of(*operations))),
-        apiGroups=required(_star_alone),
-        apiVersions=required(_star_alone, each(required())),
-        resources=required(each(required()), _overlaps),
-        resourceNames=all_of(each(path_segment), unique()),
-        scope=one_of("*", "Cluster", "Namespaced"),
-    )
-
-
-def match_resources(operations: Sequence[str] = OPERATIONS) -> Rule:
-    return fields(
-        matchPolicy=match_policy,
-        namespaceSelector=label_selector,
-        objectSelector=label_selector,
-        resourceRules=each(rule(operations)),
-        excludeResourceRules=each(rule()),
-    )
+rule = fields(
+    operations=required(_star_alone, each(one_of(*_OPERATIONS))),
+    apiGroups=required(_star_alone),
+    apiVersions=required(_star_alone, each(required())),
+    resources=required(each(required()), _overlaps),
+    resourceNames=all_of(each(path_segment), unique()),
+    scope=one_of("*", "Cluster", "Namespaced"),
+)
+match_resources = fields(
+    matchPolicy=match_policy,
+    namespaceSelector=label_selector,
+    objectSelector=label_selector,
+    resourceRules=each(rule),
+    excludeResourceRules=each(rule),
+)
+_mutable = fields(operations=each(one_of(*_MUTABLE_OPERATIONS), indexed=False))
+only_mutable = fields(resourceRules=each(_mutable, indexed=False))
 
 
 def compiles(build: Callable[[str], object]) -> Rule:

@@ -32,9 +32,9 @@ from kubestage_registry.rules import (
     updating,
 )
 from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.kinds import spec_of
+from kubestage_registry.rules.kinds import keep_all_but_status, rechecking_prefix, spec_of
 from kubestage_registry.rules.tables import AGE, NAME, column
-from kubestage_registry.strategy import Create, Strategy, Table, Update, Write, keep_spec
+from kubestage_registry.strategy import Create, Strategy, Table, Update
 
 UNSET = "<unset>"
 _LONGEST_AUDIT_EXPRESSION = 5 << 10
@@ -99,7 +99,7 @@ def _validating(compiler: AdmissionCompiler, name: str) -> Rule:
     few = must(lambda items: len(items) <= 20, "must not have more than 20 items")
     return fields(
         needs_either,
-        matchConstraints=_constraints(matching.OPERATIONS),
+        matchConstraints=_constraints(),
         validations=each(validation),
         auditAnnotations=all_of(few, each(annotation), unique("key")),
     )
@@ -121,7 +121,7 @@ def _mutating(compiler: AdmissionCompiler, name: str) -> Rule:
         "JSONPatch": patch("jsonPatch", compiler.json_patch, "applyConfiguration"),
     }
     return fields(
-        matchConstraints=_constraints(matching.MUTABLE_OPERATIONS),
+        matchConstraints=_constraints(matching.only_mutable),
         mutations=required(
             each(by("patchType", types, fields(patchType=required(one_of(*types)))))
         ),
@@ -129,8 +129,8 @@ def _mutating(compiler: AdmissionCompiler, name: str) -> Rule:
     )
 
 
-def _constraints(operations: tuple[str, ...]) -> Rule:
-    return required(matching.match_resources(operations), fields(resourceRules=required()))
+def _constraints(*more: Rule) -> Rule:
+    return required(matching.match_resources, *more, fields(resourceRules=required()))
 
 
 _PARAM_KIND = fields(
@@ -140,12 +140,6 @@ _WARNING = fields(fieldRef=required(), warning=required())
 _STATUS = fields(
     status=fields(conditions=conditions, typeChecking=fields(expressionWarnings=each(_WARNING)))
 )
-
-
-def _keep_spec_and_metadata(new: Object, old: Object, write: Write) -> None:
-    keep_spec(new, old, write)
-    for key in ("labels", "annotations", "finalizers", "ownerReferences"):
-        new["metadata"][key] = old["metadata"].get(key)
 
 
 def _param_kind(policy: Object) -> str:
@@ -169,10 +163,8 @@ def _strategy(own_rule: Callable[[AdmissionCompiler, str], Rule], counted: str) 
         )
         return under("spec", rule(spec))
 
-    status = Update(
-        _keep_spec_and_metadata, updating(_STATUS), reset_fields=(("spec",), ("metadata",))
-    )
-    return Strategy(
+    status = Update(keep_all_but_status, updating(_STATUS), reset_fields=(("spec",), ("metadata",)))
+    usual = Strategy(
         defaults=defaults(
             spec=defaults(failurePolicy="Fail", matchConstraints=matching.default_match_resources)
         ),
@@ -193,6 +185,7 @@ def _strategy(own_rule: Callable[[AdmissionCompiler, str], Rule], counted: str) 
             AGE,
         ),
     )
+    return rechecking_prefix(usual)
 
 
 MUTATING = _strategy(_mutating, "mutations")

@@ -22,6 +22,7 @@ from kubestage_registry.rules import (
     under,
 )
 from kubestage_registry.rules.defaults import defaults, for_each
+from kubestage_registry.rules.kinds import rechecking_prefix
 from kubestage_registry.rules.tables import AGE, NAME, column
 from kubestage_registry.rules.webhooks import client_config_errors
 from kubestage_registry.strategy import Create, Strategy, Table, Update
@@ -42,7 +43,7 @@ _three_parts = must(lambda name: name.count(".") > 1, "must be a domain with thr
 _WEBHOOK = fields(
     name=required(first_of(dns_subdomain, _three_parts)),
     clientConfig=always({}, client_config_errors),
-    rules=each(matching.rule()),
+    rules=each(matching.rule),
     failurePolicy=matching.failure_policy,
     matchPolicy=matching.match_policy,
     reinvocationPolicy=matching.reinvocation_policy,
@@ -68,7 +69,7 @@ def _strategy(**more_defaults: str) -> Strategy:
     count = column(
         "Webhooks", "How many it has.", lambda obj: len(obj.get("webhooks") or ()), type="integer"
     )
-    return Strategy(
+    usual = Strategy(
         defaults=defaults(webhooks=for_each(webhook)),
         generation=lambda obj: obj.get("webhooks"),
         create=Create(validate=_CONFIGURATION),
@@ -76,6 +77,7 @@ def _strategy(**more_defaults: str) -> Strategy:
         unconditional_update=False,
         table=Table.of(NAME, count, AGE),
     )
+    return rechecking_prefix(usual)
 
 
 MUTATING = _strategy(reinvocationPolicy="Never")

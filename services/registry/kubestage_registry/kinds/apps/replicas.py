@@ -20,6 +20,7 @@ from kubestage_registry.rules import (
     updating,
 )
 from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.rules.kinds import rechecking_prefix
 from kubestage_registry.rules.tables import AGE, NAME, Cell, labels_text
 from kubestage_registry.strategy import (
     Column,
@@ -74,7 +75,6 @@ def _strategy(spec: Rule, *frozen: str) -> Strategy:
             if_changed(spec_of, TEMPLATE.warnings),
         ),
         subresources={"status": Update(_prepare_status, _status)},
-        fields={"status.replicas": lambda obj: str(obj["status"].get("replicas", 0))},
         table=_table(common.SELECTOR),
     )
 
@@ -99,12 +99,14 @@ def replication_controller(template: Rule) -> Strategy:
     spec = fields(
         _matches_template, selector=required(), template=required(template, common.runs_for_ever)
     )
-    return replace(
+    usual = replace(
         _strategy(spec),
         defaults=defaults(_defaults, _labels_from_template),
         delete=Delete(orphans_by_default=True),
+        fields={"status.replicas": lambda obj: str(obj["status"].get("replicas", 0))},
         scale=Scale(
             selector=lambda obj: format_label_selector({"matchLabels": obj["spec"].get("selector")})
         ),
         table=_table((common.SELECTOR[0], lambda obj: labels_text(obj["spec"].get("selector")))),
     )
+    return rechecking_prefix(usual)

@@ -10,6 +10,7 @@ from kubestage_registry.rules import (
     non_negative,
     updating,
 )
+from kubestage_registry.rules.kinds import rechecking_prefix
 from kubestage_registry.rules.tables import AGE, NAME, NONE, column
 from kubestage_registry.strategy import Create, Strategy, Table, Update
 
@@ -29,7 +30,7 @@ def _controller(revision: Object) -> str:
     return NONE
 
 
-STRATEGY = Strategy(
+_USUAL = Strategy(
     prefixed_finalizers=True,
     create=Create(validate=all_of(_numbered, _holds_an_object)),
     update=Update(validate=updating(_numbered, immutable("data"))),
@@ -40,3 +41,4 @@ STRATEGY = Strategy(
         AGE,
     ),
 )
+STRATEGY = rechecking_prefix(_USUAL)

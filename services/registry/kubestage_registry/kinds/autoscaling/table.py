@@ -2,7 +2,7 @@
 
 from kubestage.api.objects import Object, dig
 from kubestage_registry.kinds.autoscaling.rules import SOURCES
-from kubestage_registry.rules.tables import AGE, NAME, NONE, column
+from kubestage_registry.rules.tables import AGE, NAME, NONE, column, value_at
 from kubestage_registry.strategy import Table
 
 _SHOWN = 2
@@ -38,7 +38,7 @@ TABLE = Table.of(
     column("Reference", "What it scales.", _reference),
     column("Targets", "Each metric's value, and its target.", _targets),
     column("MinPods", "The fewest replicas.", lambda obj: str(obj["spec"]["minReplicas"])),
-    column("MaxPods", "The most replicas.", "spec.maxReplicas", type="integer"),
-    column("Replicas", "The replicas that it last saw.", "status.currentReplicas", type="integer"),
+    column("MaxPods", "The most replicas.", value_at("spec.maxReplicas", 0)),
+    column("Replicas", "The replicas that it last saw.", value_at("status.currentReplicas", 0)),
     AGE,
 )

@@ -92,22 +92,26 @@ def _issue_problems(request: Object) -> Iterator[tuple[str, str]]:
         yield "beginRefreshAt", "must be at least ten minutes inside the certificate's life"
 
 
-_answer = r.fields(
-    conditions=r.all_of(
-        r.conditions,
-        r.each(r.fields(type=r.one_of(*_ANSWERS), status=r.one_of("True"))),
-        r.must(lambda conditions: len(conditions) < 2, "there may be only one answer"),
-    )
-)
+def _answer_errors(conditions: list[Object]) -> r.Errors:
+    yield from r.under("status.conditions", r.conditions(conditions))
+    rule = r.fields(type=r.one_of(*_ANSWERS), status=r.one_of("True"))
+    for index, condition in enumerate(conditions):
+        path = f"status.conditions.[{index}]"  # as the reference spells it
+        yield from r.under(path, rule(condition))
+        if index and condition["type"] in _ANSWERS:
+            why = "there may be only one answer"
+            yield FieldError.invalid(f"{path}.type", condition["type"], why)
+
+
 _dated = r.fields(notBefore=r.required(), notAfter=r.required(), beginRefreshAt=r.required())
 
 
 def _status_errors(new: Object, old: Object) -> list[FieldError]:
     status = new["status"]
+    if errors := list(_answer_errors(status.get("conditions", []))):
+        return errors
     if _state(old) != "Pending":
         return list(r.immutable("status")(new, old))
-    if errors := r.under("status", _answer(status)):
-        return errors
     if _state(new) != "Issued":
         only_conditions = r.must(lambda each: each.keys() <= {"conditions"}, "nothing is issued")
         return r.under("status", only_conditions(status))

@@ -78,7 +78,6 @@ PRIORITY_LEVEL = kind(
         spec=r.always({}, _SPEC),
     ),
     subresources={"status": STATUS_UPDATE},
-    prefixed_finalizers=False,
     generation=spec_of,
     defaults=defaults(
         spec=defaults(

@@ -90,10 +90,9 @@ def _first_is_exempt(flow_schema: Object) -> r.Errors:
         yield FieldError.invalid("spec.matchingPrecedence", 1, why)
 
 
-_DISTINGUISHER = r.one_of("ByNamespace", "ByUser")
 _SPEC = r.fields(
     matchingPrecedence=r.between(1, 10000),
-    distinguisherMethod=lambda method: _DISTINGUISHER(method.get("type", "")),
+    distinguisherMethod=r.fields(type=r.always("", r.one_of("ByNamespace", "ByUser"))),
     priorityLevelConfiguration=r.always({}, r.fields(name=r.required(r.dns_subdomain))),
     rules=r.each(
         r.fields(
@@ -128,7 +127,6 @@ _TABLE = Table.of(
 FLOW_SCHEMA = kind(
     r.fields(_first_is_exempt, fixed(SCHEMAS), spec=r.always({}, _SPEC)),
     subresources={"status": STATUS_UPDATE},
-    prefixed_finalizers=False,
     generation=spec_of,
     defaults=defaults(defaults(spec={}), spec=_fill_precedence),
     table=replace(

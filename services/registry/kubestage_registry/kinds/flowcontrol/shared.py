@@ -7,10 +7,19 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.kinds.flowcontrol.builtin import MANDATORY
-from kubestage_registry.kinds.statusonly import status_only
+from kubestage_registry.strategy import Update, Write, keep_spec
 
-STATUS_UPDATE = status_only(
-    r.fields(conditions=r.all_of(r.unique("type"), r.each(r.fields(type=r.required()))))
+
+def _keep_the_rest(new: Object, old: Object, write: Write) -> None:
+    keep_spec(new, old, write)
+    new["metadata"] = old["metadata"] | {"managedFields": new["metadata"].get("managedFields", [])}
+
+
+_CONDITIONS = r.all_of(r.unique("type"), r.each(r.fields(type=r.required())))
+STATUS_UPDATE = Update(
+    _keep_the_rest,
+    r.updating(r.fields(status=r.fields(conditions=_CONDITIONS))),
+    reset_fields=(("spec",), ("metadata",)),
 )
 
 

@@ -1,5 +1,7 @@
 """IPAddresses and ServiceCIDRs: the records of Service allocation."""
 
+from dataclasses import replace
+
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
@@ -19,6 +21,7 @@ def _parent(address: Object) -> str:
     return "/".join(filter(None, (resource, parent.get("namespace"), parent["name"])))
 
 
+_ADDRESSES = Table.of(NAME, column("ParentRef", "What holds the address.", _parent), AGE)
 IP_ADDRESS = kind(
     r.fields(
         spec=r.fields(
@@ -34,7 +37,8 @@ IP_ADDRESS = kind(
     ),
     r.immutable("spec.parentRef"),
     name=_address_problems,
-    table=Table.of(NAME, column("ParentRef", "What holds the address.", _parent)),
+    # As in kube-apiserver, a row ends with an age that has no column.
+    table=replace(_ADDRESSES, columns=_ADDRESSES.columns[:-1]),
 )
 
 

@@ -32,6 +32,7 @@ _STATUS_LISTS = ("containerStatuses", "initContainerStatuses", "ephemeralContain
 
 def _prepare(new: Object, old: Object, write: Write) -> None:
     new["spec"] = old["spec"]
+    new["metadata"].pop("deletionTimestamp", None)
     new["metadata"].pop("ownerReferences", None)
     if "ownerReferences" in old["metadata"]:
         new["metadata"]["ownerReferences"] = old["metadata"]["ownerReferences"]

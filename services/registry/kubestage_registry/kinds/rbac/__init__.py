@@ -51,6 +51,7 @@ def install(api: Api) -> None:
     ):
         strategy = Strategy(
             name=names.path_segment,
+            prefixed_finalizers=True,
             create=Create(validate=role),
             update=Update(validate=update),
             create_on_update=True,
@@ -64,6 +65,7 @@ def install(api: Api) -> None:
         strategy = Strategy(
             defaults=_binding_defaults,
             name=names.path_segment,
+            prefixed_finalizers=True,
             create=Create(validate=binding),
             update=Update(validate=updating(binding, immutable("roleRef"))),
             create_on_update=True,

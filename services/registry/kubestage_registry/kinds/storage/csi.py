@@ -140,11 +140,6 @@ CSI_STORAGE_CAPACITY = kind(
     r.immutable("nodeTopology", "storageClassName"),
     warn=_capacity_warnings,
     unconditional_update=False,
-    table=Table.of(
-        NAME,
-        column("StorageClassName", "Its StorageClass.", "storageClassName"),
-        column("Capacity", "The space that is free.", value_at("capacity", "<unset>")),
-    ),
 )
 
 
@@ -190,7 +185,10 @@ VOLUME_ATTACHMENT = kind(
     delete=_RETURNED,
     table=Table.of(
         NAME,
-        column("Attacher", "Its CSI driver.", "spec.attacher"),
+        (
+            Column("Attacher", format="name", description="Its CSI driver."),
+            value_at("spec.attacher"),
+        ),
         column("PV", "Its PersistentVolume.", "spec.source.persistentVolumeName"),
         column("Node", "The node to attach to.", "spec.nodeName"),
         _switch("Attached", "Whether that is done.", "status.attached"),

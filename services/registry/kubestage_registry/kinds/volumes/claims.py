@@ -25,6 +25,7 @@ from kubestage_registry.rules import (
     under,
 )
 from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.rules.kinds import rechecking_prefix
 from kubestage_registry.rules.resources import differences, is_native, round_resources
 from kubestage_registry.rules.tables import AGE, NAME, column, listed, value_at
 from kubestage_registry.strategy import Create, Delete, Strategy, Table, Update, Write, keep_spec
@@ -248,7 +249,7 @@ VOLUME_MODE = column(
     "VolumeMode", "Filesystem or Block.", value_at("spec.volumeMode", "<unset>"), wide=True
 )
 
-STRATEGY = Strategy(
+_USUAL = Strategy(
     defaults=claim_defaults,
     prefixed_finalizers=True,
     create=Create(_prepare_create, _claim, _warnings),
@@ -275,3 +276,4 @@ STRATEGY = Strategy(
         VOLUME_MODE,
     ),
 )
+STRATEGY = rechecking_prefix(_USUAL)

@@ -25,6 +25,7 @@ from kubestage_registry.rules import (
     when,
 )
 from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.rules.kinds import rechecking_prefix
 from kubestage_registry.rules.placement import RENAMED_LABELS, node_selector, node_term_warnings
 from kubestage_registry.rules.resources import round_resources
 from kubestage_registry.rules.tables import AGE, NAME, column, value_at
@@ -70,9 +71,22 @@ _SOURCES = (
     *("vsphereVolume", "photonPersistentDisk", "portworxVolume", "azureDisk", "scaleIO", "local"),
     *("storageos", "csi"),
 )
-_source = sources.one_source(
-    {key: all_of(*filter(None, (sources.SHARED.get(key), _MORE.get(key)))) for key in _SOURCES}
-)
+_SOURCE_RULES = {
+    key: all_of(*filter(None, (sources.SHARED.get(key), _MORE.get(key)))) for key in _SOURCES
+}
+_one_source = sources.one_source(_SOURCE_RULES)
+
+
+def _first_source(spec: Object) -> str:
+    return next((key for key in _SOURCES if key in spec), "")
+
+
+def _source(spec: Object) -> Errors:
+    # kube-apiserver stores a flexVolume beside an earlier source, so such a volume may exist.
+    if "flexVolume" in spec and _first_source(spec) != "flexVolume":
+        spec = dict(spec)
+        yield from under("flexVolume", _SOURCE_RULES["flexVolume"](spec.pop("flexVolume")))
+    yield from _one_source(spec)
 
 
 def _only_storage(capacity: Object | None) -> Errors:
@@ -83,7 +97,7 @@ def _only_storage(capacity: Object | None) -> Errors:
 
 
 def _local_has_a_node(spec: Object) -> Errors:
-    if "local" in spec and "nodeAffinity" not in spec:
+    if _first_source(spec) == "local" and "nodeAffinity" not in spec:
         yield FieldError.required("nodeAffinity", "Local volume requires node affinity")
 
 
@@ -209,7 +223,7 @@ def _claim_text(volume: Object) -> str:
     return "" if claim is None else f"{claim.get('namespace', '')}/{claim.get('name', '')}"
 
 
-STRATEGY = Strategy(
+_USUAL = Strategy(
     defaults=defaults(spec=spec_defaults, status=defaults(phase="Pending")),
     prefixed_finalizers=True,
     create=Create(_prepare_create, _volume, _warnings),
@@ -238,3 +252,4 @@ STRATEGY = Strategy(
         claims.VOLUME_MODE,
     ),
 )
+STRATEGY = rechecking_prefix(_USUAL)
