@@ -125,7 +125,8 @@ def main():
     if unseeded := sorted({each.kind for each in served if each not in seeded}):
         print(f"kinds with a version that has no seed: {', '.join(unseeded)}")
     total = report.total
-    agrees = not total["refused"] and total["differ"] <= total["cases"] * (1 - _NEEDED_AGREEMENT)
+    faults = total["refused"] + total["our 500"]
+    agrees = not faults and total["differ"] <= total["cases"] * (1 - _NEEDED_AGREEMENT)
     return int(not (finished and agrees))
 
 

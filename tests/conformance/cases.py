@@ -159,6 +159,14 @@ def _selector_cases(seed):
             yield Case("select", ((path, None),))
 
 
+def _stalls_the_reference(seed, case):
+    """It tries every address in the range for a Service with no name, for minutes."""
+    spec = seed.manifest.get("spec", {})
+    is_nameless = case.operation == "create" and case.field == "metadata"
+    needs_address = "clusterIP" not in spec and spec.get("type") != "ExternalName"
+    return seed.resource.kind == "Service" and is_nameless and needs_address
+
+
 def generate(seeds, examples, random_seed=0):
     """Pairs of a seed and its cases."""
     met, held = defaultdict(set), defaultdict(set)
@@ -171,4 +179,5 @@ def generate(seeds, examples, random_seed=0):
         for site in walk.sites(seed.struct, seed.manifest):
             chance = random.Random(f"{random_seed} {seed.kind} {seed.name} {site.path}")
             cases += _site_cases(site, seed, chance)
+        cases = [case for case in cases if not _stalls_the_reference(seed, case)]
         yield seed, list({case.key: case for case in cases}.values())

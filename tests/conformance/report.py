@@ -7,7 +7,7 @@ import orjson
 from tests.conformance.shapes import every_field
 
 _ABSENT = "<absent>"
-_COLUMNS = ("cases", "differ", "refused", "its 500", "warnings")
+_COLUMNS = ("cases", "differ", "refused", "our 500", "its 500", "warnings")
 
 
 def _short(value, limit=110):
@@ -55,6 +55,7 @@ class Report:
             self._reached[seed.kind].add(case.field)
         counts = self.counts[seed.kind]
         counts["cases"] += 1
+        counts["our 500"] += ours["code"] == 500
         if finding := disagreement(ours, theirs):
             counts["differ"] += 1
             counts["refused"] += theirs["code"] < 300 <= ours["code"]
@@ -95,5 +96,6 @@ class Report:
         yield from (row(kind, counts, [kind]) for kind, counts in sorted(self.counts.items()))
         yield row("all", self.total, self.counts)
         yield "refused: those that differ by our refusing what the reference accepts"
+        yield "our 500: cases that we answered with 500, whatever the reference did"
         yield "its 500: those that differ by our answering 4xx to its 500, as meant; not listed"
         yield "warnings: cases that agree, but bring another number of warnings"

@@ -11,7 +11,7 @@ import orjson
 
 from kubestage.api.objects import clone, dig
 from tests.conformance.values import REMOVE
-from tests.harness import NS
+from tests.harness import NS, eventually
 
 _AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 _POLICIES = {"delete-orphan": "Orphan", "delete-foreground": "Foreground"}
@@ -22,6 +22,8 @@ _PICKED = re.compile(
 )
 _AGE = re.compile(r"\b\d+(?:s|m(?:\d+s)?|y(?:\d+d)?)\b")
 _WORKERS = 16
+# A controller in the server gives these a condition. Until it has, the revision may move.
+_CONTROLLED = ("APIService", "FlowSchema")
 
 
 class Connections:
@@ -114,7 +116,13 @@ class Trial:
         if code >= 300:
             return {"code": code, "seed refused": True, "message": content.decode()[:600]}
         self._live = orjson.loads(content)
+        if self._seed.resource.kind in _CONTROLLED:
+            self._live = eventually(self._with_condition, what=f"a condition on {self._url}")
         return None
+
+    def _with_condition(self):
+        live = orjson.loads(self._send("GET", self._url)[1])
+        return dig(live, "status", "conditions") and live
 
     def _remove(self, name=None):
         url = f"{self._collection}/{name}" if name else self._url

@@ -73,4 +73,4 @@ metadata: {name: $NS-migration}
 spec: {resource: {group: example.com, version: v1, resource: things}}
 status:
   resourceVersion: "7"
-  conditions: [{type: Running, status: "True", reason: Started}]
+  conditions: [{type: Running, status: "True", reason: Started, lastUpdateTime: 2020-01-02T03:04:05Z}]
