@@ -4,10 +4,11 @@ APPLY_SEEDS sets how many sequences of each kind are played.
 """
 
 import os
+from itertools import pairwise
 
 import pytest
 
-from tests.harness import eventually
+from tests.harness import Get, eventually
 from tests.patching.sequences import GROUP, WIDGETS, sequence
 
 SEEDS = range(int(os.environ.get("APPLY_SEEDS", "8")))
@@ -29,14 +30,35 @@ def widgets(kubestage, reference):
         server.request("DELETE", server.path(WIDGETS)).ok()
 
 
+def without_revisions(transcript):
+    """Takes them out of the replies, and returns them."""
+    return [each["body"]["metadata"].pop("resourceVersion", None) for each in transcript]
+
+
+def check_agreement(steps, kubestage, reference):
+    """The replies agree, and so does what is stored after each.
+
+    The reference's revision also moves when a write only reorders its managed fields, as one
+    does if a second has ticked over. Ours must move exactly when its object changes.
+    """
+    read = Get(steps[0].obj)
+    with_reads = [each for step in steps for each in (step, read)]
+    ours, theirs = kubestage.play(with_reads), reference.play(with_reads)
+    revisions = without_revisions(ours)
+    without_revisions(theirs)
+    assert ours == theirs
+    moved = [before != after for before, after in pairwise(revisions[1::2])]
+    assert moved == [before != after for before, after in pairwise(theirs[1::2])]
+    for answered, stored in zip(revisions[::2], revisions[1::2], strict=True):
+        assert answered in (None, stored)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("kind", ["deployment", "autoscaler"])
 def test_built_in_kinds(kind, seed, kubestage, reference):
-    steps = sequence(kind, seed)
-    assert kubestage.play(steps) == reference.play(steps)
+    check_agreement(sequence(kind, seed), kubestage, reference)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_custom_resources(seed, widgets, kubestage, reference):
-    steps = sequence("widget", seed)
-    assert kubestage.play(steps) == reference.play(steps)
+    check_agreement(sequence("widget", seed), kubestage, reference)
