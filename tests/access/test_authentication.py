@@ -169,13 +169,21 @@ BOOTSTRAP = {
 }
 
 
+def bootstrap_secret(name, changes):
+    data = {"token-id": name, "token-secret": "0" * 16, "usage-bootstrap-authentication": "true"}
+    secret = manifest("v1", "Secret", f"bootstrap-token-{name}", stringData=data | changes)
+    return secret | {"type": "bootstrap.kubernetes.io/token"}
+
+
 @pytest.mark.parametrize("name", BOOTSTRAP)
 def test_bootstrap_token(flagged, name):
     changes, is_good = BOOTSTRAP[name]
-    data = {"token-id": name, "token-secret": "0" * 16, "usage-bootstrap-authentication": "true"}
-    secret = manifest("v1", "Secret", f"bootstrap-token-{name}", stringData=data | changes)
+    later = f"{name[:5]}0"
     for server in flagged:
-        server.create(secret | {"type": "bootstrap.kubernetes.io/token"}, "kube-system")
+        server.create(bootstrap_secret(name, changes), "kube-system")
+    # The reference learns of Secrets late, but in order.
+    flagged.reference.create(bootstrap_secret(later, {}), "kube-system")
+    eventually(lambda: who(flagged.reference, token=f"{later}.{'0' * 16}") != 401)
     answer = agreed(flagged, lambda s: who(s, token=f"{name}.{'0' * 16}"))
     assert name_of(answer) == (f"system:bootstrap:{name}" if is_good else 401)
 

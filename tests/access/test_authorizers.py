@@ -124,7 +124,11 @@ def test_node(kubestage, reference):
 
         made = [server.create(each, namespace) for each in node_objects(namespace, node)]
         secret = {"verb": "get", "resource": "secrets", "namespace": namespace, "name": "of-pv"}
-        eventually(lambda: may(secret))
+        own = {"verb": "get", "name": node}
+        attachment = own | {"group": "storage.k8s.io", "resource": "volumeattachments"}
+        devices = own | {"group": "resource.k8s.io", "resource": "resourceslices"}
+        # The reference learns of each kind by itself.
+        eventually(lambda: all(map(may, (secret, attachment, devices))))
         assert not (may(secret, node="other") or may(secret, groups=()) or may(secret, node=""))
         questions = filter(may, node_questions(namespace, node))
         answers = [json.dumps(each).replace(namespace, "$NS") for each in questions]
