@@ -2,81 +2,85 @@
 
 import argparse
 import os
-import statistics
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from bench.servers import running
-from bench.work import Figure, Sizes, Work
+from bench.chart import draw
+from bench.data import PODS, SHOPS, prepare
+from bench.figures import Figure, Figures, comparison, cpu_costs
+from bench.lists import lists, memory
+from bench.requests import Requests
+from bench.servers import SERVERS, Subject, etcd_on, running
+from bench.watches import watches
 
-GROUPS = ("gets", "lists", "creates", "updates", "watches")
+_WORK = ("gets", "lists", "watches", "updates", "creates")
+_GROUPS = (*_WORK, "memory", "start")
 
-Figures = dict[str, list[Figure]]
-
-
-def measure(name: str, sizes: Sizes, groups: Sequence[str], repeats: int) -> Figures:
-    figures: Figures = defaultdict(list)
-    with tempfile.TemporaryDirectory() as scratch, running(name, Path(scratch)) as subject:
-        print(f"{name}: storing {sizes.pods:,} pods", file=sys.stderr)
-        work = Work(subject, sizes)
-        for group in [*(each for each in groups for _ in range(repeats)), "footprint"]:
-            print(f"{name}: {group}", file=sys.stderr)
-            for figure in getattr(work, group)():
-                figures[figure.row].append(figure)
-    return figures
+Group = Callable[[], Iterator[Figure]]
 
 
-def _median(figures: Sequence[Figure]) -> float:
-    return statistics.median(figure.value for figure in figures)
-
-
-def _shown(figures: Sequence[Figure]) -> str:
-    def number(value: float) -> str:
-        return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
-
-    values = sorted(figure.value for figure in figures)
-    spread = f" ({number(values[0])} to {number(values[-1])})" if len(values) > 1 else ""
-    return f"{number(_median(figures))} {figures[0].unit}{spread}"
-
-
-def report(ours: Figures, theirs: Figures) -> Iterator[str]:
-    yield "| Work | kubestage | kube-apiserver | Times better |\n|---|---|---|---|"
-    for row, figures in ours.items():
-        ratio = _median(figures) / _median(theirs[row])
-        ratio = ratio if figures[0].unit == "req/s" else 1 / ratio
-        yield f"| {row} | {_shown(figures)} | {_shown(theirs[row])} | {ratio:.2f} |"
-    costs = {
-        row: each[-1].cpu_per_request for row, each in ours.items() if each[-1].cpu_per_request
+def work_groups(subject: Subject, given: argparse.Namespace) -> dict[str, Group]:
+    requests = Requests(subject, given.requests, given.pods)
+    return {
+        "gets": requests.gets,
+        "lists": partial(lists, subject, given.pods),
+        "watches": partial(watches, subject, given.watchers),
+        "updates": requests.updates,
+        "creates": requests.creates,
     }
-    parts = sorted({part for cost in costs.values() for part in cost})
-    yield f"\n| CPU per request, µs | {' | '.join(parts)} | all | kube-apiserver |"
-    yield "|---" * (len(parts) + 3) + "|"
-    for row, cost in costs.items():
-        cells = [
-            *(cost[part] for part in parts),
-            cost.total(),
-            theirs[row][-1].cpu_per_request.total(),
-        ]
-        yield f"| {row} | {' | '.join(f'{cell:,}' for cell in cells)} |"
+
+
+def _work(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:
+    copy_to = prepare(scratch / "data", {PODS: given.pods, SHOPS: given.pods})
+    for name in SERVERS:
+        with etcd_on(copy_to(scratch / name)) as etcd, running(name, scratch, etcd) as subject:
+            for group, rows in work_groups(subject, given).items():
+                for _ in range(given.repeats * (group in given.only)):
+                    yield from ((name, figure) for figure in rows())
+
+
+def _memory(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:
+    copy_to = prepare(scratch / "data", {PODS: 5 * given.pods})
+    for name in SERVERS:
+        # Twenty such lists at once take kube-apiserver longer than the usual minute.
+        patient = "--request-timeout=10m"
+        with etcd_on(copy_to(scratch / name)) as etcd, running(name, scratch, etcd, patient) as it:
+            yield from ((name, figure) for figure in memory(it, 5 * given.pods))
+
+
+def _start(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:
+    for number, name in enumerate(SERVERS * given.repeats):
+        (directory := scratch / str(number)).mkdir(parents=True)
+        with etcd_on(directory) as etcd, running(name, directory, etcd) as subject:
+            yield name, Figure("start to ready", subject.start_seconds, "s", 1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("--pods", type=int, default=10_000, help="how many are listed")
-    parser.add_argument("--requests", type=int, default=4000, help="scales the other rows")
+    parser.add_argument("--pods", type=int, default=10_000, help="memory has five times as many")
+    parser.add_argument("--requests", type=int, default=2000, help="creates; scales other rows")
     parser.add_argument("--watchers", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", action="append", choices=GROUPS)
+    parser.add_argument("--only", action="append", choices=_GROUPS, help="may be repeated")
+    parser.add_argument("--chart", type=Path, default=Path("bench.svg"), help="where it is drawn")
     given = parser.parse_args()
-    sizes, groups = Sizes(given.pods, given.requests, given.watchers), given.only or GROUPS
-    ours, theirs = (
-        measure(each, sizes, groups, given.repeats) for each in ("kubestage", "reference")
-    )
-    print(f"{os.cpu_count()} cores, shared by the server, etcd and the load. Medians and ranges.\n")
-    print(*report(ours, theirs), sep="\n")
+    given.only = given.only or _GROUPS
+    found: dict[str, Figures] = {name: defaultdict(list) for name in SERVERS}
+    for groups, measure in ((_WORK, _work), (["memory"], _memory), (["start"], _start)):
+        if set(groups) & set(given.only):
+            with tempfile.TemporaryDirectory() as scratch:
+                for name, figure in measure(given, Path(scratch)):
+                    print(f"{name}: {figure.row}: {figure.value:,.1f}", file=sys.stderr)
+                    found[name][figure.row].append(figure)
+    ours, theirs = found.values()
+    print(f"{os.cpu_count()} cores, shared by the server, etcd and the load. Medians and ranges.")
+    print("", comparison(ours, theirs), "", cpu_costs(ours, theirs), sep="\n")
+    draw(ours, theirs, given.chart)
+    print(f"\nThe chart is in {given.chart}.")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import re
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,12 +35,10 @@ class Result:
     count: int
     seconds: float = 0.0
     latencies: Sequence[float] = ()
-    """In seconds, sorted."""
+    """In seconds."""
     body_bytes: int = 0
     cpu: Counter[str] = field(default_factory=Counter)
-
-    def percentile(self, share: float) -> float:
-        return self.latencies[min(int(share * self.count), self.count - 1)]
+    is_over: Callable[[], bool] = bool
 
 
 def _command(subject: Subject, load: Load, scratch: Path) -> list[str]:
@@ -64,6 +62,7 @@ def under_way(subject: Subject, load: Load) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as scratch:
         command, before = _command(subject, load, Path(scratch)), subject.cpu_seconds()
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            result.is_over = lambda: process.poll() is not None
             try:
                 yield result
                 report = process.communicate(timeout=900)[0]
@@ -76,7 +75,7 @@ def under_way(subject: Subject, load: Load) -> Iterator[Result]:
     if totals is None or codes["200"] + codes["201"] != load.count:
         raise RuntimeError(f"{load.method} {load.paths[0]} on {subject.server}: {codes}\n{report}")
     result.seconds, result.body_bytes = float(totals[1]) * _UNITS[totals[2]], int(totals[3])
-    result.latencies = sorted(int(row[2]) / 1e6 for row in rows)
+    result.latencies = [int(row[2]) / 1e6 for row in rows]
 
 
 def run(subject: Subject, load: Load) -> Result:

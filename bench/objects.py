@@ -34,3 +34,39 @@ def pod(name: str = "", node: str = "node-1", **labels: str) -> Object:
             "volumes": [{"name": "config", "configMap": {"name": "checkout"}}],
         },
     }
+
+
+def _shape(value: object) -> Object:
+    if isinstance(value, dict):
+        return {"type": "object", "properties": {key: _shape(each) for key, each in value.items()}}
+    if isinstance(value, list):
+        return {"type": "array", "items": _shape(value[0])}
+    return {"type": {bool: "boolean", int: "integer", str: "string"}[type(value)]}
+
+
+def shop(name: str = "") -> Object:
+    """A custom resource of about a pod's size."""
+    containers = [_container(each, 8080) for each in ("cart", "checkout", "search", "stock", "web")]
+    return {
+        "kind": "Shop",
+        "apiVersion": "example.com/v1",
+        "metadata": pod(name)["metadata"],
+        "spec": {"replicas": 3, "containers": containers},
+    }
+
+
+def shop_definition() -> Object:
+    spec = _shape(shop()["spec"]) | {"required": ["containers"]}
+    spec["properties"]["replicas"] |= {"minimum": 0, "default": 1}
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
+    return {
+        "kind": "CustomResourceDefinition",
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "metadata": {"name": "shops.example.com"},
+        "spec": {
+            "group": "example.com",
+            "scope": "Namespaced",
+            "names": {"kind": "Shop", "plural": "shops"},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+        },
+    }

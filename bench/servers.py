@@ -15,6 +15,7 @@ from kubestage.local.processes import ProcessGroup
 from tests.harness import eventually, start_kubestage, start_reference
 from tools.programs import fetch
 
+SERVERS = ("kubestage", "reference")
 USER = "alice"
 """Has no rights but those that a ClusterRoleBinding gives."""
 
@@ -34,46 +35,41 @@ class Subject:
         used: Any = {name: sum(each.cpu_times()[:2]) for name, each in self.processes.items()}
         return Counter(used)
 
-    def resident_bytes(self) -> int:
+    def resident_mib(self) -> float:
         # Proportional, so that the libraries which six processes share count once.
-        return sum(each.memory_full_info().pss for each in self.processes.values())
+        return float(sum(each.memory_full_info().pss for each in self.processes.values()) / 2**20)
 
 
 def _processes(server: Any) -> dict[str, psutil.Process]:
-    if server.name == "kubestage":
-        own = (each for each in server.replicas() if each["stage"] != "jaeger")
-        return {each["stage"]: psutil.Process(each["pid"]) for each in own}
-    children = psutil.Process().children(recursive=True)
-    return {each.name(): each for each in children if each.name() == "kube-apiserver"}
-
-
-def _grant_everything(server: Any) -> None:
-    group = "rbac.authorization.k8s.io"
-    server.create(
-        {
-            "apiVersion": f"{group}/v1",
-            "kind": "ClusterRoleBinding",
-            "metadata": {"name": "bench"},
-            "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": "cluster-admin"},
-            "subjects": [{"kind": "User", "name": USER}],
-        }
-    )
+    if server.name != "kubestage":
+        children = psutil.Process().children(recursive=True)
+        return {each.name(): each for each in children if each.name() == "kube-apiserver"}
+    found: dict[str, psutil.Process] = {}
+    for each in server.replicas():
+        if (name := each["stage"]) != "jaeger":
+            found[f"{name} 2" if name in found else name] = psutil.Process(each["pid"])
+    return found
 
 
 @contextmanager
-def running(name: str, directory: Path) -> Iterator[Subject]:
-    """`kubestage` or `reference`, on a new etcd."""
+def etcd_on(directory: Path) -> Iterator[str]:
+    """Gives its address."""
     fetch("etcd")
     etcd = peers.etcd(directory / "etcd")
     with ProcessGroup() as group:
         group.start([*etcd.command, "--quota-backend-bytes=8000000000"], directory / "etcd.log")
-        eventually(etcd.is_ready, what="etcd")
-        flags, began = (directory / name, f"--etcd-servers=http://{etcd.address}"), time.monotonic()
-        if name == "kubestage":
-            starting = start_kubestage(*flags, env=_SAMPLING, traced=True)
-        else:
-            starting = start_reference(*flags)
-        with starting as server:
-            subject = Subject(server, _processes(server), time.monotonic() - began)
-            _grant_everything(server)
-            yield subject
+        eventually(etcd.is_ready, timeout=120, what="etcd")
+        yield etcd.address
+
+
+@contextmanager
+def running(name: str, directory: Path, etcd: str, *flags: str) -> Iterator[Subject]:
+    """One of `SERVERS`, with the default admission plugins."""
+    flags += (f"--etcd-servers=http://{etcd}", "--enable-admission-plugins=ServiceAccount")
+    began = time.monotonic()
+    if name == "kubestage":
+        starting = start_kubestage(directory / name, *flags, env=_SAMPLING, traced=True)
+    else:
+        starting = start_reference(directory / name, *flags)
+    with starting as server:
+        yield Subject(server, _processes(server), time.monotonic() - began)
