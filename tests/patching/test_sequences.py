@@ -12,6 +12,8 @@ from tests.harness import Get, eventually
 from tests.patching.sequences import GROUP, WIDGETS, sequence
 
 SEEDS = range(int(os.environ.get("APPLY_SEEDS", "8")))
+# In these, an apply empties a map that a manager of the other version owns.
+EMPTIED_MAPS = (9, 19)
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +61,6 @@ def test_built_in_kinds(kind, seed, kubestage, reference):
     check_agreement(sequence(kind, seed), kubestage, reference)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, *EMPTIED_MAPS}))
 def test_custom_resources(seed, widgets, kubestage, reference):
     check_agreement(sequence("widget", seed), kubestage, reference)
