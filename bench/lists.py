@@ -14,6 +14,7 @@ from bench.requests import ENCODINGS
 from bench.servers import Subject
 from kubestage import codec
 from kubestage.codec import JSON
+from tests.harness import eventually
 
 _STREAMING = (
     "?watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true"
@@ -24,6 +25,7 @@ _LISTS_AT_ONCE = 20
 
 def _milliseconds(subject: Subject, path: str, items: int, form: str, **headers: str) -> float:
     reply = subject.server.request("GET", path, headers={"Accept": form, **headers})
+    check(f"the status of {path}", reply.code, 200)
     check(f"items of {path}", len(codec.parse(reply.content, form).value["items"]), items)
     count = 3 if items > PODS_PER_NODE else 50
     result = run(subject, Load([path], count, accept=form, headers=headers))
@@ -42,7 +44,7 @@ async def _streaming_milliseconds(subject: Subject, items: int) -> float:
     async with connected(subject) as client:
         began = time.perf_counter()
         await client.ask(PODS + _STREAMING, count).accepted()
-        await ended.wait()
+        await asyncio.wait_for(ended.wait(), 60)
         check("events of a streaming list", lines, items + 1)
         return (time.perf_counter() - began) * 1e3
 
@@ -60,6 +62,8 @@ def lists(subject: Subject, count: int) -> Iterator[Figure]:
     ):
         taken = _milliseconds(subject, f"{PODS}?{query}", few, JSON)
         yield Figure(f"list {few} of them by {how}", taken, "ms", 1)
+    # kube-apiserver answers 429 until it has read a custom resource for the first time.
+    eventually(lambda: subject.server.request("GET", SHOPS).code == 200, what="custom resources")
     taken = _milliseconds(subject, SHOPS, count, JSON)
     yield Figure(f"list {count:,} custom resources", taken, "ms", 5)
 

@@ -56,7 +56,7 @@ def shop(name: str = "") -> Object:
 
 
 def shop_definition() -> Object:
-    spec = _shape(shop()["spec"]) | {"required": ["containers"]}
+    spec: Object = _shape(shop()["spec"]) | {"required": ["containers"]}
     spec["properties"]["replicas"] |= {"minimum": 0, "default": 1}
     schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
     return {

@@ -9,7 +9,7 @@ import pytest
 
 from kubestage import codec, schema
 from kubestage.codec import JSON, PROTOBUF, YAML
-from kubestage.codec.framing import list_chunks, list_item
+from kubestage.codec.framing import list_chunks
 from tests.codec.generated import generate
 from tests.harness import start_reference
 
@@ -106,9 +106,9 @@ def test_a_list_made_of_encoded_items_reads_as_a_whole(media_type, count):
     kind = {"kind": "ConfigMap", "apiVersion": "v1"}
     text = {"a": "kind: x\n\n  indented\n", "b": "z" * 1000}
     items = [{"metadata": {"name": f"n{i}"}, "data": text} for i in range(count)]
-    encoded = [list_item(codec.encode(i | kind, media_type), media_type, False) for i in items]
+    encoded = [codec.encode(i | kind, media_type) for i in items]
     gvk = codec.GroupVersionKind("", "v1", "ConfigMapList")
-    chunks = list(list_chunks(gvk, {"resourceVersion": "7"}, encoded, media_type))
+    chunks = list(list_chunks(gvk, {"resourceVersion": "7"}, encoded, media_type, False))
     assert len(chunks) == (3 if count == 700 else 1)
     assert codec.parse(b"".join(chunks), media_type).value == {
         "kind": "ConfigMapList",

@@ -8,7 +8,6 @@ from kubestage.api.users import new_user
 from kubestage.contracts.registry import READ, WRITE
 from kubestage.flags import stage_packages
 from kubestage.pb.registry_pb2 import Request
-from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.wire import DOMAIN
 from tests.harness.metrics import scrape
 
@@ -16,7 +15,9 @@ NAMESPACE = {"version": "v1", "resource": "namespaces", "name": "default"}
 
 
 def channel(kubestage, caller, callee):
-    credentials = Credentials(kubestage.pki.stage_dir(caller)).for_channel()
+    folder = kubestage.pki.stage_dir(caller)
+    keys = ((folder / name).read_bytes() for name in ("ca.crt", "tls.key", "tls.crt"))
+    credentials = grpc.ssl_channel_credentials(*keys)
     options = [("grpc.ssl_target_name_override", callee + DOMAIN)]
     return grpc.secure_channel(kubestage.replicas(callee)[0]["address"], credentials, options)
 

@@ -7,7 +7,7 @@ from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.codec.conforming import conform, known_struct
 from kubestage.codec.formats import JSON, YAML, Malformed
 from kubestage.codec.protowriter import WRITER
-from kubestage.codec.wire import VARINTS, delimited, read_fields, tag
+from kubestage.codec.wire import VARINTS, delimited, read_fields, read_varint, tag
 from kubestage.schema.structs import fields_of, struct_of
 
 MAGIC = b"k8s\0"
@@ -15,6 +15,7 @@ TRAILER = delimited(3, b"") + delimited(4, b"")
 """The content's encoding and type, which are always empty."""
 
 _FIRST, _SECOND = tag(1)[0], tag(2)[0]
+_REVISION = tag(6)[0]
 _MAX_ENVELOPE_FIELDS = 16
 
 
@@ -58,6 +59,31 @@ def unwrap(data: bytes) -> tuple[bytes, bytes]:
         raise ValueError(f"it does not start with {MAGIC!r}")
     fields = _few_fields(data, len(MAGIC))
     return fields.get(_FIRST, b""), fields.get(_SECOND, b"")
+
+
+def content_offset(data: bytes) -> int:
+    """Where the field that holds the object starts, in what `to_protobuf` wrote."""
+    return sum(read_varint(data, len(MAGIC) + 1))
+
+
+def stamped(data: bytes, api_version: str, kind: str, revision: str) -> bytes | None:
+    """With another resourceVersion. None unless it is laid out as `to_protobuf` would have it."""
+    opening = opening_of(api_version, kind)[1]
+    if not data.startswith(opening):
+        return None
+    size, start = read_varint(data, len(opening))
+    if data[start + size :] != TRAILER or data[start] != _FIRST:
+        return None
+    metadata_size, metadata = read_varint(data, start + 1)
+    at, end = metadata, metadata + metadata_size
+    # Only texts come before it.
+    while at < end and data[at] < _REVISION:
+        at = sum(read_varint(data, at + 1))
+    if at >= end or data[at] != _REVISION:
+        return None
+    after = sum(read_varint(data, at + 1))
+    own = delimited(1, data[metadata:at] + delimited(6, revision.encode()) + data[after:end])
+    return b"".join((opening, VARINTS[len(own) + start + size - end], own, data[end:]))
 
 
 @lru_cache(maxsize=1024)

@@ -40,13 +40,13 @@ def signed(number: int, bits: int = 64) -> int:
 def read_fields(data: bytes, position: int = 0) -> Iterator[tuple[int, Any]]:
     """Each field's tag, as a number, and its value. Raises ValueError for a broken message."""
     while position < len(data):
-        key, position = _read_varint(data, position)
+        key, position = read_varint(data, position)
         if key & 7 == VARINT:
-            number, position = _read_varint(data, position)
+            number, position = read_varint(data, position)
             yield key, number
             continue
         if key & 7 == DELIMITED:
-            size, position = _read_varint(data, position)
+            size, position = read_varint(data, position)
         elif key & 7 in (FIXED32, FIXED64):
             size = 4 if key & 7 == FIXED32 else 8
         else:
@@ -57,7 +57,7 @@ def read_fields(data: bytes, position: int = 0) -> Iterator[tuple[int, Any]]:
         position += size
 
 
-def _read_varint(data: bytes, position: int) -> tuple[int, int]:
+def read_varint(data: bytes, position: int) -> tuple[int, int]:
     number = shift = 0
     for byte in data[position : position + 10]:
         number |= (byte & 0x7F) << shift

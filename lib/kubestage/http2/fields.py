@@ -10,7 +10,6 @@ from kubestage.http2.frames import Code, Violation
 
 Fields = list[tuple[bytes, bytes]]
 
-MAX_HEADER_BYTES = 64 << 10
 NO_TABLE = b"\x20"
 """Opens a block to say that its sender keeps no dynamic table."""
 
@@ -28,20 +27,21 @@ _ONE_BYTE = 127
 class FieldReader:
     """One for each connection, since blocks refer to earlier ones."""
 
-    def __init__(self) -> None:
-        self._decode = Decoder(MAX_HEADER_BYTES).decode
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
+        self._decode = Decoder(most_bytes).decode
 
     def __call__(self, block: bytes) -> Fields:
         try:
-            return [field[:2] for field in self._decode(block, True)]  # type: ignore[misc]
+            return [field[:2] for field in self._decode(block, True)]
         except OversizedHeaderListError:
-            raise too_many_fields() from None
+            raise too_many_fields(self._most_bytes) from None
         except HPACKError:
             raise Violation("a header block cannot be read", Code.COMPRESSION_ERROR) from None
 
 
-def too_many_fields() -> Violation:
-    return Violation(f"headers may take {MAX_HEADER_BYTES} bytes", Code.ENHANCE_YOUR_CALM)
+def too_many_fields(most_bytes: int) -> Violation:
+    return Violation(f"headers may take {most_bytes} bytes", Code.ENHANCE_YOUR_CALM)
 
 
 def _counted(text: bytes) -> bytes:
@@ -51,7 +51,7 @@ def _counted(text: bytes) -> bytes:
     while left >= 128:
         length.append(left & 127 | 128)
         left >>= 7
-    return b"%b%c%b" % (length, left, text)
+    return b"%b%c%b" % (bytes(length), left, text)
 
 
 def encode(fields: Iterable[tuple[bytes, bytes]]) -> bytes:

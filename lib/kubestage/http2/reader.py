@@ -3,24 +3,26 @@
 from collections.abc import Iterator
 
 from kubestage.http2 import frames
-from kubestage.http2.fields import MAX_HEADER_BYTES, too_many_fields
+from kubestage.http2.fields import too_many_fields
 from kubestage.http2.frames import CONTINUATION, END_HEADERS, HEAD, HEADERS, Code, Violation
 
 Frame = tuple[int, int, int, bytes]
 """Its type, flags, stream and payload. That of HEADERS is the whole block and nothing else."""
 
 _HEAD_SIZE = HEAD.size
-_MOST_PIECES = 64
+_SMALLEST_PIECE = 1024
 _BARE = (END_HEADERS, END_HEADERS | frames.END_STREAM)
 
 
 class FrameReader:
-    def __init__(self, largest: int, expects_preface: bool) -> None:
+    def __init__(self, largest: int, header_bytes: int, expects_preface: bool) -> None:
         self._largest = largest
+        self._header_bytes = header_bytes
         self._preface = frames.PREFACE if expects_preface else b""
         self._rest = b""
         self._opening: tuple[int, int] | None = None
         self._pieces: list[bytes] = []
+        self._block_bytes = 0
 
     def read(self, data: bytes) -> Iterator[Frame]:
         """Raises Violation."""
@@ -59,10 +61,12 @@ class FrameReader:
         elif self._opening is None or kind != CONTINUATION or stream_id != self._opening[1]:
             raise Violation("the frames of a header block must follow each other")
         self._pieces.append(payload)
-        if len(self._pieces) > _MOST_PIECES or sum(map(len, self._pieces)) > MAX_HEADER_BYTES:
-            raise too_many_fields()
+        # Empty pieces count too, or they could come for ever.
+        self._block_bytes += max(len(payload), _SMALLEST_PIECE)
+        if self._block_bytes > self._header_bytes:
+            raise too_many_fields(self._header_bytes)
         if not flags & END_HEADERS:
             return None
         whole = (HEADERS, *self._opening, b"".join(self._pieces))
-        self._opening, self._pieces = None, []
+        self._opening, self._pieces, self._block_bytes = None, [], 0
         return whole

@@ -6,12 +6,12 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from kubestage.http2 import frames
-from kubestage.http2.fields import MAX_HEADER_BYTES, NO_TABLE, FieldReader, Fields
+from kubestage.http2.fields import NO_TABLE, FieldReader, Fields
 from kubestage.http2.frames import ACK, END_HEADERS, END_STREAM, LARGEST, Code, Violation, frame
 from kubestage.http2.reader import FrameReader
 from kubestage.http2.stream import Receiver, Stream
 
-_LARGEST_FRAME = 256 << 10
+_LARGEST_FRAME = 64 << 10
 _FLUSH_FROM = 256 << 10
 # Each stream's own window bounds what is held, so the connection's need never run out.
 _CONNECTION_WINDOW = 1 << 30
@@ -23,6 +23,7 @@ class Limits(NamedTuple):
     """How much of one body may be unread."""
     streams: int
     """How many the peer may have open. A client's is 0."""
+    header_bytes: int = 64 << 10
 
 
 class Session(ABC):
@@ -38,8 +39,8 @@ class Session(ABC):
         self.last_stream = 0
         self._transport = transport
         self._soon = asyncio.get_running_loop().call_soon
-        self._frames = FrameReader(_LARGEST_FRAME, expects_preface=bool(limits.streams))
-        self._fields = FieldReader()
+        self._frames = FrameReader(_LARGEST_FRAME, limits.header_bytes, bool(limits.streams))
+        self._fields = FieldReader(limits.header_bytes)
         self._outgoing: list[bytes | memoryview] = []
         self._outgoing_bytes = self._taken = self._resets = self._resets_second = 0
         self._table_note = b""
@@ -61,7 +62,7 @@ class Session(ABC):
             frames.MAX_STREAMS if self.limits.streams else frames.ENABLE_PUSH: self.limits.streams,
             frames.INITIAL_WINDOW: self.limits.window,
             frames.MAX_FRAME: _LARGEST_FRAME,
-            frames.MAX_HEADER_LIST: MAX_HEADER_BYTES,
+            frames.MAX_HEADER_LIST: self.limits.header_bytes,
         }
         payload = b"".join(frames.SETTING.pack(*each) for each in settings.items())
         preface = b"" if self.limits.streams else frames.PREFACE
@@ -93,13 +94,13 @@ class Session(ABC):
         if outgoing and not self._transport.is_closing():
             self._transport.write(b"".join(outgoing))
 
-    def send_block(self, stream_id: int, block: bytes) -> None:
+    def send_block(self, stream_id: int, block: bytes, flags: int = 0) -> None:
         block, self._table_note = self._table_note + block, b""
         kind, size = frames.HEADERS, self.frame_size
         while len(block) > size:
-            self.write(frame(kind, 0, stream_id, block[:size]))
-            kind, block = frames.CONTINUATION, block[size:]
-        self.write(frames.HEAD.pack(len(block) << 8 | kind, END_HEADERS, stream_id), block)
+            self.write(frame(kind, flags, stream_id, block[:size]))
+            kind, flags, block = frames.CONTINUATION, 0, block[size:]
+        self.write(frames.HEAD.pack(len(block) << 8 | kind, flags | END_HEADERS, stream_id), block)
 
     def grant(self, stream_id: int, size: int) -> None:
         self.write(frame(frames.WINDOW_UPDATE, 0, stream_id, size.to_bytes(4)))

@@ -30,6 +30,7 @@ class Stream:
         "_ending",
         "_owed",
         "_parked",
+        "_trailers",
         "id",
         "parked_bytes",
         "peer_ended",
@@ -50,6 +51,7 @@ class Stream:
         self.parked_bytes = 0
         self._parked: deque[memoryview] | None = None
         self._ending = False
+        self._trailers = b""
         self._credit = session.limits.window
         self._owed = 0
 
@@ -80,6 +82,12 @@ class Stream:
         session.blocked[self.id] = self
         self.unpark()
 
+    def send_trailers(self, block: bytes) -> None:
+        """Ends this side, after whatever is parked."""
+        if self.sending and not self._ending:
+            self._ending, self._trailers = True, block
+            self.unpark()
+
     def unpark(self) -> None:
         session, parked = self.session, self._parked
         while parked and (room := min(self.window, session.window, session.frame_size)) > 0:
@@ -90,9 +98,13 @@ class Stream:
             self.parked_bytes -= len(part)
             self.window -= len(part)
             session.window -= len(part)
-            flags = END_STREAM if self._ending and not parked else 0
+            flags = END_STREAM if self._ending and not (parked or self._trailers) else 0
             session.write(HEAD.pack(len(part) << 8 | DATA, flags, self.id), part)
-        if not parked and session.blocked.pop(self.id, None) and self._ending:
+        if not parked:
+            session.blocked.pop(self.id, None)
+        if not parked and self._ending and self.sending:
+            if self._trailers:
+                session.send_block(self.id, self._trailers, END_STREAM)
             self._stop_sending()
 
     def _stop_sending(self) -> None:

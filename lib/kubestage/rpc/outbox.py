@@ -1,39 +1,36 @@
-"""Gathers what is produced while a write is under way into the next one. No timer is involved."""
+"""Gathers what one turn of the loop produces into one message. No timer is involved."""
 
-import asyncio
-from collections import deque
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
-import grpc
+from google.protobuf.message import Message
 
-from kubestage.rpc.wire import BATCH_BYTES
+from kubestage.rpc.link import Call
 
-Batch = TypeVar("Batch")
+Batch = TypeVar("Batch", bound=Message)
+
+_BATCH_BYTES = 256 << 10
 
 
 class Outbox(Generic[Batch]):
-    def __init__(self, new_batch: Callable[[], Batch]) -> None:
+    def __init__(self, new_batch: Callable[[], Batch], call: Call) -> None:
         self._new_batch = new_batch
-        self._batches: deque[Batch] = deque()
+        self._call = call
+        self._batch: Batch | None = None
         self._size = 0
-        self._waiting = asyncio.Event()
 
     def batch(self, adding_bytes: int) -> Batch:
-        """The batch to add to, which will be sent as soon as the stream is free."""
-        if not self._batches or self._size > BATCH_BYTES:
-            self._batches.append(self._new_batch())
-            self._size = 0
-            self._waiting.set()
+        """The batch to add to."""
+        if self._size > _BATCH_BYTES:
+            self._send()
+        if self._batch is None:
+            self._batch = self._new_batch()
+            self._call.link.loop.call_soon(self._send)
         self._size += adding_bytes
-        return self._batches[-1]
+        return self._batch
 
-    async def send_to(self, write: Callable[[Batch], Awaitable[None]]) -> None:
-        # Whoever reads the stream learns that it has ended, and why.
-        with suppress(grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError):
-            while True:
-                await self._waiting.wait()
-                self._waiting.clear()
-                while self._batches:
-                    await write(self._batches.popleft())
+    def _send(self) -> None:
+        if self._batch is not None:
+            self._call.send(self._batch.SerializeToString())
+            self._call.link.flush()
+        self._batch, self._size = None, 0

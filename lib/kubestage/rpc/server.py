@@ -1,80 +1,85 @@
-"""Serves a stage's handlers over gRPC: as ordinary methods, and batched."""
+"""Serves a stage's methods: batched, and as ordinary gRPC methods."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
-from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
-import grpc
 import orjson
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from google.protobuf.message import DecodeError
 
-from kubestage.api.errors import ApiError, no_such_path
+from kubestage.api.errors import ApiError, bad_request, no_such_path
 from kubestage.flags import FlagError
 from kubestage.pb import batch_pb2
 from kubestage.pb.batch_pb2 import Call, Calls, ReplicaState, Results
 from kubestage.rpc import wire
 from kubestage.rpc.credentials import Credentials
+from kubestage.rpc.discovery import split_address
 from kubestage.rpc.handlers import Handlers, Origin
+from kubestage.rpc.listener import Listener, Served
 from kubestage.rpc.methods import Duplex, Method, Stream, Unary, Unreachable
 from kubestage.rpc.outbox import Outbox
+from kubestage.rpc.standard import StandardServices
+from kubestage.rpc.wire import Status
 
-Servicing = grpc.aio.ServicerContext[Any, Any]
-
-_GRPC_CODES = {
-    400: grpc.StatusCode.INVALID_ARGUMENT,
-    401: grpc.StatusCode.UNAUTHENTICATED,
-    403: grpc.StatusCode.PERMISSION_DENIED,
-    404: grpc.StatusCode.NOT_FOUND,
-    503: grpc.StatusCode.UNAVAILABLE,
-    504: grpc.StatusCode.DEADLINE_EXCEEDED,
+_STATUSES = {
+    400: Status.INVALID_ARGUMENT,
+    401: Status.UNAUTHENTICATED,
+    403: Status.PERMISSION_DENIED,
+    404: Status.NOT_FOUND,
+    503: Status.UNAVAILABLE,
+    504: Status.DEADLINE_EXCEEDED,
 }
 
 
-def _caller(servicing: Servicing) -> str:
-    name = next(iter(servicing.auth_context().get("x509_common_name", ())), b"").decode()
-    return name.removesuffix(wire.DOMAIN) if name.endswith(wire.DOMAIN) else ""
+def _caller(served: Served) -> str:
+    return served.caller.removesuffix(wire.DOMAIN) if served.caller.endswith(wire.DOMAIN) else ""
 
 
-def _origin(servicing: Servicing) -> Origin:
-    sent: dict[str, Any] = dict(servicing.invocation_metadata() or ())
-    traced = sent.get("traceparent", ""), sent.get("tracestate", "")
-    return Origin(_caller(servicing), servicing.time_remaining(), *traced, wire.EXPLAIN_KEY in sent)
+def _origin(served: Served) -> Origin:
+    traced = served.text(b"traceparent"), served.text(b"tracestate")
+    return Origin(_caller(served), served.timeout, *traced, wire.EXPLAIN_KEY in served.metadata)
 
 
-async def _abort(servicing: Servicing, error: ApiError, notes: bytes) -> NoReturn:
-    code = _GRPC_CODES.get(error.code, grpc.StatusCode.UNKNOWN)
-    trailers = ((wire.STATUS_KEY, orjson.dumps(error.status())), (wire.NOTES_KEY, notes))
-    await servicing.abort(code, error.message[:1000], trailers)
+def _fail(served: Served, error: ApiError, notes: bytes) -> None:
+    trailers = wire.binary(wire.STATUS_KEY, orjson.dumps(error.status()))
+    trailers += wire.binary(wire.NOTES_KEY, notes)
+    served.finish(_STATUSES.get(error.code, Status.UNKNOWN), error.message[:1000], trailers)
+
+
+async def _requests(method: Method[Any, Any], served: Served) -> AsyncIterator[Any]:
+    while messages := await served.read():
+        for message in messages:
+            yield method.request.FromString(message)
 
 
 class _Exchange:
     """One caller's stream of batches."""
 
-    def __init__(self, handlers: Handlers, servicing: Servicing) -> None:
+    def __init__(self, handlers: Handlers, served: Served) -> None:
         self._handlers = handlers
-        self._servicing = servicing
-        self._caller = _caller(servicing)
+        self._served = served
+        self._caller = _caller(served)
         self._running: dict[int, asyncio.Task[None]] = {}
-        self._outbox = Outbox(Results)
+        self._outbox = Outbox(Results, served)
 
     def announce(self, state: ReplicaState) -> None:
         self._outbox.batch(0).state = state
 
     async def run(self) -> None:
-        sending = asyncio.create_task(self._outbox.send_to(self._servicing.write))
+        start = self._served.link.loop.create_task
         try:
-            while isinstance(batch := await self._servicing.read(), Calls):
-                for call in batch.calls:
-                    self._running[call.id] = asyncio.create_task(self._serve(call))
-                for cancelled in batch.cancelled:
-                    if task := self._running.pop(cancelled, None):
-                        task.cancel()
+            while messages := await self._served.read():
+                for batch in map(Calls.FromString, messages):
+                    for call in batch.calls:
+                        self._running[call.id] = start(self._serve(call))
+                    for cancelled in batch.cancelled:
+                        if task := self._running.pop(cancelled, None):
+                            task.cancel()
         finally:
-            for task in (sending, *self._running.values()):
+            for task in self._running.values():
                 task.cancel()
+        self._served.finish(Status.OK)
 
     async def _serve(self, call: Call) -> None:
         timeout = call.timeout_seconds
@@ -86,6 +91,8 @@ class _Exchange:
                 raise no_such_path()
             request = method.request.FromString(call.request)
             reply = (await self._handlers.unary(method, request, origin)).SerializeToString()
+        except DecodeError as error:
+            status = orjson.dumps(bad_request(str(error)).status())
         except ApiError as error:
             status = orjson.dumps(error.status())
         finally:
@@ -100,37 +107,23 @@ class Server:
         self._state = batch_pb2.STARTING
         self._exchanges: set[_Exchange] = set()
         self._endless: set[asyncio.Timeout] = set()
-        self._health = health.aio.HealthServicer()
-        self._server = grpc.aio.server(options=[*wire.OPTIONS, ("grpc.so_reuseport", 0)])
+        self._listener = Listener(self._serve)
+        self._standard = StandardServices(
+            lambda: self._state == batch_pb2.SERVING, [wire.EXCHANGE, *handlers.methods]
+        )
 
     async def start(self, address: str, credentials: Credentials) -> None:
-        exchange: Any = grpc.stream_stream_rpc_method_handler(
-            self._exchange, Calls.FromString, Results.SerializeToString
-        )
-        services = {"kubestage.v1.Batch": {"Exchange": exchange}}
-        for path, method in self._handlers.methods.items():
-            _, service, name = path.split("/")
-            services.setdefault(service, {})[name] = self._ordinary(method)
-        self._server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(*each) for each in services.items()]
-        )
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        reflection.enable_server_reflection([*services, health.SERVICE_NAME], self._server)
-        await self.set_state(batch_pb2.STARTING)
         try:
-            self._server.add_secure_port(address, credentials.for_server())
-        except RuntimeError:
-            raise FlagError(f"--rpc-address: cannot listen on {address}") from None
-        await self._server.start()
+            await self._listener.open(*split_address(address), credentials.for_server())
+        except OSError as error:
+            raise FlagError(f"--rpc-address: cannot listen on {address}: {error}") from None
 
     async def set_state(self, state: ReplicaState) -> None:
         if state != self._state:
             self._state = state
+            self._standard.changed.fire()
             for exchange in self._exchanges:
                 exchange.announce(state)
-        statuses = health_pb2.HealthCheckResponse
-        serving = state == batch_pb2.SERVING
-        await self._health.set("", statuses.SERVING if serving else statuses.NOT_SERVING)
 
     async def drain(self, seconds: float) -> None:
         """Tells callers to go elsewhere, and waits until their calls have finished."""
@@ -141,10 +134,24 @@ class Server:
             async with asyncio.timeout(seconds):
                 while self._exchanges:
                     await asyncio.sleep(0.02)
-        await self._server.stop(grace=min(seconds, 5))
+        await self._listener.close(grace=min(seconds, 5))
 
-    async def _exchange(self, _: object, servicing: Servicing) -> None:
-        exchange = _Exchange(self._handlers, servicing)
+    async def _serve(self, served: Served) -> None:
+        method = self._handlers.methods.get(served.path)
+        if served.path == wire.EXCHANGE:
+            await self._exchange(served)
+        elif method is None:
+            await self._standard.serve(served)
+        elif isinstance(method, Duplex):
+            await self._stream(method, _requests(method, served), served)
+        else:
+            request = method.request.FromString(await served.only_message())
+            await (self._unary if isinstance(method, Unary) else self._stream)(
+                method, request, served
+            )
+
+    async def _exchange(self, served: Served) -> None:
+        exchange = _Exchange(self._handlers, served)
         exchange.announce(self._state)
         self._exchanges.add(exchange)
         try:
@@ -152,30 +159,19 @@ class Server:
         finally:
             self._exchanges.discard(exchange)
 
-    def _ordinary(self, method: Method[Any, Any]) -> Any:
-        codec = method.request.FromString, method.reply.SerializeToString
-        if isinstance(method, Unary):
-            return grpc.unary_unary_rpc_method_handler(partial(self._unary, method), *codec)
-        if isinstance(method, Duplex):
-            return grpc.stream_stream_rpc_method_handler(partial(self._stream, method), *codec)
-        return grpc.unary_stream_rpc_method_handler(partial(self._stream, method), *codec)
-
-    async def _unary(self, method: Unary[Any, Any], request: Any, servicing: Servicing) -> Any:
-        origin = _origin(servicing)
+    async def _unary(self, method: Method[Any, Any], request: Any, served: Served) -> None:
+        origin = _origin(served)
         notes = origin.enter()
         try:
-            reply = await self._handlers.unary(method, request, origin)
+            served.send((await self._handlers.unary(method, request, origin)).SerializeToString())
         except ApiError as error:
-            await _abort(servicing, error, notes.dump())
-        servicing.set_trailing_metadata(((wire.NOTES_KEY, notes.dump()),))
-        return reply
+            _fail(served, error, notes.dump())
+        else:
+            served.finish(Status.OK, trailers=wire.binary(wire.NOTES_KEY, notes.dump()))
 
-    async def _stream(
-        self, method: Method[Any, Any], request: Any | AsyncIterator[Any], servicing: Servicing
-    ) -> None:
-        origin = _origin(servicing)
-        notes, begun = origin.enter(), False
-        until_drained = asyncio.timeout(None)
+    async def _stream(self, method: Method[Any, Any], request: Any, served: Served) -> None:
+        origin = _origin(served)
+        notes, until_drained = origin.enter(), asyncio.timeout(None)
         try:
             async with until_drained:
                 if isinstance(method, Stream) and method.endless:
@@ -184,13 +180,15 @@ class Server:
                     self._endless.add(until_drained)
                 async with aclosing(self._handlers.streaming(method, request, origin)) as replies:
                     async for reply in replies:
-                        if not begun and (noted := notes.dump()):
-                            await servicing.send_initial_metadata(((wire.NOTES_KEY, noted),))
-                        begun = True
-                        await servicing.write(reply)
+                        if not served.begun:
+                            served.begin(wire.binary(wire.NOTES_KEY, notes.dump()))
+                        served.send(reply.SerializeToString())
+                        await served.drained()
         except TimeoutError:
-            await _abort(servicing, Unreachable(method.stage), b"")
+            _fail(served, Unreachable(method.stage), b"")
         except ApiError as error:
-            await _abort(servicing, error, b"" if begun else notes.dump())
+            _fail(served, error, b"" if served.begun else notes.dump())
+        else:
+            served.finish(Status.OK)
         finally:
             self._endless.discard(until_drained)

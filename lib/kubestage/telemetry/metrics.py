@@ -5,9 +5,11 @@ from functools import cache
 
 from prometheus_client import Gauge, Histogram
 
+from kubestage.telemetry.histograms import QuickHistogram, Series
+
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
-_CALLS = Histogram(
+_CALLS = QuickHistogram(
     "kubestage_call_duration_seconds",
     "Calls that a stage served, by the HTTP code of their outcome.",
     ("stage", "method", "code"),
@@ -26,8 +28,8 @@ _LOOP_LAG = Histogram(
 
 
 @cache
-def call_duration(stage: str, method: str, code: int) -> Histogram:
-    return _CALLS.labels(stage, method, code)
+def call_duration(stage: str, method: str, code: int) -> Series:
+    return _CALLS.labels(stage, method, str(code))
 
 
 async def measure_loop_lag(stage: str, interval: float = 0.5) -> None:

@@ -10,7 +10,8 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.resources import SERVICE_NAME, SERVICE_VERSION, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Decision
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from kubestage import __version__
@@ -38,13 +39,24 @@ class Recording(NamedTuple):
         return traceparent, context.trace_state.to_header()
 
 
+class _Ids(RandomIdGenerator):
+    """Lets the sampler judge a new trace's ID before any span is made."""
+
+    chosen = 0
+
+    def generate_trace_id(self) -> int:
+        chosen, self.chosen = self.chosen, 0
+        return chosen or super().generate_trace_id()
+
+
 class Recorder:
     def __init__(self, stage: str, exporters: Sequence[str]) -> None:
         name = os.environ.get("OTEL_SERVICE_NAME") or stage
         resource = Resource.create({SERVICE_NAME: name, SERVICE_VERSION: __version__})
         # The first samples as OTEL_TRACES_SAMPLER says. The second continues what it chose.
         sampling = TracerProvider(resource=resource, shutdown_on_exit=False)
-        self._always = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False)
+        self._sampler, self._ids = sampling.sampler, _Ids()
+        self._always = TracerProvider(ALWAYS_ON, resource, False, id_generator=self._ids)
         delay = None if "OTEL_BSP_SCHEDULE_DELAY" in os.environ else 500
         for exporter in exporters:
             processor = BatchSpanProcessor(_exporter(exporter), schedule_delay_millis=delay)
@@ -57,6 +69,12 @@ class Recorder:
         self, name: str, traceparent: str, tracestate: str, force: bool, start_ns: int | None = None
     ) -> Recording | None:
         parent = Context()
+        if not (traceparent or force):
+            trace_id = self._ids.generate_trace_id()
+            verdict = self._sampler.should_sample(parent, trace_id, name)
+            if verdict.decision is not Decision.RECORD_AND_SAMPLE:
+                return None
+            self._ids.chosen, force = trace_id, True
         if traceparent:
             parent = _W3C.extract({"traceparent": traceparent, "tracestate": tracestate}, parent)
         tracer = self._tracer if force else self._sampling_tracer

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource
 from kubestage.pb.admission_pb2 import Approval, Mutation, Review
-from kubestage_admission.metrics import PHASE_SECONDS, PLUGIN_SECONDS, Timings
+from kubestage.telemetry.histograms import Series
+from kubestage_admission.metrics import PHASE_SECONDS, PLUGIN_SECONDS
 from kubestage_admission.plugin import MUTATING, VALIDATING, Hook, Plugin
 from kubestage_admission.report import Act, watched
 from kubestage_admission.request import AdmissionRequest
@@ -17,7 +18,7 @@ from kubestage_admission.request import AdmissionRequest
 class _Step(NamedTuple):
     plugin: Plugin
     hook: Hook
-    timings: Timings
+    timings: Series
 
 
 class Chain:

@@ -1,58 +1,22 @@
 """kube-apiserver's admission metrics, under its names."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
-from itertools import accumulate
+from prometheus_client import Counter, Histogram
 
-from prometheus_client import REGISTRY, Counter, Histogram
-from prometheus_client.core import HistogramMetricFamily
-from prometheus_client.registry import Collector
+from kubestage.telemetry.histograms import QuickHistogram
 
 _BUCKETS = (0.005, 0.025, 0.1, 0.5, 1.0, 2.5)
 
-
-class Timings:
-    """A histogram with no locks: a pod is timed fifteen times, and the library's would show."""
-
-    __slots__ = ("counts", "total")
-
-    def __init__(self) -> None:
-        self.counts = [0] * (len(_BUCKETS) + 1)
-        self.total = 0.0
-
-    def observe(self, seconds: float) -> None:
-        self.counts[bisect_left(_BUCKETS, seconds)] += 1
-        self.total += seconds
-
-
-class _TimingsFamily(Collector):
-    def __init__(self, name: str, about: str, labels: tuple[str, ...]) -> None:
-        self._name, self._about, self._labels = name, about, labels
-        self._children: dict[tuple[str, ...], Timings] = {}
-        REGISTRY.register(self)
-
-    def labels(self, *values: str) -> Timings:
-        return self._children.get(values) or self._children.setdefault(values, Timings())
-
-    def collect(self) -> Iterator[HistogramMetricFamily]:
-        family = HistogramMetricFamily(self._name, self._about, labels=self._labels)
-        bounds = [*map(str, _BUCKETS), "+Inf"]
-        for values, each in list(self._children.items()):
-            family.add_metric(
-                values, list(zip(bounds, accumulate(each.counts), strict=True)), each.total
-            )
-        yield family
-
-
-PLUGIN_SECONDS = _TimingsFamily(
+PLUGIN_SECONDS = QuickHistogram(
     "apiserver_admission_controller_admission_duration_seconds",
     "Time in one admission plugin.",
     ("name", "type", "operation", "rejected"),
+    _BUCKETS,
 )
-PHASE_SECONDS = _TimingsFamily(
+PHASE_SECONDS = QuickHistogram(
     "apiserver_admission_step_admission_duration_seconds",
     "Time in all mutating, or all validating, plugins.",
     ("type", "operation", "rejected"),
+    _BUCKETS,
 )
 WEBHOOK_SECONDS = Histogram(
     "apiserver_admission_webhook_admission_duration_seconds",

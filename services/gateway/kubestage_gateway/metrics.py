@@ -2,8 +2,9 @@
 
 from functools import cache
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge
 
+from kubestage.telemetry.histograms import QuickHistogram, Series
 from kubestage.telemetry.metrics import call_duration
 from kubestage_gateway.requestinfo import RequestInfo
 
@@ -12,16 +13,16 @@ _SECONDS = [0.005, 0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 4, 
 _SECONDS += [20, 30, 45, 60]
 
 _TOTAL = Counter("apiserver_request", "Requests answered.", (*_WHAT, "dry_run", "code"))
-_DURATION = Histogram(
+_DURATION = QuickHistogram(
     "apiserver_request_duration_seconds", "Time to answer.", (*_WHAT, "dry_run"), buckets=_SECONDS
 )
-_SLI = Histogram(
+_SLI = QuickHistogram(
     "apiserver_request_sli_duration_seconds",
     "Time to answer requests that are not long-running.",
     _WHAT,
     buckets=_SECONDS,
 )
-_SIZES = Histogram(
+_SIZES = QuickHistogram(
     "apiserver_response_sizes", "Bytes in replies.", _WHAT, buckets=[10**n for n in range(3, 10)]
 )
 _LONG_RUNNING = Gauge("apiserver_longrunning_requests", "Open watches and streams.", _WHAT)
@@ -59,7 +60,7 @@ def _what(info: RequestInfo, succeeded: bool) -> tuple[str, ...]:
 @cache
 def _series(
     what: tuple[str, ...], dry_run: bool, code: int, long_running: bool
-) -> tuple[Counter, Histogram, tuple[Histogram, ...]]:
+) -> tuple[Counter, Series, tuple[Series, ...]]:
     mode = "All" if dry_run else ""
     durations = [_DURATION.labels(*what, mode)]
     if not long_running:

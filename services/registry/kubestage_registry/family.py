@@ -49,6 +49,11 @@ class Family:
         """Its folder in etcd."""
         return self.stored.resource.storage_prefix
 
+    @cached_property
+    def field_names(self) -> tuple[str, ...]:
+        """Those that a selector may name."""
+        return ("metadata.name", "metadata.namespace", *self.stored.strategy.fields)
+
     def decode(self, data: bytes) -> Object:
         """What etcd holds, with no defaults and no resourceVersion."""
         if self.load is not None:
@@ -57,13 +62,11 @@ class Family:
         version = self.versions.get(obj.get("apiVersion", ""))
         return obj if version is None else version.conform(obj, None)
 
-    def complete(self, obj: Object, revision: int) -> Object:
-        """Turns what `decode` gave into what clients see."""
+    def complete(self, obj: Object) -> None:
+        """Turns what `decode` gave into what clients see, but for its revision."""
         if (version := self.versions.get(obj["apiVersion"])) is not None:
             version.strategy.defaults(obj)
             version.strategy.on_read(obj)
-        obj["metadata"] = with_revision(obj["metadata"], revision)
-        return obj
 
     async def in_version(self, obj: Object, api_version: str) -> Object:
         """It may use the object up."""

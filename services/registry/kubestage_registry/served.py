@@ -37,7 +37,9 @@ class Selection:
         return bool(self.labels or self.fields)
 
     def matches(self, facts: Facts) -> bool:
-        return self.labels.matches(facts.labels) and self.fields.matches(facts.fields)
+        if not self.labels.matches(facts.labels):
+            return False
+        return not self.fields or self.fields.matches(facts.fields)
 
 
 @dataclass(eq=False)

@@ -17,7 +17,7 @@ _GROUP = "flowcontrol.apiserver.k8s.io"
 _LENDING_SECONDS = 1.0
 _REMEMBERED_FLOWS = 10_000
 # These two hold until the API's own have loaded, and whenever somebody has deleted them.
-_MANDATORY_LEVELS = {
+_MANDATORY_LEVELS: dict[str, Object] = {
     "exempt": {"spec": {"type": "Exempt"}},
     "catch-all": {"spec": {"type": "Limited", "limited": {"nominalConcurrencyShares": 5}}},
 }
@@ -55,7 +55,7 @@ class Configuration:
     def _rebuild(self) -> None:
         self._changed = False
         self._flows.clear()
-        objects: dict[str, Object] = {**_MANDATORY_LEVELS, **self._level_objects}
+        objects = _MANDATORY_LEVELS | self._level_objects
         terms = {name: _terms(obj["spec"]) for name, obj in objects.items()}
         shares = sum(each.get("nominalConcurrencyShares", 0) for each in terms.values()) or 1
         for name in self.levels.keys() - objects.keys():

@@ -183,6 +183,15 @@ class Exchange(ABC):
             while self._congested():
                 await self.connection.writable.wait()
 
+    def offer(self, data: bytes) -> bool:
+        """Sends it unless that would mean waiting."""
+        if self.finished or self._congested():
+            return False
+        self.sent += len(data)
+        self._data(data)
+        self._flush()
+        return True
+
     def end(self) -> None:
         if not self.finished:
             self.finished = True

@@ -77,7 +77,7 @@ class Resources:
                     await watch_over_websocket(request, watcher)
                 else:
                     await request.start(200, watcher.content_type)
-                    await watcher.run(request.http.send)
+                    await watcher.run(request.http.send, request.http.offer)
         finally:
             watcher.close()
         request.http.end()

@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import orjson
@@ -24,6 +25,7 @@ _CHANGES_AT_ONCE = 256
 _INDEXED_FIELDS = ("spec.nodeName", "metadata.name", "metadata.namespace")
 
 Selectable = tuple[Mapping[str, str], Mapping[str, str]]
+Selectors = tuple[str, str]
 Slot = tuple[str, str] | None
 
 
@@ -41,6 +43,10 @@ def _slot(watcher: Watcher) -> Slot:
     return None
 
 
+def _selectors(watcher: Watcher) -> Selectors:
+    return watcher.plan.label_selector, watcher.plan.field_selector
+
+
 class Audience:
     def __init__(
         self, context: Context, form: Form, revision: int, delivered: Callable[[int, int], None]
@@ -53,7 +59,8 @@ class Audience:
         self._delivered = delivered
         is_plain = form.media_type == JSON and not form.shape
         self._carried_version = api_version(form.group, form.version) if is_plain else None
-        self._watchers: dict[Slot, set[Watcher]] = {}
+        self._watchers: dict[Slot, dict[Selectors, set[Watcher]]] = {}
+        """Those with the same selectors are kept together, and judged once."""
         self._backlog: deque[Change] = deque()
         self._working: asyncio.Task[None] | None = None
 
@@ -61,17 +68,20 @@ class Audience:
         return bool(self._watchers)
 
     def add(self, watcher: Watcher) -> None:
-        self._watchers.setdefault(_slot(watcher), set()).add(watcher)
+        groups = self._watchers.setdefault(_slot(watcher), {})
+        groups.setdefault(_selectors(watcher), set()).add(watcher)
 
     def remove(self, watcher: Watcher) -> None:
-        slot = _slot(watcher)
-        self._watchers[slot].discard(watcher)
+        slot, selectors = _slot(watcher), _selectors(watcher)
+        self._watchers[slot][selectors].discard(watcher)
+        if not self._watchers[slot][selectors]:
+            del self._watchers[slot][selectors]
         if not self._watchers[slot]:
             del self._watchers[slot]
 
     def end(self, error: ApiError | None = None, planned_before: float = float("inf")) -> None:
-        for watchers in self._watchers.values():
-            for watcher in watchers:
+        for groups in self._watchers.values():
+            for watcher in chain.from_iterable(groups.values()):
                 if watcher.plan.revision < planned_before:
                     watcher.close(error, complete=False)
 
@@ -114,7 +124,10 @@ class Audience:
             )
             for watcher in event.watchers:
                 watcher.push(revision, frame)
-            self._delivered(revision, len(event.watchers))
+        for event in events:
+            for watcher in event.watchers:
+                watcher.flush()
+            self._delivered(event.change.revision, len(event.watchers))
         for change in changes:
             if not change.key:
                 # The resource was redefined or removed.
@@ -132,16 +145,21 @@ class Audience:
             slots.update((name, fields.get(name, "")) for name in _INDEXED_FIELDS)
         groups: dict[tuple[str, bool], list[Watcher]] = {}
         for slot in slots if change.key else ():
-            for watcher in self._watchers.get(slot, ()):
-                was = before is not None and watcher.selects(*before)
-                if was if same else after is not None and watcher.selects(*after):
+            for alike in self._watchers.get(slot, {}).values():
+                selects = next(iter(alike)).selects
+                was = before is not None and selects(*before)
+                if was if same else after is not None and selects(*after):
                     kind = "MODIFIED" if was else "ADDED"
                 elif was:
                     kind = "DELETED"
                 else:
                     continue
-                columns = watcher.needs_columns and watcher.takes_columns(change.revision)
-                groups.setdefault((kind, columns), []).append(watcher)
+                if self._form.shape != "Table":
+                    groups.setdefault((kind, False), []).extend(alike)
+                    continue
+                for watcher in alike:
+                    columns = watcher.needs_columns and watcher.takes_columns(change.revision)
+                    groups.setdefault((kind, columns), []).append(watcher)
         return (_Event(change, *group, watchers) for group, watchers in groups.items())
 
     async def _fetch(self, events: Sequence[_Event]) -> list[bytes]:

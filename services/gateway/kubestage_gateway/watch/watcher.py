@@ -14,6 +14,7 @@ from kubestage.pb.watch_pb2 import ReplayRequest, WatchPlan
 from kubestage.runtime import Context
 
 Send = Callable[[bytes], Awaitable[None]]
+Offer = Callable[[bytes], bool]
 Progress = Callable[[], int]
 Join = Callable[["Watcher"], AbstractContextManager[tuple[int, Progress]]]
 """Adds a watcher to its audience. Gives the revision after which it gets every change, and a way
@@ -31,6 +32,7 @@ class Watcher:
         self.fields = parse_fields(plan.field_selector)
         self.needs_columns = plan.form.shape == "Table"
         self._labels = parse_labels(plan.label_selector)
+        self._offer: Offer | None = None
         self._context = context
         self._join = join
         self._replayed = 0
@@ -63,7 +65,16 @@ class Watcher:
             # It cannot keep up. It will come back from the last event that it did get.
             self._backlog.clear()
             self.close(complete=False)
-        self._wake()
+
+    def flush(self) -> None:
+        """Sends what was pushed. Waking the watch's task costs more than writing for it."""
+        if self._waiting is None or self._waiting.done() or not self._backlog:
+            return
+        frames = [frame for revision, frame in self._backlog if revision > self._replayed]
+        if not frames or (self._offer is not None and self._offer(b"".join(frames))):
+            self._backlog, self._backlog_bytes = [], 0
+        else:
+            self._wake()
 
     def close(self, error: ApiError | None = None, complete: bool = True) -> None:
         """Ends the watch after what is waiting. `complete` says that no event was skipped."""
@@ -82,8 +93,9 @@ class Watcher:
         self._bookmark_due = True
         self._wake()
 
-    async def run(self, send: Send) -> None:
-        """Returns when the watch is over. `send` waits while the client is slow."""
+    async def run(self, send: Send, offer: Offer | None = None) -> None:
+        """Returns when the watch is over. For a slow client, `send` waits and `offer` declines."""
+        self._offer = offer
         ending = asyncio.get_running_loop().call_later(self.plan.timeout_seconds, self.close)
         try:
             with self._join(self) as (joined_at, self._progress), suppress(TimeoutError):

@@ -49,7 +49,7 @@ def messages(
         )
         message.revision = change.revision
         size += len(before) + len(after)
-        if with_objects and change.new is not None and change.new.is_described:
+        if with_objects and change.new is not None and change.new.known:
             facts = change.new.facts(served.family)
             if len(facts.json) <= _LARGEST_CARRIED:
                 described.object, described.api_version = facts.json, facts.api_version

@@ -15,6 +15,7 @@ from kubestage_registry.store.pacing import Pacer
 from kubestage_registry.strategy import Table
 
 PLAIN_JSON = Form()
+_PLAIN_PROTOBUF = Form(codec.PROTOBUF)
 
 _CONVERTED_AT_ONCE = 200
 
@@ -41,8 +42,11 @@ def _remembered(served: Served, entry: Entry, form: Form) -> bytes | None:
     if entry.sealed:
         return None
     facts = entry.facts(served.family)
-    if form == PLAIN_JSON and facts.api_version == served.api_version:
-        return facts.json
+    if facts.api_version == served.api_version:
+        if form == PLAIN_JSON:
+            return facts.json
+        if form == _PLAIN_PROTOBUF and (stored := entry.as_protobuf(facts)):
+            return stored
     return entry.forms.get(_memo_key(served, form)) if entry.forms else None
 
 
@@ -61,7 +65,7 @@ async def render_entries(served: Served, entries: Sequence[Entry], form: Form) -
     """Each on its own. All but tables, whose ages change, are made once and kept."""
     rendered: list[bytes] = []
     pacer, table = Pacer(), served.strategy.table
-    step = _CONVERTED_AT_ONCE if served.resource.custom else 20
+    step = _CONVERTED_AT_ONCE if served.resource.custom else 40
     for start in range(0, len(entries), step):
         some = entries[start : start + step]
         found = [None if form.shape == TABLE else _remembered(served, each, form) for each in some]
@@ -108,8 +112,7 @@ def _list_chunks(
     elif served.resource.custom:
         metadata = {"continue": ""} | metadata
     keep_type = served.resource.custom or bool(form.shape)
-    items = [framing.list_item(each, form.media_type, keep_type) for each in encoded]
-    return framing.list_chunks(gvk, metadata, items, form.media_type)
+    return framing.list_chunks(gvk, metadata, encoded, form.media_type, keep_type)
 
 
 async def _table_chunks(

@@ -27,10 +27,7 @@ class Change(NamedTuple):
     old: Entry | None
     new: Entry | None
     time: float
-
-    @property
-    def size(self) -> int:
-        return _OVERHEAD_BYTES + (len(self.old.data) if self.old else 0)
+    size: int = _OVERHEAD_BYTES
 
 
 class Collection:
@@ -53,7 +50,8 @@ class Collection:
             del self.entries[key]
         else:
             return
-        change = self._record(Change(revision, key, old, new, time.monotonic()))
+        size = _OVERHEAD_BYTES + (len(old.data) if old else 0)
+        change = self._record(Change(revision, key, old, new, time.monotonic(), size))
         for listener in self.listeners:
             listener(change)
 

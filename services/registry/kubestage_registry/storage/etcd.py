@@ -11,10 +11,10 @@ from aetcd.rpc import rpc_pb2 as pb
 
 from kubestage.api.errors import ApiError, unavailable
 from kubestage.flags import Settings
+from kubestage.rpc.link import Call, CallError
 from kubestage_registry.storage.backend import Compacted, Events, Overtaken, Page, Record
-from kubestage_registry.storage.channel import Call, CallError
 from kubestage_registry.storage.etcdcheck import check_members
-from kubestage_registry.storage.etcdmembers import Members, path_of
+from kubestage_registry.storage.etcdmembers import Members
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ class Etcd:
         )
         try:
             await member.connect()
-            call = self._watch = await member.channel.open(path_of("Watch/Watch"))
+            call = self._watch = await member.open("Watch/Watch")
             call.send(pb.WatchRequest(create_request=create).SerializeToString())
             while member is self._members.current and (messages := await call.read()):
                 if events := _events(messages):

@@ -15,15 +15,17 @@ from google.protobuf.message_factory import GetMessageClass
 from kubestage.api.errors import ApiError, timeout, too_large, too_many_requests, unavailable
 from kubestage.flags import FlagError, Settings
 from kubestage.rpc import time_left
+from kubestage.rpc.channel import Channel
+from kubestage.rpc.link import Call, CallError
 from kubestage_registry.storage.backend import Compacted
-from kubestage_registry.storage.channel import CallError, Channel
 from kubestage_registry.storage.etcdaddress import Address, Keys
 
 log = logging.getLogger(__name__)
 
 # Without this, a member that is cut off from the others hangs where it could say so.
-_REQUIRE_LEADER = (b"hasleader", b"true")
+_REQUIRE_LEADER = [(b"hasleader", b"true")]
 
+_PACKAGE = "/etcdserverpb."
 _CONNECT_SECONDS = 1.0
 # A member that was given less time than this has not failed by running out of it.
 _FAIR_SECONDS = 2.0
@@ -36,7 +38,7 @@ class Member:
         self.address = Address.parse(url, self.keys)
         self._settings = settings
         tls = self._current_tls if self.address.tls else None
-        self.channel = Channel(self.address.place, tls, _REQUIRE_LEADER)
+        self.channel = Channel(self.address.place, tls)
 
     def _current_tls(self) -> ssl.SSLContext:
         """Each new connection takes up certificates that have changed on disk."""
@@ -53,12 +55,12 @@ class Member:
 
     async def call(self, method: str, request: Message, seconds: float) -> Any:
         """`method` is such as `KV/Range`. Raises CallError or TimeoutError."""
-        reply = await self.channel.unary(path_of(method), request.SerializeToString(), seconds)
+        sent = request.SerializeToString()
+        reply = await self.channel.unary(_PACKAGE + method, _REQUIRE_LEADER, sent, seconds)
         return _reply_type(method).FromString(reply)
 
-
-def path_of(method: str) -> str:
-    return f"/etcdserverpb.{method}"
+    async def open(self, method: str) -> Call:
+        return await self.channel.open(_PACKAGE + method, _REQUIRE_LEADER)
 
 
 @cache

@@ -81,12 +81,20 @@ async def matching(
         return found, len(entries) - len(found)
     matched: list[Entry] = []
     family, pacer = served.family, Pacer()
+    unwanted: object = None
     for position, entry in enumerate(entries, 1):
-        if selection.matches(await served.facts(entry) if entry.sealed else entry.facts(family)):
+        if (facts := entry.known) is None or facts.family is not family:
+            facts = await served.facts(entry)
+        # Neighbours tend to share their labels, which then need to be looked at only once.
+        elif facts.labels is unwanted:
+            continue
+        if selection.matches(facts):
             matched.append(entry)
             if len(matched) == limit:
                 return matched, len(entries) - position
-        if not position % 16 and pacer.due():
+        elif not selection.labels.matches(facts.labels):
+            unwanted = facts.labels
+        if pacer.due():
             await pacer.pause()
     return matched, 0
 

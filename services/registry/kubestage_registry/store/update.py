@@ -164,5 +164,6 @@ def _is_same(served: Served, replacement: Entry, entry: Entry, old: Object) -> b
     if not only_times_differ(*times):
         return False
     stored = served.family.decode(entry.data)
+    stored["metadata"].pop("resourceVersion", None)
     _copy("managedFields", new["metadata"], stored["metadata"])
     return stored == new
