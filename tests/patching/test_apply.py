@@ -66,6 +66,10 @@ CASES = {
         Apply(config_map("a", y="2"), force=True),
     ],
     "an-empty-list-of-owners": [Create(config_map("a", x="1")), Patch(A, owners([]))],
+    "an-empty-list-of-owners-put": [
+        Create(config_map("a", x="1")),
+        Edit(A, lambda live: live["metadata"].update(managedFields=[])),
+    ],
     "owners-left-out": [
         Create(config_map("a", x="1"), **by("one")),
         Edit(A, lambda live: live["metadata"].pop("managedFields")),

@@ -61,13 +61,12 @@ def with_type(value: object, gvk: GroupVersionKind, required: bool) -> Object:
     # A custom resource of another kind fails validation, with a 422.
     if not isinstance(kind, str) or (kind != gvk.kind and not required):
         raise bad_request(f'{kind} in version "{gvk.version}" cannot be handled as a {gvk.kind}')
-    if not isinstance(value.get("metadata") or {}, dict):
+    if not isinstance(metadata := value.get("metadata") or {}, dict):
         raise bad_request("metadata must be an object")
-    return value | {
-        "kind": kind,
-        "apiVersion": api_version,
-        "metadata": value.get("metadata") or {},
-    }
+    # Both forms clear a built-in kind's owners, but conforming would drop the empty list.
+    if metadata.get("managedFields") == [] and not required:
+        metadata = metadata | {"managedFields": [{}]}
+    return value | {"kind": kind, "apiVersion": api_version, "metadata": metadata}
 
 
 def decode(
