@@ -55,7 +55,7 @@ def _memory(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Fig
 def _start(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:
     for number, name in enumerate(SERVERS * given.repeats):
         (directory := scratch / str(number)).mkdir(parents=True)
-        with etcd_on(directory) as etcd, running(name, directory, etcd) as subject:
+        with etcd_on(directory) as etcd, running(name, directory, etcd, traced=False) as subject:
             yield name, Figure("start to ready", subject.start_seconds, "s", 1)
 
 

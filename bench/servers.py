@@ -63,12 +63,14 @@ def etcd_on(directory: Path) -> Iterator[str]:
 
 
 @contextmanager
-def running(name: str, directory: Path, etcd: str, *flags: str) -> Iterator[Subject]:
+def running(
+    name: str, directory: Path, etcd: str, *flags: str, traced: bool = True
+) -> Iterator[Subject]:
     """One of `SERVERS`, with the default admission plugins."""
     flags += (f"--etcd-servers=http://{etcd}", "--enable-admission-plugins=ServiceAccount")
     began = time.monotonic()
     if name == "kubestage":
-        starting = start_kubestage(directory / name, *flags, env=_SAMPLING, traced=True)
+        starting = start_kubestage(directory / name, *flags, env=_SAMPLING, traced=traced)
     else:
         starting = start_reference(directory / name, *flags)
     with starting as server:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from kubestage import STAGES
 from kubestage.flags import Flag, gates, stage_flags, unsupported
-from kubestage.pki.directory import STAGES
 
 TARGET = Path(__file__).resolve().parent.parent / "docs/flags.md"
 

@@ -6,7 +6,7 @@ import random
 import signal
 from dataclasses import dataclass
 
-from kubestage.pki.directory import STAGES
+from kubestage import STAGES
 
 # The registry replica that holds the lease to publish events.
 PUBLISHER = "publisher"

@@ -6,13 +6,13 @@ import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from kubestage import STAGES
 from kubestage.flags import stage_flags
 from kubestage.local import peers
 from kubestage.local.ports import LOOPBACK, free_address, free_port
 from kubestage.local.processes import ProcessGroup, Service, log_tail
 from kubestage.local.settings import as_arguments
 from kubestage.pki import ClusterPki
-from kubestage.pki.directory import STAGES
 from tests.chaos.network import Network
 from tests.harness import program
 from tests.harness.server import token_file

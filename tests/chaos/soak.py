@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 
 import psutil
 
-from kubestage.pki.directory import STAGES
+from kubestage import STAGES
 from tests.chaos.workload import Workload, client_session
 from tests.harness import start_kubestage
 

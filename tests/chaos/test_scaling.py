@@ -11,9 +11,9 @@ from itertools import islice
 
 import pytest
 
+from kubestage import STAGES
 from kubestage.local.processes import answers_ok
 from kubestage.pki.authority import pair_files
-from kubestage.pki.directory import STAGES
 from tests.chaos.workload import Workload, client_session
 from tests.harness import config_map, eventually, start_kubestage
 from tests.harness.metrics import scrape

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from kubestage import STAGES
 from kubestage.local.processes import answers_ok, stop
 from kubestage.pki import ClusterPki
-from kubestage.pki.directory import STAGES
 from tests.deploy import checks
 from tests.deploy.sandbox import ROOT, Container, sandbox
 from tests.harness import Server, eventually, program

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from kubestage.pki.directory import STAGES
+from kubestage import STAGES
 from tests.deploy.sandbox import ROOT
 from tests.harness.metrics import scrape
 

@@ -11,9 +11,8 @@ from functools import partial
 import pytest
 import yaml
 
-from kubestage import contracts
+from kubestage import STAGES, contracts
 from kubestage.local.processes import answers_ok
-from kubestage.pki.directory import STAGES
 from kubestage.rpc.methods import Method
 from tests.deploy import checks
 from tests.deploy.sandbox import ROOT, Container, sandbox

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import httpx
 
+from kubestage import STAGES
 from kubestage.local.ports import free_address, free_port
 from kubestage.local.processes import ProcessGroup, log_tail
 from kubestage.local.state import ClusterDir
-from kubestage.pki.directory import STAGES
 from tests.harness import Server, eventually
 
 

@@ -9,9 +9,9 @@ import sys
 import psutil
 import pytest
 
+from kubestage import STAGES
 from kubestage.local.ports import free_port
 from kubestage.local.state import ClusterDir
-from kubestage.pki.directory import STAGES
 from tests.harness import Server, eventually, program
 
 UP = [sys.executable, "-m", "kubestage", "up"]

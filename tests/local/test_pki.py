@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
+from kubestage import STAGES
 from kubestage.pki import Authority, ClusterPki, Identity, KeyPair, PkiError
-from kubestage.pki.directory import STAGES
 
 
 @pytest.fixture

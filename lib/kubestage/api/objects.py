@@ -1,6 +1,8 @@
 """API objects are plain dicts, in the form that their JSON has."""
 
+import time
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -69,4 +71,11 @@ def clone(obj: Object) -> Object:
 
 def timestamp(moment: datetime | None = None) -> str:
     """A time (by default, now) as objects hold it: UTC, in whole seconds."""
-    return (moment or datetime.now(UTC)).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    if moment is None:
+        return _second(int(time.time()))
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+@lru_cache(maxsize=1)
+def _second(since_epoch: int) -> str:
+    return timestamp(datetime.fromtimestamp(since_epoch, UTC))

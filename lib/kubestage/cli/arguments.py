@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from kubestage import STAGES
 from kubestage.cli import sentence
 from kubestage.local.state import ClusterDir
-from kubestage.pki.directory import STAGES
 
 MOST_REPLICAS = 32
 

@@ -9,7 +9,7 @@ from contextlib import redirect_stdout, suppress
 
 from kubestage.cli import COMMANDS, sentence
 from kubestage.flags import stage_flags, stage_packages
-from kubestage.local.settings import EMBEDDED
+from kubestage.local import EMBEDDED
 
 _SHELLS = ("bash", "zsh")
 _VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")

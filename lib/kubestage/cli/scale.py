@@ -3,11 +3,11 @@
 import time
 from collections.abc import Sequence
 
+from kubestage import STAGES
 from kubestage.cli.arguments import command_parser, replica_count
 from kubestage.local import LocalError
 from kubestage.local.processes import answers_ok
 from kubestage.local.state import ClusterDir
-from kubestage.pki.directory import STAGES
 
 _TIMEOUT = 180.0
 

@@ -5,12 +5,11 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from kubestage import STAGES
 from kubestage.cli import sentence
 from kubestage.flags import Flag, stage_flags
-from kubestage.local.settings import EMBEDDED
-from kubestage.pki.directory import STAGES
+from kubestage.local import EMBEDDED
 from kubestage.runtime import serve
-from kubestage.runtime.embedded import serve_embedded
 
 _JOBS = {
     "gateway": "serves HTTPS, runs the handler chain, and fans out watches",
@@ -31,7 +30,11 @@ def main(argv: Sequence[str]) -> int:
     if wants_help:
         print(_help(argv[0]))
         return 0
-    return serve_embedded(argv[1:]) if argv[0] == EMBEDDED else serve(argv[0], argv[1:])
+    if argv[0] != EMBEDDED:
+        return serve(argv[0], argv[1:])
+    from kubestage.runtime.embedded import serve_embedded
+
+    return serve_embedded(argv[1:])
 
 
 def _usage() -> str:

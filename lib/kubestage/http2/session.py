@@ -12,7 +12,7 @@ from kubestage.http2.reader import FrameReader
 from kubestage.http2.stream import Receiver, Stream
 
 _LARGEST_FRAME = 64 << 10
-_FLUSH_FROM = 256 << 10
+_FLUSH_FROM = 96 << 10
 # Each stream's own window bounds what is held, so the connection's need never run out.
 _CONNECTION_WINDOW = 1 << 30
 _RESETS_PER_SECOND = 2000

@@ -5,20 +5,21 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from kubestage.local import LocalError, peers, programs
+from kubestage import STAGES
+from kubestage.local import EMBEDDED, LocalError, peers, programs
 from kubestage.local.access import Access
 from kubestage.local.embedding import is_embedded, sqlite_file
 from kubestage.local.ports import check_free, free_port
 from kubestage.local.processes import ProcessGroup, Service
-from kubestage.local.settings import EMBEDDED, Settings
+from kubestage.local.settings import Settings
 from kubestage.local.stages import StageCommands
 from kubestage.local.state import Replica
 from kubestage.local.supervisor import Supervisor
 from kubestage.pki import ClusterPki
-from kubestage.pki.directory import CONTROLLERS, STAGES
+from kubestage.pki.directory import CONTROLLERS
 from kubestage.pki.files import replace_file
 
-_TICK = 0.1
+_TICK = 0.05
 _START_TIMEOUT = 240.0
 _RENEWAL_CHECK = 3600.0
 # Callers go first, so that nothing drains against a stage that has already gone.
@@ -78,7 +79,7 @@ class Cluster:
         """Runs until interrupted."""
         next_renewal = time.monotonic() + _RENEWAL_CHECK
         while True:
-            time.sleep(2 * _TICK)
+            time.sleep(4 * _TICK)
             self._supervisor.tend()
             self._scale()
             # A file caught half-written is read again on the next round.

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from kubestage.local.state import ClusterDir
 
 SERVICE_RANGE = "10.96.0.0/16"
-EMBEDDED = "embedded"
-"""The process that runs every stage."""
 
 
 @dataclass(frozen=True)

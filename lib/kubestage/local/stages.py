@@ -3,15 +3,15 @@
 import sys
 from collections.abc import Mapping
 
+from kubestage import STAGES
 from kubestage.flags import route, stage_flags
-from kubestage.local import LocalError
+from kubestage.local import EMBEDDED, LocalError
 from kubestage.local.access import Access
 from kubestage.local.embedding import taken_by_any_stage
 from kubestage.local.ports import free_address, free_port
 from kubestage.local.processes import Service
-from kubestage.local.settings import EMBEDDED, SERVICE_RANGE, Settings, as_arguments
+from kubestage.local.settings import SERVICE_RANGE, Settings, as_arguments
 from kubestage.pki import ClusterPki
-from kubestage.pki.directory import STAGES
 
 _CHOSEN_PER_REPLICA = ("rpc-address", "admin-address", "stage-cert-dir", "peer")
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from kubestage import STAGES
 from kubestage.pki.authority import Identity
-from kubestage.pki.directory import CONTROLLERS, STAGES, ClusterPki, Grant
+from kubestage.pki.directory import CONTROLLERS, ClusterPki, Grant
 from kubestage.pki.files import replace_file
 from kubestage.pki.kubeconfig import kubeconfig
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from kubestage import STAGES
 from kubestage.pki.authority import (
     CERTIFICATE_LIFETIME,
     Authority,
@@ -20,7 +21,6 @@ from kubestage.pki.authority import (
 )
 from kubestage.pki.files import replace_file
 
-STAGES = ("gateway", "authn", "authz", "admission", "registry", "aggregator-proxy")
 CONTROLLERS = ("kube-controller-manager", "kube-scheduler")
 FRONT_PROXY_USER = "front-proxy-client"
 SERVING_HOSTS = (

@@ -30,6 +30,8 @@ class _Pool:
 
     def __init__(self, stage: str, target: str, credentials: Credentials) -> None:
         self.serving: list[Replica] = []
+        self.only: Replica | None = None
+        """Set while there is no choice to make."""
         self._usable: list[Replica] = []
         self._stage = stage
         self._target = target
@@ -68,6 +70,7 @@ class _Pool:
         wanted = [replica for replica in self._replicas.values() if replica.wanted]
         self.serving = [each for each in wanted if each.state == batch_pb2.SERVING]
         self._usable = self.serving or [each for each in wanted if each.state == batch_pb2.IMPAIRED]
+        self.only = self._usable[0] if len(self._usable) == 1 else None
         if self._usable:
             self._any_usable.set()
         else:
@@ -80,8 +83,6 @@ class _Pool:
                     await self._any_usable.wait()
             if not self._usable:
                 raise Unreachable(self._stage)
-        if len(self._usable) == 1:
-            return self._usable[0]
         choices = [each for each in self._usable if each not in tried] or self._usable
         # Taking turns breaks ties, so that an idle system spreads its calls too.
         self._turn += 1
@@ -122,7 +123,7 @@ class Peers:
         pool, encoded = self._pool(method.stage), request.SerializeToString()
         tried: list[Replica] = []
         while True:
-            tried.append(await pool.pick(tried))
+            tried.append(pool.only or await pool.pick(tried))
             try:
                 result = await tried[-1].call(method, encoded)
             except Lost:

@@ -3,13 +3,20 @@
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib import import_module
 from typing import NamedTuple
 
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import SERVICE_NAME, SERVICE_VERSION, Resource
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter, SpanExporter
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import (
+    BatchSpanProcessor,
+    ConsoleSpanExporter,
+    SpanExporter,
+    SpanExportResult,
+)
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Decision
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -88,23 +95,27 @@ class Recorder:
         flushing.join(_FLUSH_SECONDS)
 
 
+class _Deferred(SpanExporter):
+    """Loads its exporter with the first spans: that takes a tenth of a second, and megabytes."""
+
+    def __init__(self, module: str, name: str) -> None:
+        self._load = cache(lambda: getattr(import_module(module), name)())
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        exporter: SpanExporter = self._load()
+        return exporter.export(spans)
+
+
 def _exporter(name: str) -> SpanExporter:
     if name == "console":
         return ConsoleSpanExporter()
     if name == "zipkin":
-        from opentelemetry.exporter.zipkin.json import ZipkinExporter
-
-        return ZipkinExporter()
+        return _Deferred("opentelemetry.exporter.zipkin.json", "ZipkinExporter")
     if name != "otlp":
         raise FlagError(f"OTEL_TRACES_EXPORTER: {name!r} is not otlp, zipkin, console or none")
     protocol = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL")
     protocol = protocol or os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL") or "grpc"
-    if protocol == "grpc":
-        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
-
-        return over_grpc.OTLPSpanExporter()
-    if protocol == "http/protobuf":
-        from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
-
-        return over_http.OTLPSpanExporter()
-    raise FlagError(f"OTEL_EXPORTER_OTLP_PROTOCOL: {protocol!r} is not grpc or http/protobuf")
+    if protocol not in ("grpc", "http/protobuf"):
+        raise FlagError(f"OTEL_EXPORTER_OTLP_PROTOCOL: {protocol!r} is not grpc or http/protobuf")
+    module = f"opentelemetry.exporter.otlp.proto.{protocol.partition('/')[0]}.trace_exporter"
+    return _Deferred(module, "OTLPSpanExporter")

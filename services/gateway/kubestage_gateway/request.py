@@ -173,6 +173,11 @@ class Request:
         self.http.end()
 
 
+def only_if(applies: Callable[[Request], object], handle: Handler, otherwise: Handler) -> Handler:
+    """For a link that few requests need. The rest pass it without a coroutine to resume."""
+    return lambda request: (handle if applies(request) else otherwise)(request)
+
+
 def _warning_headers(warnings: list[str]) -> Headers:
     too_long = sum(map(len, warnings)) > _WARNINGS_LENGTH
     headers, room = [], _WARNINGS_LENGTH

@@ -20,10 +20,11 @@ from kubestage.telemetry.tracing import trace_id
 from kubestage_gateway.explain.discretion import Discretion
 from kubestage_gateway.extensions import Extensions
 from kubestage_gateway.filters.authentication import authentication
-from kubestage_gateway.request import Handler, Request
+from kubestage_gateway.request import Handler, Request, only_if
 from kubestage_gateway.routes.resources import registry_request
 
 _EXPLAIN, _TRACE = EXPLAIN_HEADER.lower().encode(), TRACE_HEADER.lower().encode()
+_ASKING = frozenset((_EXPLAIN, _TRACE))
 _AUTHORIZED: Object = {"stage": "gateway", "topic": "authorized"}
 _OF_ACCESS = ("decision", "rbac", "authorized")
 _WRITES = ("create", "update", "patch", "delete", "deletecollection")
@@ -65,23 +66,25 @@ def forced_trace(context: Context, inner: Handler) -> Handler:
                 request.reply_headers.append((b"x-trace-id", trace_id().encode()))
             return await inner(request)
 
-    return handle
+    return only_if(lambda request: not _ASKING.isdisjoint(request.http.headers), handle, inner)
+
+
+def _is_explained(request: Request) -> bool:
+    return request.notes.explain
 
 
 def dry_when_explained(context: Context, extensions: Extensions, inner: Handler) -> Handler:
     """An explained write is a dry run. Any other request, or one with no object, stops here."""
 
     async def handle(request: Request) -> None:
-        if not request.notes.explain:
-            return await inner(request)
         info = request.info
         ours = info.is_resource and (info.group, info.version) not in extensions.remote
         request.notes.findings.append(_AUTHORIZED)
         if not ours or info.long_running or info.verb not in _WRITES:
-            return None
+            return
         deleting = info.verb.startswith("delete")
         if not deleting and not await request.read_body():
-            return None
+            return
         if info.rest or not info.routable:
             raise no_such_path()
         asked = registry_request(request)
@@ -91,9 +94,9 @@ def dry_when_explained(context: Context, extensions: Extensions, inner: Handler)
             asked.content_type = request.http.header(b"content-type")
             asked.body = await request.read_body()
         await context.call(WRITE, asked)
-        return None
+        return
 
-    return handle
+    return only_if(_is_explained, handle, inner)
 
 
 def _authorization(findings: list[Object]) -> list[Object]:
@@ -115,8 +118,6 @@ def explanation(context: Context, inner: Handler) -> Handler:
     """Answers with what the stages found, in place of the reply or the refusal."""
 
     async def handle(request: Request) -> None:
-        if not request.notes.explain:
-            return await inner(request)
         caller, refusal = request.user, None
         request.notes.annotations["kubestage.io/explained"] = "true"
         try:
@@ -142,4 +143,4 @@ def explanation(context: Context, inner: Handler) -> Handler:
         }
         return request.reply(200, MEDIA_TYPE, orjson.dumps(answer))
 
-    return handle
+    return only_if(_is_explained, handle, inner)

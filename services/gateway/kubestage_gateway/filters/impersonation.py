@@ -13,7 +13,7 @@ from kubestage.pb.user_pb2 import User
 from kubestage.runtime import Context
 from kubestage_gateway.filters.authorization import refusal
 from kubestage_gateway.http.exchange import Exchange
-from kubestage_gateway.request import NO_SNIFF, Handler, Request
+from kubestage_gateway.request import NO_SNIFF, Handler, Request, only_if
 
 _PREFIX = b"impersonate-"
 _EXTRA = b"impersonate-extra-"
@@ -91,8 +91,7 @@ def impersonation(context: Context, inner: Handler) -> Handler:
         http.fields = [field for field in http.fields if not field[0].startswith(_PREFIX)]
 
     async def handle(request: Request) -> None:
-        if _PREFIX in b" ".join(request.http.headers):
-            await impersonate(request)
+        await impersonate(request)
         await inner(request)
 
-    return handle
+    return only_if(lambda request: _PREFIX in b" ".join(request.http.headers), handle, inner)

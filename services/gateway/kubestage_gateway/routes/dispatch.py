@@ -5,7 +5,7 @@ from functools import cache
 from kubestage import schema
 from kubestage.api.errors import ApiError, no_such_path
 from kubestage_gateway.extensions import Extensions
-from kubestage_gateway.request import Handler, Request
+from kubestage_gateway.request import Handler, Request, only_if
 from kubestage_gateway.requestinfo import STREAMING_SUBRESOURCES
 from kubestage_gateway.routes.discovery import DiscoveryRoutes
 from kubestage_gateway.routes.forwarding import Forwarding
@@ -55,9 +55,7 @@ def dispatch(
             return await forwarding.to_extension(request, *version)
         return _unknown(request, info.group)
 
-    async def handle(request: Request) -> None:
-        if request.info.is_resource:
-            return await resource(request)
+    async def other(request: Request) -> None:
         match request.info.path.strip("/").split("/"):
             case ["apis", group, version] | ["openapi", "v3", "apis", group, version] if (
                 await is_remote(group, version)
@@ -68,6 +66,5 @@ def dispatch(
                     _unknown(request, steps[0] if root == "apis" else "")
             case _:
                 await pages(request)
-        return None
 
-    return handle
+    return only_if(lambda request: request.info.is_resource, resource, other)

@@ -41,7 +41,8 @@ def _memo_key(served: Served, form: Form) -> tuple[str, ...]:
 def _remembered(served: Served, entry: Entry, form: Form) -> bytes | None:
     if entry.sealed:
         return None
-    facts = entry.facts(served.family)
+    if (facts := entry.known) is None or facts.family is not served.family:
+        facts = entry.facts(served.family)
     if facts.api_version == served.api_version:
         if form == PLAIN_JSON:
             return facts.json

@@ -95,6 +95,11 @@ class Collection:
         newer = takewhile(lambda change: change.revision > revision, reversed(self._history))
         return list(newer)[::-1]
 
+    def count(self, prefix: str) -> int:
+        if not prefix:
+            return len(self.entries)
+        return self.entries.bisect_left(prefix_end(prefix)) - self.entries.bisect_left(prefix)
+
     def snapshot(self, prefix: str = "", start: str = "", revision: int = 0) -> list[Entry]:
         """The entries from `start` on whose keys have the prefix, now or at an earlier revision."""
         low, high = max(prefix, start), prefix_end(prefix) if prefix else None

@@ -4,12 +4,14 @@ import random
 import uuid
 from collections.abc import Iterator
 
+import orjson
+
 from kubestage import notes
 from kubestage.api import metadata as meta
 from kubestage.api import names
 from kubestage.api.errors import ApiError, already_exists, bad_request
 from kubestage.api.fielderrors import FieldError
-from kubestage.api.objects import Object, clone, dig, timestamp
+from kubestage.api.objects import Object, dig, timestamp
 from kubestage_registry.served import Served
 from kubestage_registry.storage.cache import LostRace
 from kubestage_registry.storage.entry import Entry
@@ -54,9 +56,10 @@ async def create(operation: Operation, obj: Object) -> Outcome:
     await served.field_manager("").update(None, obj, operation.manager)
     obj = await mutated(operation, obj, None, served.accept)
     generated = not obj["metadata"].get("name") and obj["metadata"].get("generateName")
-    for _ in range(_NAME_ATTEMPTS if generated else 1):
-        # An attempt changes the object, and may put the name in it.
-        candidate = clone(obj) if generated else obj
+    # An attempt changes the object, and may put the name in it.
+    original = orjson.dumps(obj) if generated else b""
+    for attempt in range(_NAME_ATTEMPTS if generated else 1):
+        candidate = orjson.loads(original) if attempt else obj
         if generated:
             suffix = "".join(random.choices(_SUFFIX_LETTERS, k=5))
             candidate["metadata"]["name"] = generated[:_LONGEST_PREFIX] + suffix

@@ -1,74 +1,40 @@
 """Finding the entries that a selection matches, without holding up other requests."""
 
-import asyncio
-from collections import defaultdict
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
-from kubestage.api.errors import ApiError
 from kubestage_registry.served import Selection, Served
-from kubestage_registry.storage.collection import Change, Collection
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.store.index import Index, by_field, by_label
 from kubestage_registry.store.pacing import Pacer
 
-
-class _Index:
-    """Keys by the value of one field. It is brought up to date when asked, not at each write."""
-
-    def __init__(self, served: Served) -> None:
-        self._served = served
-        self._keys: dict[str, set[str]] = defaultdict(set)
-        self._values: dict[str, str] = {}
-        self._changed = set(served.collection.entries)
-        self._updating = asyncio.Lock()
-        served.collection.listeners.append(self._forget)
-
-    def _forget(self, change: Change) -> None:
-        if (value := self._values.pop(change.key, None)) is not None:
-            self._keys[value].discard(change.key)
-            if not self._keys[value]:
-                del self._keys[value]
-        if change.new is None:
-            self._changed.discard(change.key)
-        else:
-            self._changed.add(change.key)
-
-    async def update(self) -> None:
-        served, pacer = self._served, Pacer()
-        async with self._updating:
-            while self._changed:
-                key = self._changed.pop()
-                try:
-                    fields = served.collection.entries[key].facts(served.family).fields
-                except ApiError:
-                    self._changed.add(key)
-                    raise
-                value = self._values[key] = fields[served.strategy.indexed_field]
-                self._keys[value].add(key)
-                if pacer.due():
-                    await pacer.pause()
-
-    def keys(self, value: str) -> list[str]:
-        return sorted(self._keys.get(value, ()))
+_WORTH_AN_INDEX = 500
 
 
-_indexes: WeakKeyDictionary[Collection, _Index] = WeakKeyDictionary()
+def _index_for(served: Served, selection: Selection) -> tuple[Index, str] | None:
+    """And the value to look up in it."""
+    field = served.strategy.indexed_field
+    if (value := selection.fields.exact(field)) is not None:
+        return by_field(served, field), value
+    for label in (each.key for each in selection.labels.requirements):
+        if (value := selection.labels.exact(label)) is not None:
+            return by_label(served, label), value
+    return None
 
 
 async def candidates(served: Served, selection: Selection) -> tuple[list[Entry], int]:
     """A superset of what matches now, in the order of keys, and the revision that is of."""
-    entries, fields = served.collection.entries, selection.fields
-    name, indexed = fields.exact("metadata.name"), fields.exact(served.strategy.indexed_field)
+    collection, prefix, keys = served.collection, selection.prefix, None
+    name = selection.fields.exact("metadata.name")
     if name is not None and (selection.namespace or not served.resource.namespaced):
-        keys = [selection.prefix + name]
-    elif indexed is not None:
-        if served.collection not in _indexes:
-            _indexes[served.collection] = _Index(served)
-        await _indexes[served.collection].update()
-        keys = _indexes[served.collection].keys(indexed)
-    else:
-        return served.collection.snapshot(selection.prefix), served.cache.revision
-    found = [entries[key] for key in keys if key in entries and key.startswith(selection.prefix)]
+        keys = {prefix + name} if prefix + name in collection.entries else set()
+    elif selection.filters and (in_range := collection.count(prefix)) > _WORTH_AN_INDEX:
+        if indexed := _index_for(served, selection):
+            keys = await indexed[0].keys(served, indexed[1])
+        # Sorting most of the keys would take longer than reading them all in order.
+        keys = None if keys is None or len(keys) > in_range // 4 else keys
+    if keys is None:
+        return collection.snapshot(prefix), served.cache.revision
+    found = [collection.entries[key] for key in sorted(keys) if key.startswith(prefix)]
     return found, served.cache.revision
 
 
