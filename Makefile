@@ -8,7 +8,8 @@ ARGS ?=
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
-	test-embedded bench bench-fairness bench-admission chaos soak conformance rbac-conformance
+	test-embedded bench bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
+	bench-streaming chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -34,6 +35,7 @@ check: programs-test ## Lint, check types and imports, and see that generated fi
 	$(BIN)/python -m tools.generate_proto --check
 	$(BIN)/python -m tools.generate_schemas --check
 	$(BIN)/python -m tools.generate_roles --check
+	$(BIN)/python -m tools.generate_flag_docs --check
 
 proto: $(INSTALLED) ## Rebuild the gRPC code from proto/
 	$(BIN)/python -m tools.generate_proto
@@ -45,10 +47,22 @@ schemas: programs-test ## Derive the built-in schemas and roles from kube-apiser
 bench: programs-bench ## Measure kubestage beside kube-apiserver
 	$(BIN)/python -m bench $(ARGS)
 
+bench-scale: programs-bench ## Measure both with 150,000 pods and 5,000 nodes
+	$(BIN)/python -m bench.scale $(ARGS)
+
+bench-ceiling: programs-bench ## Measure what each replica pays for every write in the cluster
+	$(BIN)/python -m bench.ceiling
+
+bench-fixture: programs-bench ## Measure how long a test waits for its server
+	$(BIN)/python -m bench.fixture $(ARGS)
+
+bench-streaming: programs-bench ## Measure memory while 100 MB passes through exec
+	$(BIN)/python -m bench.streaming $(ARGS)
+
 bench-fairness: programs-bench ## Measure how a flood from one client slows another
 	$(BIN)/python -m bench.fairness $(ARGS)
 
-bench-admission: programs-bench ## Measure what webhooks and policies cost
+bench-admission: programs-bench ## Measure what the default admission chain costs
 	$(BIN)/python -m bench.admission $(ARGS)
 
 chaos: programs-test ## Break every part in turn under load, and check the history

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from bench.servers import USER, Subject
 from kubestage.codec import JSON
 from kubestage.http2 import Code, Fields, Limits, Session, Stream
-from kubestage.http2.fields import encode
+from kubestage.http2.compression import encode
 
 _STREAMS = 100
 _LIMITS = Limits(window=4 << 20, streams=0)

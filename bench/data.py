@@ -2,8 +2,10 @@
 
 import shutil
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,6 @@ _FOLDERS = {
     SHOPS: "/registry/example.com/shops/shop/",
     LEASES: "/registry/leases/kube-node-lease/",
 }
-_PUTS_AT_ONCE = 100
 _RBAC = "rbac.authorization.k8s.io"
 
 
@@ -84,14 +85,20 @@ class Copier:
                 value = value.replace(old.encode(), new.encode())
             yield f"{_FOLDERS[path]}{named(number)}".encode(), value
 
-    def put(self, pairs: Iterator[tuple[bytes, bytes]], at_once: int = _PUTS_AT_ONCE) -> None:
-        request = rpc_pb2.TxnRequest()
-        for key, value in pairs:
-            request.success.add(request_put=rpc_pb2.PutRequest(key=key, value=value))
-            if len(request.success) == at_once:
-                self._kv.Txn(request)
-                request.Clear()
-        self._kv.Txn(request)
+    def put(
+        self, pairs: Iterator[tuple[bytes, bytes]], at_once: int = 100, in_flight: int = 2
+    ) -> None:
+        """`at_once` keys share a revision."""
+        sent: deque[Any] = deque()
+        while some := list(islice(pairs, at_once)):
+            request = rpc_pb2.TxnRequest()
+            for key, value in some:
+                request.success.add(request_put=rpc_pb2.PutRequest(key=key, value=value))
+            sent.append(self._kv.Txn.future(request))
+            if len(sent) == in_flight:
+                sent.popleft().result()
+        for each in sent:
+            each.result()
 
 
 @contextmanager

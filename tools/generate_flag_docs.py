@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kubestage import STAGES
+from kubestage.cli.serve import as_typed
 from kubestage.flags import Flag, gates, stage_flags, unsupported
 
 TARGET = Path(__file__).resolve().parent.parent / "docs/flags.md"
@@ -17,8 +18,7 @@ _INTRODUCTION = """\
 
 Flags keep kube-apiserver's names and meanings. `kubestage up` takes them all, and hands each to
 the stages that read it. `kubestage serve STAGE` takes that stage's, also from the environment:
-`KUBESTAGE_ETCD_SERVERS` stands for `--etcd-servers`. The defaults below are those of `serve`, with
-durations in seconds.
+`KUBESTAGE_ETCD_SERVERS` stands for `--etcd-servers`. The defaults below are those of `serve`.
 """
 
 
@@ -30,20 +30,14 @@ def _table(*titles: str) -> str:
     return f"{_row(*titles)}\n|{'---|' * len(titles)}"
 
 
-def _default(value: Any) -> str:
-    if isinstance(value, bool):
-        value = str(value).lower()
-    elif isinstance(value, tuple):
-        value = ",".join(map(str, value))
-    elif isinstance(value, float):
-        value = f"{value:g}"
-    return f"`{value}`" if value or value == 0 else ""
+def _default(flag: Flag[Any]) -> str:
+    return f"`{as_typed(flag)}`" if flag.default or flag.default == 0 else ""
 
 
 def _flags(declared: Mapping[str, Flag[Any]]) -> Iterator[str]:
     yield _table("Flag", "Default", "Meaning")
     for name, flag in sorted(declared.items()):
-        yield _row(f"`--{name}`", _default(flag.default), flag.help)
+        yield _row(f"`--{name}`", _default(flag), flag.help)
 
 
 def _reasons(reasons: Mapping[str, str]) -> Iterator[str]:

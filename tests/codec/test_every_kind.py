@@ -9,6 +9,7 @@ import pytest
 
 from kubestage import codec, schema
 from kubestage.codec import JSON, PROTOBUF, YAML
+from kubestage.codec.envelope import stamped
 from kubestage.codec.framing import list_chunks
 from tests.codec.generated import generate
 from tests.harness import start_reference
@@ -85,6 +86,10 @@ def test_both_servers_read_and_write_the_same_bytes(resource, scratch_reference)
         assert lost(obj, theirs) == []
         assert codec.from_protobuf(wire) == theirs
         assert codec.to_protobuf(theirs) == wire
+        unstamped = theirs | {"metadata": theirs["metadata"] | {"resourceVersion": ""}}
+        revision = theirs["metadata"]["resourceVersion"]
+        named = theirs["apiVersion"], theirs["kind"]
+        assert stamped(codec.to_protobuf(unstamped), *named, revision) == wire
         # As text, so that the order of keys counts too.
         assert orjson.dumps(codec.from_protobuf(wire)) == orjson.dumps(theirs)
         assert orjson.dumps(codec.conform(theirs, resource.gvk)) == orjson.dumps(theirs)

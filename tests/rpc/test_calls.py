@@ -11,9 +11,10 @@ from kubestage.local.ports import free_address
 from kubestage.pb import batch_pb2
 from kubestage.pb.user_pb2 import User
 from kubestage.pki import ClusterPki
-from kubestage.rpc import Stream, Unary, caller, set_deadline, time_left
+from kubestage.rpc import Duplex, Stream, Unary, caller, set_deadline, time_left
 from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.handlers import Handlers
+from kubestage.rpc.link import WINDOW
 from kubestage.rpc.peers import Peers
 from kubestage.rpc.server import Server
 from kubestage.telemetry.tracing import Tracing
@@ -21,6 +22,8 @@ from kubestage.telemetry.tracing import Tracing
 ASK = Unary("authz", "Test/Ask", User, User, ("gateway",))
 CHANGE = Unary("authz", "Test/Change", User, User, ("gateway",), retry=False)
 COUNT = Stream("authz", "Test/Count", User, User, ("gateway",))
+FLOOD = Stream("authz", "Test/Flood", User, User, ("gateway",))
+ECHO = Duplex("authz", "Test/Echo", User, User, ("gateway",))
 
 
 class Replica:
@@ -34,6 +37,9 @@ class Replica:
         handlers = Handlers("authz", Tracing("authz"))
         for method, handler in ((ASK, self.answer), (CHANGE, self.answer), (COUNT, self.count)):
             handlers.add(method, handler)
+        handlers.add(FLOOD, self.flood)
+        handlers.add(ECHO, self.echo)
+        self.flooded = 0
         self.server = Server(handlers)
 
     async def answer(self, request):
@@ -55,6 +61,18 @@ class Replica:
         notes.warn("noted")
         yield User(name="1")
         raise bad_request("no more")
+
+    async def flood(self, request):
+        try:
+            while True:
+                self.flooded += 100_000
+                yield User(name="x" * 100_000)
+        finally:
+            self.cancelled.set()
+
+    async def echo(self, requests):
+        async for request in requests:
+            yield request
 
 
 @pytest.fixture(scope="module")
@@ -176,3 +194,35 @@ async def test_a_draining_replica_finishes_its_calls_and_gets_no_more(connect):
     leaving.released.set()
     assert (await call).name == leaving.address
     await draining
+
+
+async def test_messages_larger_than_the_window_pass_both_ways(connect):
+    peers, _ = await connect()
+    sent = [User(name=str(number) * 3_000_000) for number in range(3)]
+
+    async def requests():
+        for each in sent:
+            yield each
+
+    assert [reply async for reply in peers.duplex(ECHO, requests())] == sent
+
+
+async def test_a_stream_that_is_not_read_holds_up_no_call_and_stops_with_its_reader(connect):
+    peers, replica = await connect()
+    async with aclosing(peers.stream(FLOOD, User())) as replies:
+        await anext(replies)
+        for _ in range(200):
+            await peers.call(ASK, User())
+        assert replica.flooded < 3 * WINDOW
+    await replica.cancelled.wait()
+
+
+async def test_a_replica_must_prove_its_stage(pki):
+    impostor = Replica()
+    await impostor.server.start(impostor.address, Credentials(pki.stage_dir("authn")))
+    await impostor.server.set_state(batch_pb2.SERVING)
+    peers = Peers("gateway", {"authz": impostor.address}, Credentials(pki.stage_dir("gateway")))
+    with pytest.raises(ApiError, match="the authz stage is not available"):
+        await peers.call(ASK, User())
+    await peers.close()
+    await impostor.server.drain(0)

@@ -4,8 +4,9 @@ The libraries at hand do not serve: zttp ends a connection at its 4,096th reques
 64 KiB window, and h2 takes longer over a request than all six stages together.
 """
 
-from kubestage.http2.fields import Fields, RequestHead, request_head
+from kubestage.http2.compression import Fields
 from kubestage.http2.frames import Code
+from kubestage.http2.heads import RequestHead, request_head
 from kubestage.http2.session import Limits, Session
 from kubestage.http2.stream import Receiver, Stream
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kubestage.http2 import frames
-from kubestage.http2.fields import too_many_fields
+from kubestage.http2.compression import too_many_fields
 from kubestage.http2.frames import CONTINUATION, END_HEADERS, HEAD, HEADERS, Code, Violation
 
 Frame = tuple[int, int, int, bytes]

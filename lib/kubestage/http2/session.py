@@ -1,12 +1,12 @@
 """One connection. Its frames leave in one write for each turn of the loop."""
 
 import asyncio
-import time
 from abc import ABC, abstractmethod
+from time import monotonic
 from typing import NamedTuple
 
 from kubestage.http2 import frames
-from kubestage.http2.fields import NO_TABLE, FieldReader, Fields
+from kubestage.http2.compression import NO_TABLE, FieldReader, Fields
 from kubestage.http2.frames import ACK, END_HEADERS, END_STREAM, LARGEST, Code, Violation, frame
 from kubestage.http2.reader import FrameReader
 from kubestage.http2.stream import Receiver, Stream
@@ -179,7 +179,7 @@ class Session(ABC):
 
     def _count_reset(self) -> None:
         """Opening streams and resetting them at once would get round the limit on streams."""
-        if (second := int(time.monotonic())) != self._resets_second:
+        if (second := int(monotonic())) != self._resets_second:
             self._resets, self._resets_second = 0, second
         self._resets += 1
         if self.limits.streams and self._resets > _RESETS_PER_SECOND + self.limits.streams:

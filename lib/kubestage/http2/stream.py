@@ -4,7 +4,7 @@ from collections import deque
 from typing import TYPE_CHECKING, Protocol
 
 from kubestage.http2 import frames
-from kubestage.http2.fields import Fields
+from kubestage.http2.compression import Fields
 from kubestage.http2.frames import DATA, END_STREAM, HEAD, Code
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Stream:
         self._owed = 0
 
     def send_head(self, block: bytes) -> None:
-        """`block` is what `fields.encode` made."""
+        """`block` is what `compression.encode` made."""
         if self.sending:
             self.session.send_block(self.id, block)
 

@@ -7,7 +7,7 @@ from functools import partial
 from urllib.parse import unquote
 
 from kubestage.http2 import Fields
-from kubestage.http2.fields import encode
+from kubestage.http2.compression import encode
 from kubestage.rpc.link import Call, CallError, Link, LinkProtocol
 
 _LAST_STREAM = 2**31 - 1_000_000

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from google.protobuf.message import DecodeError
 
 from kubestage.http2 import Code, Fields, Stream
-from kubestage.http2.fields import encode
+from kubestage.http2.compression import encode
 from kubestage.rpc import wire
 from kubestage.rpc.link import Call, CallError, Link, LinkProtocol
 

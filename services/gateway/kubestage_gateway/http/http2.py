@@ -3,7 +3,7 @@
 import asyncio
 
 from kubestage.http2 import Code, Fields, Limits, RequestHead, Session, Stream, request_head
-from kubestage.http2.fields import encode
+from kubestage.http2.compression import encode
 from kubestage.http2.frames import LARGEST
 from kubestage_gateway.http.exchange import Application, Connection, Exchange, Headers
 
