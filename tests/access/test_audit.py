@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from contextlib import suppress
 
 import pytest
 
@@ -120,14 +121,19 @@ def test_log_rotates_and_keeps_two_compressed_files(flagged):
     for index in range(5):
         server.create(config_map(f"m{index}", key="x" * 400_000), namespace)
 
-    def backups():
+    def files():
         found = sorted(server.directory.glob("audit-*"))
-        return [each.suffix for each in found] == [".gz", ".gz"] and found
+        # Events are written after their replies, so a rotation may be under way.
+        with suppress(FileNotFoundError):
+            if [each.suffix for each in found] == [".gz", ".gz"]:
+                return [each.read_bytes() for each in (server.directory / "audit.log", *found)]
+        return None
 
-    for backup in eventually(backups):
-        lines = gzip.decompress(backup.read_bytes()).splitlines()
+    current, *backups = eventually(files)
+    for backup in backups:
+        lines = gzip.decompress(backup).splitlines()
         assert {json.loads(line)["kind"] for line in lines} == {"Event"}
-    assert (server.directory / "audit.log").stat().st_size <= 1 << 20
+    assert len(current) <= 1 << 20
 
 
 def test_legacy_format_keeps_a_clients_text_in_its_field():

@@ -90,6 +90,9 @@ class Masker:
             case list() if key == "managedFields":
                 # The server sorts them by time, in whole seconds.
                 return sorted(map(self._mask, value), key=_manager_order)
+            case list() if key == "causes":
+                # The reference walks maps in a random order.
+                return sorted(map(self._mask, value), key=str)
             case list():
                 return [self._mask(item, key) for item in value]
             case str() if key == "resourceVersion" and value.isdecimal():

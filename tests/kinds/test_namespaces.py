@@ -10,6 +10,12 @@ def finalize(**metadata):
     return Update(OTHER | {"metadata": OTHER["metadata"] | metadata}, subresource="finalize")
 
 
+def sorted_finalizers(namespace):
+    """The reference's order is random when it adds one of its own."""
+    namespace["metadata"]["finalizers"].sort()
+    return namespace
+
+
 CASES = {
     "terminates, then goes when finalized": [
         Create(OTHER),
@@ -23,7 +29,7 @@ CASES = {
     ],
     "waits for its metadata's finalizers too": [
         Create(manifest("v1", "Namespace", f"{NS}-other", metadata={"finalizers": ["a.b/c"]})),
-        Delete(OTHER, body={"propagationPolicy": "Orphan"}),
+        Delete(OTHER, body={"propagationPolicy": "Orphan"}, only=sorted_finalizers),
         finalize(finalizers=["a.b/c"]),
         Get(OTHER),
         Patch(OTHER, {"metadata": {"finalizers": None}}),
