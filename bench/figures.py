@@ -42,13 +42,13 @@ def times_better(ours: Sequence[Figure], theirs: Sequence[Figure]) -> float:
 
 
 def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2g}"
 
 
 def shown(figures: Sequence[Figure]) -> str:
     values = sorted(figure.value for figure in figures)
     spread = f" ({_number(values[0])} to {_number(values[-1])})" if len(values) > 1 else ""
-    return f"{_number(median(figures))} {figures[0].unit}{spread}"
+    return f"{_number(median(figures))} {figures[0].unit}{spread}".strip()
 
 
 def table(*rows: Sequence[str]) -> str:

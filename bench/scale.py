@@ -83,6 +83,10 @@ async def _under_load(subject: Subject, pods: int) -> AsyncIterator[Figure]:
         connected(subject) as getting,
         connected(subject) as listing,
     ):
+        await _list_all(listing, pods)
+        yield Figure(
+            "list every pod, with no other load", await _timed(_list_all(listing, pods)), "s"
+        )
         leases = orjson.loads(await getting.ask(LEASES).whole())
         since = leases["metadata"]["resourceVersion"]
         query = f"{PODS}?watch=true&resourceVersion={since}&fieldSelector=spec.nodeName="
@@ -110,7 +114,7 @@ async def _under_load(subject: Subject, pods: int) -> AsyncIterator[Figure]:
 
         whole = asyncio.create_task(_timed(_list_all(listing, pods)))
         yield Figure("get during a whole list, p99", await _p99_of_gets(getting, whole), "ms")
-        yield Figure("list every pod", whole.result(), "s")
+        yield Figure("list every pod, under that load", whole.result(), "s")
         stalled = listing.ask(PODS, reads=False)
         during = await _p99_of_gets(getting, asyncio.sleep(_STEADY_SECONDS / 2))
         yield Figure("get beside a list that is not read, p99", during, "ms")
