@@ -46,10 +46,6 @@ class FieldError:
         return cls(Problem.INVALID, path, detail, value)
 
     @classmethod
-    def type_invalid(cls, path: str, value: Any, detail: str) -> Self:
-        return cls(Problem.TYPE_INVALID, path, detail, value)
-
-    @classmethod
     def not_supported(cls, path: str, value: Any, supported: Any) -> Self:
         choices = ", ".join(f'"{choice}"' for choice in supported)
         return cls(Problem.NOT_SUPPORTED, path, choices and f"supported values: {choices}", value)

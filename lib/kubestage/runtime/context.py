@@ -1,8 +1,7 @@
 """Everything that a stage has of the world outside it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -84,19 +83,6 @@ class Context:
         self._mirrors.mirrors.append(mirror)
         self.checks["informer-sync"] = self._stale_mirrors
         return mirror
-
-    @contextmanager
-    def temporary_mirror(
-        self, resource: GroupVersionResource, parse: Callable[[Object], T]
-    ) -> Iterator[Mirror[T]]:
-        """For a resource that is only known later. Await its `catch_up` before reading it."""
-        stream = MirrorStream(self._transport)
-        stream.mirrors.append(mirror := Mirror(self._transport, _subject(resource), parse))
-        stream.start()
-        try:
-            yield mirror
-        finally:
-            stream.stop()
 
     async def catch_up(self) -> None:
         """Returns once this stage's mirrors have every write acknowledged before this call."""

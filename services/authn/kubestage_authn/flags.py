@@ -1,4 +1,23 @@
 from kubestage import flags
+from kubestage.flags.shared import (
+    CLIENT_CA,
+    PROXY_CA,
+    PROXY_EXTRA,
+    PROXY_GROUPS,
+    PROXY_NAMES,
+    PROXY_UID,
+    PROXY_USER,
+)
+
+__all__ = [
+    "CLIENT_CA",
+    "PROXY_CA",
+    "PROXY_EXTRA",
+    "PROXY_GROUPS",
+    "PROXY_NAMES",
+    "PROXY_UID",
+    "PROXY_USER",
+]
 
 ANONYMOUS = flags.boolean(
     "anonymous-auth", True, "Treat a request with no credentials as `system:anonymous`."
@@ -9,23 +28,9 @@ AUTHORIZATION_MODES = flags.texts(
 CONFIG = flags.text(
     "authentication-config", "", "An AuthenticationConfiguration file, reloaded when it changes."
 )
-CLIENT_CA = flags.text("client-ca-file", "", "The authorities that sign users' certificates.")
 TOKEN_FILE = flags.text("token-auth-file", "", "A CSV file of token, user, uid and groups.")
 BOOTSTRAP_TOKENS = flags.boolean(
     "enable-bootstrap-token-auth", False, "Accept the bootstrap tokens in kube-system's Secrets."
-)
-
-PROXY_CA = flags.text(
-    "requestheader-client-ca-file", "", "The authorities that sign front proxies' certificates."
-)
-PROXY_NAMES = flags.texts(
-    "requestheader-allowed-names", (), "The common names that a front proxy may have; or any."
-)
-PROXY_USER = flags.texts("requestheader-username-headers", (), "Headers that name the user.")
-PROXY_UID = flags.texts("requestheader-uid-headers", (), "Headers that give the user's uid.")
-PROXY_GROUPS = flags.texts("requestheader-group-headers", (), "Headers that name groups.")
-PROXY_EXTRA = flags.texts(
-    "requestheader-extra-headers-prefix", (), "Prefixes of headers that give extra values."
 )
 
 AUDIENCES = flags.texts("api-audiences", (), "This server's audiences; by default, the issuers.")

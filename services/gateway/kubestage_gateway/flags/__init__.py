@@ -1,5 +1,5 @@
 """The gateway's flags."""
 
-from kubestage.flags.shared import NATS_SERVERS, NATS_TLS
+from kubestage.flags.shared import CLIENT_CA, NATS_SERVERS, NATS_TLS
 
-__all__ = ["NATS_SERVERS", "NATS_TLS"]
+__all__ = ["CLIENT_CA", "NATS_SERVERS", "NATS_TLS"]

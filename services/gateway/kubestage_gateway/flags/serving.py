@@ -24,9 +24,6 @@ MIN_VERSION = flags.choice(
     "tls-min-version", "VersionTLS12", ("VersionTLS12", "VersionTLS13"), "The oldest TLS accepted."
 )
 CIPHER_SUITES = flags.texts("tls-cipher-suites", (), "The suites for TLS 1.2, by their IANA names.")
-CLIENT_CA_FILE = flags.text(
-    "client-ca-file", "", "The authorities whose client certificates name a user."
-)
 
 SHUTDOWN_DELAY = flags.duration(
     "shutdown-delay-duration", 0, "How long to go on serving after /readyz starts to fail."

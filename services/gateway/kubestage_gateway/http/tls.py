@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kubestage.flags import FlagError, Settings
-from kubestage_gateway.flags import serving
+from kubestage_gateway.flags import CLIENT_CA, serving
 from kubestage_gateway.http.unverified import accept_any_chain
 
 log = logging.getLogger(__name__)
@@ -96,7 +96,7 @@ class Tls:
             raise FlagError(f"--{pair.flag}: {pair.certificate} and {pair.key} {why}") from None
         if not accept_any_chain(context):
             log.warning("client certificates must chain to --client-ca-file on this Python")
-            if authorities := settings[serving.CLIENT_CA_FILE]:
+            if authorities := settings[CLIENT_CA]:
                 context.load_verify_locations(authorities)
         return context
 

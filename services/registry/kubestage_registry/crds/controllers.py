@@ -6,12 +6,11 @@ Every replica runs both. Each works from the same order of changes, so they agre
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource, Object
 from kubestage_registry.api import Api
+from kubestage_registry.controllers.work import unless_gone
 from kubestage_registry.crds.conditions import CLEANUP_FINALIZER, due_status, set_condition
 from kubestage_registry.crds.serving import Definitions, resource_of
 
@@ -20,15 +19,6 @@ CRDS = GroupResource("apiextensions.k8s.io", "customresourcedefinitions")
 _DELETES_AT_ONCE = 32
 
 log = logging.getLogger(__name__)
-
-
-@contextmanager
-def _unless_gone() -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if error.code != 404:
-            raise
 
 
 def _revision(crd: Object) -> int:
@@ -54,7 +44,7 @@ class Controllers:
             is_waiting = group[name] != crd["spec"]["names"]
             if is_waiting or self._settled.get(name) != _revision(crd):
                 rivals = [names for other, names in group.items() if other != name]
-                with _unless_gone():
+                with unless_gone():
                     group[name] = await self._settle(name, crd, rivals)
 
     async def _settle(self, name: str, crd: Object, rivals: list[Object]) -> Object:
@@ -78,7 +68,7 @@ class Controllers:
             if "deletionTimestamp" in metadata and CLEANUP_FINALIZER in metadata.get(
                 "finalizers", ()
             ):
-                with _unless_gone():
+                with unless_gone():
                     await self._finalize(name, crd)
 
     async def _finalize(self, name: str, crd: Object) -> None:
@@ -117,7 +107,7 @@ class Controllers:
         objects = self._api.objects(*resource_of(name))
 
         async def delete(metadata: Object) -> None:
-            with _unless_gone():
+            with unless_gone():
                 options = {"preconditions": {"uid": metadata["uid"]}}
                 await objects.delete(metadata["name"], metadata.get("namespace", ""), options)
 

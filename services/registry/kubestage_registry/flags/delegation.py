@@ -1,19 +1,21 @@
 """What the registry publishes so that extension servers can authenticate as the API does."""
 
-from kubestage import flags
+from kubestage.flags.shared import (
+    CLIENT_CA,
+    PROXY_CA,
+    PROXY_EXTRA,
+    PROXY_GROUPS,
+    PROXY_NAMES,
+    PROXY_UID,
+    PROXY_USER,
+)
 
-CLIENT_CA = flags.text(
-    "client-ca-file", "", "The authorities whose client certificates name a user."
-)
-PROXY_CA = flags.text(
-    "requestheader-client-ca-file", "", "The authorities that sign front proxies' certificates."
-)
-PROXY_NAMES = flags.texts(
-    "requestheader-allowed-names", (), "The common names that a front proxy may have; or any."
-)
-PROXY_USER = flags.texts("requestheader-username-headers", (), "Headers that name the user.")
-PROXY_UID = flags.texts("requestheader-uid-headers", (), "Headers that give the user's uid.")
-PROXY_GROUPS = flags.texts("requestheader-group-headers", (), "Headers that name groups.")
-PROXY_EXTRA = flags.texts(
-    "requestheader-extra-headers-prefix", (), "Prefixes of headers that give extra values."
-)
+__all__ = [
+    "CLIENT_CA",
+    "PROXY_CA",
+    "PROXY_EXTRA",
+    "PROXY_GROUPS",
+    "PROXY_NAMES",
+    "PROXY_UID",
+    "PROXY_USER",
+]

@@ -1,7 +1,9 @@
 """Finding the entries that a selection matches, without holding up other requests."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from kubestage.api.errors import ApiError
 from kubestage_registry.served import Selection, Served
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.store.index import Index, by_field, by_label
@@ -29,7 +31,9 @@ async def candidates(served: Served, selection: Selection) -> tuple[list[Entry],
         keys = {prefix + name} if prefix + name in collection.entries else set()
     elif selection.filters and (in_range := collection.count(prefix)) > _WORTH_AN_INDEX:
         if indexed := _index_for(served, selection):
-            keys = await indexed[0].keys(served, indexed[1])
+            # An object that cannot be read fails only the lists that would hold it.
+            with suppress(ApiError):
+                keys = await indexed[0].keys(served, indexed[1])
         # Sorting most of the keys would take longer than reading them all in order.
         keys = None if keys is None or len(keys) > in_range // 4 else keys
     if keys is None:
