@@ -9,6 +9,17 @@ import pytest
 from tests.harness.launch import STARTERS, kept_server
 from tests.harness.transcript import Transcript
 
+if os.environ.get("TEST_EMBEDDED"):
+    # These reach the shared cluster's stages as processes of their own.
+    collect_ignore = [
+        "deploy",
+        "gateway/test_fairness.py",
+        "gateway/test_flags.py",
+        "gateway/test_shutdown.py",
+        "manual",
+        "rpc/test_stages.py",
+    ]
+
 
 def _session_server(name, tmp_path_factory):
     kept = os.environ.get("TEST_SERVERS")

@@ -9,7 +9,7 @@ from kubestage.http2 import frames
 from kubestage.http2.compression import NO_TABLE, FieldReader, Fields
 from kubestage.http2.frames import ACK, END_HEADERS, END_STREAM, LARGEST, Code, Violation, frame
 from kubestage.http2.reader import FrameReader
-from kubestage.http2.stream import Receiver, Stream
+from kubestage.http2.stream import NOBODY, Receiver, Stream
 
 _LARGEST_FRAME = 64 << 10
 _FLUSH_FROM = 96 << 10
@@ -80,6 +80,8 @@ class Session(ABC):
     def forget(self, stream: Stream) -> None:
         self.streams.pop(stream.id, None)
         self.blocked.pop(stream.id, None)
+        # The two hold each other, and would keep a body in memory until the next collection.
+        stream.receiver = NOBODY
 
     def write(self, head: bytes, payload: bytes | memoryview = b"") -> None:
         if not self._outgoing:
@@ -171,8 +173,7 @@ class Session(ABC):
         elif kind == frames.RST_STREAM:
             code = int.from_bytes(frames.sized(payload, 4))
             if stream := self._find(stream_id):
-                stream.drop()
-                stream.receiver.reset_received(code)
+                stream.drop().reset_received(code)
                 self._count_reset()
         elif frames.SETTINGS <= kind <= frames.GOAWAY:
             raise Violation("a frame of this type cannot belong to a stream")

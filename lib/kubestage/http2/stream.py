@@ -24,6 +24,19 @@ class Receiver(Protocol):
         """The stream was broken off, by the peer or for something that the peer did."""
 
 
+class _Nobody(Receiver):
+    def fields_received(self, fields: Fields) -> None: ...
+
+    def data_received(self, data: bytes) -> None: ...
+
+    def end_received(self) -> None: ...
+
+    def reset_received(self, code: int) -> None: ...
+
+
+NOBODY = _Nobody()
+
+
 class Stream:
     __slots__ = (
         "_credit",
@@ -39,11 +52,11 @@ class Stream:
         "session",
         "window",
     )
-    receiver: Receiver
 
     def __init__(self, session: "Session", stream_id: int) -> None:
         self.session = session
         self.id = stream_id
+        self.receiver: Receiver = NOBODY
         self.window = session.first_window
         """How much the peer will take."""
         self.sending = True
@@ -125,15 +138,19 @@ class Stream:
             self.session.refuse(self.id, code)
             self.drop()
 
-    def drop(self) -> None:
+    def drop(self) -> Receiver:
+        """Ends it without a word to the peer, and gives the receiver that it had."""
+        receiver = self.receiver
         self.sending, self.peer_ended = False, True
         self._parked, self.parked_bytes = None, 0
         self.session.forget(self)
+        return receiver
 
     def fail(self, code: Code) -> None:
         """For a mistake of the peer's."""
+        receiver = self.receiver
         self.reset(code)
-        self.receiver.reset_received(code)
+        receiver.reset_received(code)
 
     def take_data(self, flags: int, payload: bytes) -> None:
         self._credit -= len(payload)
@@ -155,10 +172,10 @@ class Stream:
     def take_end(self) -> None:
         # The receiver may have reset the stream over what came just before.
         if not self.peer_ended:
-            self.peer_ended = True
+            receiver, self.peer_ended = self.receiver, True
             if not self.sending:
                 self.session.forget(self)
-            self.receiver.end_received()
+            receiver.end_received()
 
     def take_credit(self, size: int) -> None:
         self.window += size

@@ -70,9 +70,8 @@ class Handlers:
             with self._tracing.resume(method.name, origin.traceparent, origin.tracestate):
                 return await self._handler(method, origin.caller)(request)
         except Exception as error:
-            failure = self._failure(method, error)
-            code = failure.code
-            raise failure from None
+            code = error.code if isinstance(error, ApiError) else 500
+            raise self._failure(method, error) from None
         finally:
             self.in_flight -= 1
             elapsed = time.perf_counter() - started

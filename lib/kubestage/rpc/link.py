@@ -162,8 +162,7 @@ class Link(Session):
     def lost(self) -> None:
         self._tick.cancel()
         for stream in list(self.streams.values()):
-            stream.drop()
-            cast(Call, stream.receiver).stop(CallError("the connection was lost"))
+            cast(Call, stream.drop()).stop(CallError("the connection was lost"))
         self.room.fire()
 
 

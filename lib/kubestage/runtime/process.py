@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import itertools
 import logging
 import signal
 import sys
@@ -25,6 +26,8 @@ from kubestage.telemetry import logs, metrics
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 20.0
+_COLLECTION_SECONDS = 5.0
+_ROUNDS_TO_A_FULL_COLLECTION = 60
 
 
 def serve(stage: str, argv: Sequence[str]) -> int:
@@ -60,6 +63,7 @@ async def _run(stage: str, settings: Settings) -> None:
     # Requests make many short-lived dicts and few cycles.
     gc.set_threshold(50_000, 20, 100)
     gc.enable()
+    context.background("collecting garbage", _keep_collecting)
 
     await _report_readiness(context, server, told_to_stop)
     log.info("draining")
@@ -68,6 +72,14 @@ async def _run(stage: str, settings: Settings) -> None:
     await context.stop()
     await peers.close()
     admin.close()
+
+
+async def _keep_collecting() -> None:
+    """Under light load the thresholds are seldom reached, and errors' cycles would pile up."""
+    for round_number in itertools.count(1):
+        await asyncio.sleep(_COLLECTION_SECONDS)
+        # A full collection walks the whole cache.
+        gc.collect(1 if round_number % _ROUNDS_TO_A_FULL_COLLECTION else 2)
 
 
 async def _report_readiness(context: Context, server: Server, until: asyncio.Event) -> None:

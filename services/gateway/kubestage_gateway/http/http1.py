@@ -31,6 +31,10 @@ class Http1Connection(Connection):
     def retire(self) -> None:
         self.retiring = True
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._current = None
+
     def data_received(self, data: bytes) -> None:
         if self.tunnel and self._current is not None:
             self._current.feed(data)

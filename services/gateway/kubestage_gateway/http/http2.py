@@ -25,6 +25,12 @@ class _Serving(Session):
             stream.receiver = exchange = Http2Exchange(self._connection, stream, head)
             self._connection.run(stream.id, exchange)
 
+    def detach(self) -> None:
+        """Breaks the cycles that would keep a closed connection's buffers in memory."""
+        for stream in list(self.streams.values()):
+            stream.drop()
+        del self._connection
+
     def changed(self) -> None:
         self._connection.idle_since = self._connection.loop.time()
         self._connection.writable.fire()
@@ -52,6 +58,10 @@ class Http2Connection(Connection):
 
     def close(self) -> None:
         self._session.close()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._session.detach()
 
     def data_received(self, data: bytes) -> None:
         self._session.receive(data)
