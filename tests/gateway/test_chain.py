@@ -254,6 +254,6 @@ def test_metrics_have_the_usual_names_and_no_made_up_labels(kubestage):
 
 def test_profiles(kubestage):
     assert "keep_closing_idle" in kubestage.request("GET", "/debug/pprof/goroutine").text
-    assert "serve;" in kubestage.request("GET", "/debug/pprof/profile?seconds=1").text
+    assert ";Runner.run" in kubestage.request("GET", "/debug/pprof/profile?seconds=1").text
     assert kubestage.request("GET", "/debug/pprof/profile?seconds=-1").code == 400
     assert "\ndict " in "\n" + kubestage.request("GET", "/debug/pprof/heap").text
