@@ -1,6 +1,6 @@
 """What a write costs the replicas that did not make it, and so how many a cluster can follow.
 
-Pods are written to etcd directly, one to a revision, while a gateway watches them.
+Pods are written to etcd directly, one to a revision, while a client watches for the last.
 """
 
 import asyncio
@@ -31,10 +31,12 @@ async def _follow(subject: Subject, etcd: str) -> tuple[Counter[str], float]:
     first = subject.server.request("GET", f"{PODS}/{name_of(0)}").ok()["metadata"]
     since = subject.server.request("GET", f"{PODS}?limit=1").ok()["metadata"]["resourceVersion"]
     async with connected(subject) as client, asyncio.timeout(300):
-        (arrivals,) = await open_watches(client, [f"{PODS}?watch=true&resourceVersion={since}"])
+        last = f"fieldSelector=metadata.name={name_of(_PODS)}"
+        path = f"{PODS}?watch=true&resourceVersion={since}&{last}"
+        (arrivals,) = await open_watches(client, [path])
         before, began = subject.cpu_seconds(), time.perf_counter()
         await asyncio.to_thread(_rewrite, etcd, first["uid"])
-        while len(arrivals.times) < _PODS:
+        while not arrivals.times:
             await asyncio.sleep(0.01)
         rate = _PODS / (time.perf_counter() - began)
         await asyncio.sleep(1)
@@ -54,7 +56,7 @@ def main() -> None:
                 used, rate = uvloop.run(_follow(subject, etcd))
             print(f"{name}: {rate:,.0f} events a second went by")
             for process, seconds in used.most_common():
-                rows.append((process, f"{seconds / _PODS * 1e6:.0f}", f"{_PODS / seconds:,.0f}"))
+                rows.append((process, f"{seconds / _PODS * 1e6:.0f}", f"{_PODS / max(seconds, 0.01):,.0f}"))
     print(table(("Process", "CPU for an event, µs", "Events a second on one core"), *rows))
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from kubestage.pki.authority import pair_files
-from tests.harness import config_map, manifest, start_kubestage, start_reference
+from tests.harness import config_map, eventually, manifest, start_kubestage, start_reference
 from tools.programs import fetch
 
 TARGET_RATIO = 3.0
@@ -40,9 +40,10 @@ def _prepare(server: Any) -> None:
 
 def _p99(server: Any, seconds: float) -> float:
     """Of a user who asks for one object at a time, fifty times a second."""
-    latencies, end = [], time.monotonic() + seconds
+    latencies = []
     with server.client(headers={"Authorization": "Bearer bob-token"}) as client:
-        client.get(_OBJECT)
+        eventually(lambda: client.get(_OBJECT).is_success, what="bob's right")
+        end = time.monotonic() + seconds
         while (began := time.monotonic()) < end:
             client.get(_OBJECT).raise_for_status()
             latencies.append(time.monotonic() - began)
