@@ -56,7 +56,9 @@ def main() -> None:
                 used, rate = uvloop.run(_follow(subject, etcd))
             print(f"{name}: {rate:,.0f} events a second went by")
             for process, seconds in used.most_common():
-                rows.append((process, f"{seconds / _PODS * 1e6:.0f}", f"{_PODS / max(seconds, 0.01):,.0f}"))
+                rows.append(
+                    (process, f"{seconds / _PODS * 1e6:.0f}", f"{_PODS / max(seconds, 0.01):,.0f}")
+                )
     print(table(("Process", "CPU for an event, µs", "Events a second on one core"), *rows))
 
 

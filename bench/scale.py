@@ -60,10 +60,17 @@ class _Nodes:
             await asyncio.sleep(began + _RENEWAL_SECONDS - time.perf_counter())
 
 
+async def _get(client: Client, path: str) -> None:
+    """Asks again after a 429, as client-go does."""
+    while await (asked := client.ask(path)).status == 429:
+        await asyncio.sleep(1)
+    await asked.whole()
+
+
 async def _p99_of_gets(client: Client, during: Awaitable[object]) -> float:
     over, latencies = asyncio.ensure_future(during), list[float]()
     while not over.done():
-        latencies.append(await _timed(client.ask(f"{PODS}/{name_of(len(latencies))}").whole()))
+        latencies.append(await _timed(_get(client, f"{PODS}/{name_of(len(latencies))}")))
         await asyncio.sleep(_GET_PAUSE)
     over.result()
     return percentile(latencies, 0.99) * 1e3
