@@ -35,6 +35,11 @@ def write_traces(store: str) -> str:
     return f"kubestage.traces.{store}"
 
 
+def of_store(subject: str, identity: str) -> str:
+    """The subject as it is used: clusters that share a NATS have none in common."""
+    return f"{subject}.{identity}"
+
+
 class Bus:
     def __init__(self, context: Context) -> None:
         # Slow to import, and an embedded server has no use for it.
@@ -74,7 +79,10 @@ class Bus:
 
     async def _receive(self, message: "Msg") -> None:
         if receiver := self._receivers.get(message.subject):
-            receiver(message.data)
+            try:
+                receiver(message.data)
+            except Exception:
+                log.exception("a message from NATS was dropped", extra={"subject": message.subject})
 
     async def _complain(self, error: Exception) -> None:
         if (complaint := type(error).__name__) != self._complaint:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import aclosing
+from copy import copy
 from typing import Any, Generic, TypeVar
 
 import orjson
@@ -91,18 +92,22 @@ class Mirror(Generic[T]):
 
     async def _reach_last_change(self) -> None:
         set_deadline(_CATCH_UP_SECONDS)
-        wanted = (await self._transport.call(LAST_CHANGE, self.subject)).revision
+        asked = copy(self.subject)
+        asked.since = self.revision
+        last = await self._transport.call(LAST_CHANGE, asked)
         try:
             async with asyncio.timeout(_CATCH_UP_SECONDS):
-                while self.revision < max(wanted, 1):
+                if last.other_history and self.subject.identity == asked.identity:
+                    await self._advanced.wait()
+                while self.revision < max(last.revision, 1):
                     await self._advanced.wait()
         except TimeoutError:
             raise self._behind() from None
 
     def apply(self, part: Part) -> None:
+        # Until `reach`, the copy is of no one revision. If this breaks off, it needs a snapshot.
+        self.subject.since = 0
         if part.reset:
-            # A snapshot that breaks off must be asked for again.
-            self.subject.since = 0
             self._unconfirmed = {
                 (namespace, name) for namespace, names in self._values.items() for name in names
             }
@@ -111,23 +116,33 @@ class Mirror(Generic[T]):
             new = self._parse(orjson.loads(item.object)) if item.object else None
             self._replace(item.namespace, item.name, new)
 
-    def reach(self, revision: int) -> None:
+    def reach(self, revision: int, identity: str = "") -> None:
         while self._unconfirmed:
             self._replace(*self._unconfirmed.pop(), None)
         self.revision = self.subject.since = revision
+        self.subject.identity = identity
         self._fresh_until = time.monotonic() + STALE_AFTER
         self._advanced.fire()
 
     def _replace(self, namespace: str, name: str, new: T | None) -> None:
+        old = self._swap(namespace, name, new)
+        if old is not None or new is not None:
+            try:
+                for listener in self._listeners:
+                    listener(old, new)
+            except Exception:
+                # So that the next snapshot tells of the change again.
+                self._swap(namespace, name, old)
+                raise
+
+    def _swap(self, namespace: str, name: str, new: T | None) -> T | None:
         names = self._values.setdefault(namespace, {})
         old = names.pop(name, None)
         if new is not None:
             names[name] = new
         elif not names:
             del self._values[namespace]
-        if old is not None or new is not None:
-            for listener in self._listeners:
-                listener(old, new)
+        return old
 
 
 class MirrorStream:
@@ -163,8 +178,10 @@ class MirrorStream:
             async for update in updates:
                 for part in update.parts:
                     self.mirrors[part.subject].apply(part)
-                for mirror, revision in zip(self.mirrors, update.revisions, strict=False):
-                    mirror.reach(revision)
+                # A registry of an earlier release names no identities.
+                identities = update.identities or [""] * len(update.revisions)
+                for index, revision in enumerate(update.revisions):
+                    self.mirrors[index].reach(revision, identities[index])
                 silence.reschedule(clock() + self._patience())
 
     def _patience(self) -> float:

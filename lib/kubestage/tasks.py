@@ -21,8 +21,20 @@ def detach(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     """A task that belongs to no request: it inherits no deadline, trace or notes."""
     task = asyncio.create_task(work, context=contextvars.Context())
     _detached.add(task)
-    task.add_done_callback(_detached.discard)
+    task.add_done_callback(_finished)
     return task
+
+
+def _finished(task: asyncio.Task[Any]) -> None:
+    _detached.discard(task)
+    log_failure(task)
+
+
+def log_failure(task: asyncio.Task[Any], expected: tuple[type[Exception], ...] = ()) -> None:
+    """The done-callback for a task that nobody awaits."""
+    if not task.cancelled() and (error := task.exception()) and not isinstance(error, expected):
+        name = getattr(task.get_coro(), "__qualname__", "")
+        log.error("a task failed", exc_info=error, extra={"task": name})
 
 
 async def keep_running(name: str, work: Callable[[], Awaitable[None]]) -> None:
@@ -86,6 +98,8 @@ class SharedCheck(Generic[T]):
         try:
             value = await self._check()
         except Exception as error:
+            if not isinstance(error, ApiError) and all(answer.done() for answer in waiting):
+                log.exception("a check failed after its callers had left")
             for answer in waiting:
                 if not answer.done():
                     answer.set_exception(error)

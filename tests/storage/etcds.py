@@ -1,5 +1,7 @@
 """Real etcd clusters, with or without TLS."""
 
+import shutil
+import subprocess
 from contextlib import asynccontextmanager, contextmanager
 
 from kubestage.flags import Settings
@@ -9,6 +11,10 @@ from kubestage.local.settings import as_arguments
 from kubestage.pki import Authority, Identity
 from kubestage_registry.storage.etcd import Etcd
 from tests.harness import eventually, program
+
+
+def _run(name, *arguments):
+    subprocess.run([program(name), *map(str, arguments)], check=True, capture_output=True)
 
 
 class EtcdCluster:
@@ -64,6 +70,25 @@ class EtcdCluster:
     def kill(self, index):
         self.processes[index].kill()
         self.processes[index].wait()
+
+    def save(self, file):
+        _run("etcdctl", "--endpoints", self.urls[0], "snapshot", "save", file)
+
+    def restore(self, file, *flags, like=None):
+        """Replaces a stopped, lone member's data. With `like`, it gets that cluster's IDs too."""
+        data, peer = self.directory / "data-0", (like or self)._peers[0]
+        shutil.rmtree(data, ignore_errors=True)
+        member = {"name": 0, "initial-advertise-peer-urls": peer, "initial-cluster": f"0={peer}"}
+        _run(
+            "etcdutl",
+            "snapshot",
+            "restore",
+            file,
+            "--data-dir",
+            data,
+            *as_arguments(member),
+            *flags,
+        )
 
     def backend(self):
         return connect(self.urls, self.tls_flags)

@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 import pytest
 
 from kubestage.api.errors import ApiError
-from kubestage_registry.storage.backend import Compacted, Overtaken, Record, prefix_end
+from kubestage_registry.storage.backend import Compacted, Moved, Overtaken, Record, prefix_end
 from kubestage_registry.storage.compaction import compact_regularly
 from kubestage_registry.storage.sqlite import Sqlite
 from tests.storage.etcds import read
@@ -54,6 +54,17 @@ async def test_a_write_needs_the_current_revision(store, at):
     assert await store.commit(at + "a", None, 0) == first + 1
     assert await store.commit(at + "a", b"", 0) == first + 2
     assert await read(store, at + "a") == Record(at + "a", b"", first + 2)
+
+
+async def test_a_write_can_depend_on_other_keys(store, at):
+    old = await store.commit(at + "parent", b"1", 0)
+    new = await store.commit(at + "parent", b"2", old)
+    for wrong in ((at + "parent", old), (at + "missing", new)):
+        with pytest.raises(Moved):
+            await store.commit(at + "a", b"1", 0, 0, [(at + "parent", new), wrong])
+    assert await store.commit(at + "a", b"1", 0, 0, [(at + "parent", new)]) == new + 1
+    with pytest.raises(Overtaken):
+        await store.commit(at + "a", b"1", 0, 0, [(at + "parent", old)])
 
 
 async def test_one_of_many_racing_writers_wins(store, at):

@@ -1,6 +1,7 @@
 """Reaching etcd: TLS, the check at start, and members that fail."""
 
 import asyncio
+import os
 import shutil
 import signal
 from contextlib import asynccontextmanager
@@ -101,11 +102,12 @@ async def test_reads_writes_and_watches_move_from_a_dead_or_paused_member(tmp_pa
             await write_and_see(backend, cache, "one is dead")
             await asyncio.to_thread(cluster.start, 0)
             cluster.processes[1].send_signal(signal.SIGSTOP)
+            os.waitpid(cluster.processes[1].pid, os.WUNTRACED)
             await write_and_see(backend, cache, "one is paused")
             assert len(cache.collection("things").entries) == 3
 
 
-async def test_new_certificates_are_taken_up_and_replaced_data_is_not_trusted(tmp_path):
+async def test_new_certificates_are_taken_up_and_replaced_data_is_read_again(tmp_path):
     with start_etcd(tmp_path, tls=True) as cluster:
         async with cluster.backend() as backend, following(backend) as cache:
             await write_and_see(backend, cache, "first")
@@ -117,8 +119,5 @@ async def test_new_certificates_are_taken_up_and_replaced_data_is_not_trusted(tm
             cluster.kill(0)
             shutil.rmtree(tmp_path / "data-0")
             await asyncio.to_thread(cluster.start, 0)
-            await persevere(lambda: backend.range("a", "b", 0, 1))
-            with pytest.raises(ApiError, match="gone back from revision 3 to 1"):
-                await cache.catch_up()
-            with pytest.raises(ApiError, match="restart every stage"):
-                await backend.commit("/registry/things/third", b"{}", 0)
+            await write_and_see(backend, cache, "third")
+            assert list(cache.collection("things").entries) == ["third"]

@@ -1,6 +1,6 @@
 """Errors that reach the client as `Status` objects. They cross RPC calls unchanged."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import GroupResource, Object
@@ -59,6 +59,20 @@ def forbidden(resource: GroupResource, name: str, why: str) -> ApiError:
     subject = f'{resource} "{name}"' if name else str(resource)
     message = f"{subject} is forbidden: {why}" if subject else f"forbidden: {why}"
     return ApiError(403, "Forbidden", message, details_of(*resource, name))
+
+
+def namespace_terminating(forbid: Callable[[str], ApiError], name: str) -> ApiError:
+    """With the cause by which controllers know to stop trying."""
+    error = forbid(
+        f"unable to create new content in namespace {name} because it is being terminated"
+    )
+    cause = {
+        "reason": "NamespaceTerminating",
+        "message": f"namespace {name} is being terminated",
+        "field": "metadata.namespace",
+    }
+    error.details = (error.details or {}) | {"causes": [cause]}
+    return error
 
 
 def not_found(resource: GroupResource, name: str) -> ApiError:

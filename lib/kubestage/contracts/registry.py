@@ -15,6 +15,9 @@ CONVERT = Unary("registry", "Registry/Convert", Conversion, Converted, ("admissi
 FOLLOW = Stream("registry", "Mirrors/Follow", mirror.Following, mirror.Update, _ANY, endless=True)
 LAST_CHANGE = Unary("registry", "Mirrors/LastChange", mirror.Subject, mirror.Revision, _ANY)
 
+UNKNOWN_HISTORY = "UnknownHistory"
+"""The reason for refusing an identity. It comes with a 503, so that other replicas are asked."""
+
 PLAN = Unary("registry", "Watches/Plan", Request, watch.WatchPlan, _GATEWAY)
 REPLAY = Stream("registry", "Watches/Replay", watch.ReplayRequest, watch.Frames, _GATEWAY)
 TAIL = Stream("registry", "Watches/Tail", watch.TailRequest, watch.Changes, _GATEWAY, endless=True)

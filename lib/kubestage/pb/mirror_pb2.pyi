@@ -13,7 +13,7 @@ class Following(_message.Message):
     def __init__(self, subjects: _Optional[_Iterable[_Union[Subject, _Mapping]]] = ...) -> None: ...
 
 class Subject(_message.Message):
-    __slots__ = ("group", "version", "resource", "namespace", "label_selector", "field_selector", "since")
+    __slots__ = ("group", "version", "resource", "namespace", "label_selector", "field_selector", "since", "identity")
     GROUP_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_FIELD_NUMBER: _ClassVar[int]
@@ -21,6 +21,7 @@ class Subject(_message.Message):
     LABEL_SELECTOR_FIELD_NUMBER: _ClassVar[int]
     FIELD_SELECTOR_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
     group: str
     version: str
     resource: str
@@ -28,15 +29,18 @@ class Subject(_message.Message):
     label_selector: str
     field_selector: str
     since: int
-    def __init__(self, group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., namespace: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ..., since: _Optional[int] = ...) -> None: ...
+    identity: str
+    def __init__(self, group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., namespace: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ..., since: _Optional[int] = ..., identity: _Optional[str] = ...) -> None: ...
 
 class Update(_message.Message):
-    __slots__ = ("parts", "revisions")
+    __slots__ = ("parts", "revisions", "identities")
     PARTS_FIELD_NUMBER: _ClassVar[int]
     REVISIONS_FIELD_NUMBER: _ClassVar[int]
+    IDENTITIES_FIELD_NUMBER: _ClassVar[int]
     parts: _containers.RepeatedCompositeFieldContainer[Part]
     revisions: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., revisions: _Optional[_Iterable[int]] = ...) -> None: ...
+    identities: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, parts: _Optional[_Iterable[_Union[Part, _Mapping]]] = ..., revisions: _Optional[_Iterable[int]] = ..., identities: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Part(_message.Message):
     __slots__ = ("subject", "reset", "items")
@@ -59,7 +63,9 @@ class Item(_message.Message):
     def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., object: _Optional[bytes] = ...) -> None: ...
 
 class Revision(_message.Message):
-    __slots__ = ("revision",)
+    __slots__ = ("revision", "other_history")
     REVISION_FIELD_NUMBER: _ClassVar[int]
+    OTHER_HISTORY_FIELD_NUMBER: _ClassVar[int]
     revision: int
-    def __init__(self, revision: _Optional[int] = ...) -> None: ...
+    other_history: bool
+    def __init__(self, revision: _Optional[int] = ..., other_history: _Optional[bool] = ...) -> None: ...

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from kubestage.pb import registry_pb2 as kubestage_dot_pb_dot_registry__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18kubestage/pb/watch.proto\x12\x0ckubestage.v1\x1a\x1bkubestage/pb/registry.proto\"\x8a\x01\n\x04\x46orm\x12\r\n\x05group\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08resource\x18\x03 \x01(\t\x12\x12\n\nmedia_type\x18\x04 \x01(\t\x12\r\n\x05shape\x18\x05 \x01(\t\x12\x15\n\rshape_version\x18\x06 \x01(\t\x12\x16\n\x0einclude_object\x18\x07 \x01(\t\"\xab\x02\n\tWatchPlan\x12\x12\n\ncollection\x18\x01 \x01(\t\x12 \n\x04\x66orm\x18\x02 \x01(\x0b\x32\x12.kubestage.v1.Form\x12\x14\n\x0c\x63ontent_type\x18\x03 \x01(\t\x12\x16\n\x0elabel_selector\x18\x04 \x01(\t\x12\x16\n\x0e\x66ield_selector\x18\x05 \x01(\t\x12\r\n\x05since\x18\x06 \x01(\x03\x12\x16\n\x0einitial_events\x18\x07 \x01(\x08\x12\x18\n\x10initial_bookmark\x18\x08 \x01(\x08\x12\x11\n\tbookmarks\x18\t \x01(\x08\x12\x17\n\x0ftimeout_seconds\x18\n \x01(\x01\x12\x14\n\x0c\x62lank_object\x18\x0b \x01(\x0c\x12\r\n\x05store\x18\x0c \x01(\t\x12\x10\n\x08revision\x18\r \x01(\x03\"E\n\rReplayRequest\x12%\n\x04plan\x18\x01 \x01(\x0b\x32\x17.kubestage.v1.WatchPlan\x12\r\n\x05reach\x18\x02 \x01(\x03\"(\n\x06\x46rames\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x10\n\x08revision\x18\x02 \x01(\x03\"0\n\x0bTailRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05since\x18\x02 \x01(\x03\"T\n\x07\x43hanges\x12\x10\n\x08previous\x18\x01 \x01(\x03\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12%\n\x07\x63hanges\x18\x03 \x03(\x0b\x32\x14.kubestage.v1.Change\"k\n\x06\x43hange\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\x0c\x12\r\n\x05\x61\x66ter\x18\x04 \x01(\x0c\x12\x0e\n\x06object\x18\x05 \x01(\x0c\x12\x13\n\x0b\x61pi_version\x18\x06 \x01(\t\"\x9d\x01\n\tHeartbeat\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12<\n\x0blast_change\x18\x02 \x03(\x0b\x32\'.kubestage.v1.Heartbeat.LastChangeEntry\x12\r\n\x05\x66loor\x18\x03 \x01(\x03\x1a\x31\n\x0fLastChangeEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"3\n\nWriteTrace\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12\x13\n\x0btraceparent\x18\x02 \x01(\t\"W\n\rRenderRequest\x12 \n\x04\x66orm\x18\x01 \x01(\x0b\x32\x12.kubestage.v1.Form\x12$\n\x06wanted\x18\x02 \x03(\x0b\x32\x14.kubestage.v1.Wanted\"M\n\x06Wanted\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\x08\x12\x14\n\x0cwith_columns\x18\x04 \x01(\x08\"\x1b\n\x08Rendered\x12\x0f\n\x07objects\x18\x01 \x03(\x0c\x32\xfb\x01\n\x07Watches\x12\x36\n\x04Plan\x12\x15.kubestage.v1.Request\x1a\x17.kubestage.v1.WatchPlan\x12=\n\x06Replay\x12\x1b.kubestage.v1.ReplayRequest\x1a\x14.kubestage.v1.Frames0\x01\x12:\n\x04Tail\x12\x19.kubestage.v1.TailRequest\x1a\x15.kubestage.v1.Changes0\x01\x12=\n\x06Render\x12\x1b.kubestage.v1.RenderRequest\x1a\x16.kubestage.v1.Renderedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18kubestage/pb/watch.proto\x12\x0ckubestage.v1\x1a\x1bkubestage/pb/registry.proto\"\x8a\x01\n\x04\x46orm\x12\r\n\x05group\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08resource\x18\x03 \x01(\t\x12\x12\n\nmedia_type\x18\x04 \x01(\t\x12\r\n\x05shape\x18\x05 \x01(\t\x12\x15\n\rshape_version\x18\x06 \x01(\t\x12\x16\n\x0einclude_object\x18\x07 \x01(\t\"\xbd\x02\n\tWatchPlan\x12\x12\n\ncollection\x18\x01 \x01(\t\x12 \n\x04\x66orm\x18\x02 \x01(\x0b\x32\x12.kubestage.v1.Form\x12\x14\n\x0c\x63ontent_type\x18\x03 \x01(\t\x12\x16\n\x0elabel_selector\x18\x04 \x01(\t\x12\x16\n\x0e\x66ield_selector\x18\x05 \x01(\t\x12\r\n\x05since\x18\x06 \x01(\x03\x12\x16\n\x0einitial_events\x18\x07 \x01(\x08\x12\x18\n\x10initial_bookmark\x18\x08 \x01(\x08\x12\x11\n\tbookmarks\x18\t \x01(\x08\x12\x17\n\x0ftimeout_seconds\x18\n \x01(\x01\x12\x14\n\x0c\x62lank_object\x18\x0b \x01(\x0c\x12\r\n\x05store\x18\x0c \x01(\t\x12\x10\n\x08revision\x18\r \x01(\x03\x12\x10\n\x08identity\x18\x0e \x01(\t\"W\n\rReplayRequest\x12%\n\x04plan\x18\x01 \x01(\x0b\x32\x17.kubestage.v1.WatchPlan\x12\r\n\x05reach\x18\x02 \x01(\x03\x12\x10\n\x08identity\x18\x03 \x01(\t\"(\n\x06\x46rames\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x10\n\x08revision\x18\x02 \x01(\x03\"B\n\x0bTailRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05since\x18\x02 \x01(\x03\x12\x10\n\x08identity\x18\x03 \x01(\t\"f\n\x07\x43hanges\x12\x10\n\x08previous\x18\x01 \x01(\x03\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12%\n\x07\x63hanges\x18\x03 \x03(\x0b\x32\x14.kubestage.v1.Change\x12\x10\n\x08identity\x18\x04 \x01(\t\"\x7f\n\x06\x43hange\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\x0c\x12\r\n\x05\x61\x66ter\x18\x04 \x01(\x0c\x12\x0e\n\x06object\x18\x05 \x01(\x0c\x12\x13\n\x0b\x61pi_version\x18\x06 \x01(\t\x12\x12\n\nunreadable\x18\x07 \x01(\x08\"\xc3\x01\n\tHeartbeat\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12<\n\x0blast_change\x18\x02 \x03(\x0b\x32\'.kubestage.v1.Heartbeat.LastChangeEntry\x12\r\n\x05\x66loor\x18\x03 \x01(\x03\x12\x10\n\x08identity\x18\x04 \x01(\t\x12\x12\n\nsuperseded\x18\x05 \x01(\x08\x1a\x31\n\x0fLastChangeEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"E\n\nWriteTrace\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12\x13\n\x0btraceparent\x18\x02 \x01(\t\x12\x10\n\x08identity\x18\x03 \x01(\t\"i\n\rRenderRequest\x12 \n\x04\x66orm\x18\x01 \x01(\x0b\x32\x12.kubestage.v1.Form\x12$\n\x06wanted\x18\x02 \x03(\x0b\x32\x14.kubestage.v1.Wanted\x12\x10\n\x08identity\x18\x03 \x01(\t\"M\n\x06Wanted\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x03 \x01(\x08\x12\x14\n\x0cwith_columns\x18\x04 \x01(\x08\"\x1b\n\x08Rendered\x12\x0f\n\x07objects\x18\x01 \x03(\x0c\x32\xfb\x01\n\x07Watches\x12\x36\n\x04Plan\x12\x15.kubestage.v1.Request\x1a\x17.kubestage.v1.WatchPlan\x12=\n\x06Replay\x12\x1b.kubestage.v1.ReplayRequest\x1a\x14.kubestage.v1.Frames0\x01\x12:\n\x04Tail\x12\x19.kubestage.v1.TailRequest\x1a\x15.kubestage.v1.Changes0\x01\x12=\n\x06Render\x12\x1b.kubestage.v1.RenderRequest\x1a\x16.kubestage.v1.Renderedb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,29 +37,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FORM']._serialized_start=72
   _globals['_FORM']._serialized_end=210
   _globals['_WATCHPLAN']._serialized_start=213
-  _globals['_WATCHPLAN']._serialized_end=512
-  _globals['_REPLAYREQUEST']._serialized_start=514
-  _globals['_REPLAYREQUEST']._serialized_end=583
-  _globals['_FRAMES']._serialized_start=585
-  _globals['_FRAMES']._serialized_end=625
-  _globals['_TAILREQUEST']._serialized_start=627
-  _globals['_TAILREQUEST']._serialized_end=675
-  _globals['_CHANGES']._serialized_start=677
-  _globals['_CHANGES']._serialized_end=761
-  _globals['_CHANGE']._serialized_start=763
-  _globals['_CHANGE']._serialized_end=870
-  _globals['_HEARTBEAT']._serialized_start=873
-  _globals['_HEARTBEAT']._serialized_end=1030
-  _globals['_HEARTBEAT_LASTCHANGEENTRY']._serialized_start=981
-  _globals['_HEARTBEAT_LASTCHANGEENTRY']._serialized_end=1030
-  _globals['_WRITETRACE']._serialized_start=1032
-  _globals['_WRITETRACE']._serialized_end=1083
-  _globals['_RENDERREQUEST']._serialized_start=1085
-  _globals['_RENDERREQUEST']._serialized_end=1172
-  _globals['_WANTED']._serialized_start=1174
-  _globals['_WANTED']._serialized_end=1251
-  _globals['_RENDERED']._serialized_start=1253
-  _globals['_RENDERED']._serialized_end=1280
-  _globals['_WATCHES']._serialized_start=1283
-  _globals['_WATCHES']._serialized_end=1534
+  _globals['_WATCHPLAN']._serialized_end=530
+  _globals['_REPLAYREQUEST']._serialized_start=532
+  _globals['_REPLAYREQUEST']._serialized_end=619
+  _globals['_FRAMES']._serialized_start=621
+  _globals['_FRAMES']._serialized_end=661
+  _globals['_TAILREQUEST']._serialized_start=663
+  _globals['_TAILREQUEST']._serialized_end=729
+  _globals['_CHANGES']._serialized_start=731
+  _globals['_CHANGES']._serialized_end=833
+  _globals['_CHANGE']._serialized_start=835
+  _globals['_CHANGE']._serialized_end=962
+  _globals['_HEARTBEAT']._serialized_start=965
+  _globals['_HEARTBEAT']._serialized_end=1160
+  _globals['_HEARTBEAT_LASTCHANGEENTRY']._serialized_start=1111
+  _globals['_HEARTBEAT_LASTCHANGEENTRY']._serialized_end=1160
+  _globals['_WRITETRACE']._serialized_start=1162
+  _globals['_WRITETRACE']._serialized_end=1231
+  _globals['_RENDERREQUEST']._serialized_start=1233
+  _globals['_RENDERREQUEST']._serialized_end=1338
+  _globals['_WANTED']._serialized_start=1340
+  _globals['_WANTED']._serialized_end=1417
+  _globals['_RENDERED']._serialized_start=1419
+  _globals['_RENDERED']._serialized_end=1446
+  _globals['_WATCHES']._serialized_start=1449
+  _globals['_WATCHES']._serialized_end=1700
 # @@protoc_insertion_point(module_scope)

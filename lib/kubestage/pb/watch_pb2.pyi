@@ -26,7 +26,7 @@ class Form(_message.Message):
     def __init__(self, group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., media_type: _Optional[str] = ..., shape: _Optional[str] = ..., shape_version: _Optional[str] = ..., include_object: _Optional[str] = ...) -> None: ...
 
 class WatchPlan(_message.Message):
-    __slots__ = ("collection", "form", "content_type", "label_selector", "field_selector", "since", "initial_events", "initial_bookmark", "bookmarks", "timeout_seconds", "blank_object", "store", "revision")
+    __slots__ = ("collection", "form", "content_type", "label_selector", "field_selector", "since", "initial_events", "initial_bookmark", "bookmarks", "timeout_seconds", "blank_object", "store", "revision", "identity")
     COLLECTION_FIELD_NUMBER: _ClassVar[int]
     FORM_FIELD_NUMBER: _ClassVar[int]
     CONTENT_TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -40,6 +40,7 @@ class WatchPlan(_message.Message):
     BLANK_OBJECT_FIELD_NUMBER: _ClassVar[int]
     STORE_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
     collection: str
     form: Form
     content_type: str
@@ -53,15 +54,18 @@ class WatchPlan(_message.Message):
     blank_object: bytes
     store: str
     revision: int
-    def __init__(self, collection: _Optional[str] = ..., form: _Optional[_Union[Form, _Mapping]] = ..., content_type: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ..., since: _Optional[int] = ..., initial_events: _Optional[bool] = ..., initial_bookmark: _Optional[bool] = ..., bookmarks: _Optional[bool] = ..., timeout_seconds: _Optional[float] = ..., blank_object: _Optional[bytes] = ..., store: _Optional[str] = ..., revision: _Optional[int] = ...) -> None: ...
+    identity: str
+    def __init__(self, collection: _Optional[str] = ..., form: _Optional[_Union[Form, _Mapping]] = ..., content_type: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ..., since: _Optional[int] = ..., initial_events: _Optional[bool] = ..., initial_bookmark: _Optional[bool] = ..., bookmarks: _Optional[bool] = ..., timeout_seconds: _Optional[float] = ..., blank_object: _Optional[bytes] = ..., store: _Optional[str] = ..., revision: _Optional[int] = ..., identity: _Optional[str] = ...) -> None: ...
 
 class ReplayRequest(_message.Message):
-    __slots__ = ("plan", "reach")
+    __slots__ = ("plan", "reach", "identity")
     PLAN_FIELD_NUMBER: _ClassVar[int]
     REACH_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
     plan: WatchPlan
     reach: int
-    def __init__(self, plan: _Optional[_Union[WatchPlan, _Mapping]] = ..., reach: _Optional[int] = ...) -> None: ...
+    identity: str
+    def __init__(self, plan: _Optional[_Union[WatchPlan, _Mapping]] = ..., reach: _Optional[int] = ..., identity: _Optional[str] = ...) -> None: ...
 
 class Frames(_message.Message):
     __slots__ = ("data", "revision")
@@ -72,41 +76,47 @@ class Frames(_message.Message):
     def __init__(self, data: _Optional[bytes] = ..., revision: _Optional[int] = ...) -> None: ...
 
 class TailRequest(_message.Message):
-    __slots__ = ("collection", "since")
+    __slots__ = ("collection", "since", "identity")
     COLLECTION_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
     collection: str
     since: int
-    def __init__(self, collection: _Optional[str] = ..., since: _Optional[int] = ...) -> None: ...
+    identity: str
+    def __init__(self, collection: _Optional[str] = ..., since: _Optional[int] = ..., identity: _Optional[str] = ...) -> None: ...
 
 class Changes(_message.Message):
-    __slots__ = ("previous", "revision", "changes")
+    __slots__ = ("previous", "revision", "changes", "identity")
     PREVIOUS_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     CHANGES_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
     previous: int
     revision: int
     changes: _containers.RepeatedCompositeFieldContainer[Change]
-    def __init__(self, previous: _Optional[int] = ..., revision: _Optional[int] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ...) -> None: ...
+    identity: str
+    def __init__(self, previous: _Optional[int] = ..., revision: _Optional[int] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., identity: _Optional[str] = ...) -> None: ...
 
 class Change(_message.Message):
-    __slots__ = ("revision", "key", "before", "after", "object", "api_version")
+    __slots__ = ("revision", "key", "before", "after", "object", "api_version", "unreadable")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     BEFORE_FIELD_NUMBER: _ClassVar[int]
     AFTER_FIELD_NUMBER: _ClassVar[int]
     OBJECT_FIELD_NUMBER: _ClassVar[int]
     API_VERSION_FIELD_NUMBER: _ClassVar[int]
+    UNREADABLE_FIELD_NUMBER: _ClassVar[int]
     revision: int
     key: str
     before: bytes
     after: bytes
     object: bytes
     api_version: str
-    def __init__(self, revision: _Optional[int] = ..., key: _Optional[str] = ..., before: _Optional[bytes] = ..., after: _Optional[bytes] = ..., object: _Optional[bytes] = ..., api_version: _Optional[str] = ...) -> None: ...
+    unreadable: bool
+    def __init__(self, revision: _Optional[int] = ..., key: _Optional[str] = ..., before: _Optional[bytes] = ..., after: _Optional[bytes] = ..., object: _Optional[bytes] = ..., api_version: _Optional[str] = ..., unreadable: _Optional[bool] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
-    __slots__ = ("revision", "last_change", "floor")
+    __slots__ = ("revision", "last_change", "floor", "identity", "superseded")
     class LastChangeEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -117,26 +127,34 @@ class Heartbeat(_message.Message):
     REVISION_FIELD_NUMBER: _ClassVar[int]
     LAST_CHANGE_FIELD_NUMBER: _ClassVar[int]
     FLOOR_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    SUPERSEDED_FIELD_NUMBER: _ClassVar[int]
     revision: int
     last_change: _containers.ScalarMap[str, int]
     floor: int
-    def __init__(self, revision: _Optional[int] = ..., last_change: _Optional[_Mapping[str, int]] = ..., floor: _Optional[int] = ...) -> None: ...
+    identity: str
+    superseded: bool
+    def __init__(self, revision: _Optional[int] = ..., last_change: _Optional[_Mapping[str, int]] = ..., floor: _Optional[int] = ..., identity: _Optional[str] = ..., superseded: _Optional[bool] = ...) -> None: ...
 
 class WriteTrace(_message.Message):
-    __slots__ = ("revision", "traceparent")
+    __slots__ = ("revision", "traceparent", "identity")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
     revision: int
     traceparent: str
-    def __init__(self, revision: _Optional[int] = ..., traceparent: _Optional[str] = ...) -> None: ...
+    identity: str
+    def __init__(self, revision: _Optional[int] = ..., traceparent: _Optional[str] = ..., identity: _Optional[str] = ...) -> None: ...
 
 class RenderRequest(_message.Message):
-    __slots__ = ("form", "wanted")
+    __slots__ = ("form", "wanted", "identity")
     FORM_FIELD_NUMBER: _ClassVar[int]
     WANTED_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
     form: Form
     wanted: _containers.RepeatedCompositeFieldContainer[Wanted]
-    def __init__(self, form: _Optional[_Union[Form, _Mapping]] = ..., wanted: _Optional[_Iterable[_Union[Wanted, _Mapping]]] = ...) -> None: ...
+    identity: str
+    def __init__(self, form: _Optional[_Union[Form, _Mapping]] = ..., wanted: _Optional[_Iterable[_Union[Wanted, _Mapping]]] = ..., identity: _Optional[str] = ...) -> None: ...
 
 class Wanted(_message.Message):
     __slots__ = ("revision", "key", "before", "with_columns")

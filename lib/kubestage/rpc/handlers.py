@@ -56,10 +56,10 @@ class Handlers:
             raise ApiError(403, "Forbidden", f"{who} may not call {method.name}")
         return self._handlers[method]
 
-    def _failure(self, method: Method[Any, Any], error: Exception) -> ApiError:
+    def failure(self, method: str, error: Exception) -> ApiError:
         if isinstance(error, ApiError):
             return error
-        log.error("a handler crashed", exc_info=error, extra={"method": method.name})
+        log.error("a handler crashed", exc_info=error, extra={"method": method})
         return internal(f"the {self.stage} stage failed with {type(error).__name__}; see its log")
 
     async def unary(self, method: Method[Any, Any], request: Message, origin: Origin) -> Any:
@@ -71,7 +71,7 @@ class Handlers:
                 return await self._handler(method, origin.caller)(request)
         except Exception as error:
             code = error.code if isinstance(error, ApiError) else 500
-            raise self._failure(method, error) from None
+            raise self.failure(method.name, error) from None
         finally:
             self.in_flight -= 1
             elapsed = time.perf_counter() - started
@@ -98,6 +98,6 @@ class Handlers:
                         answered(200)
                         yield reply
         except Exception as error:
-            failure = self._failure(method, error)
+            failure = self.failure(method.name, error)
             answered(failure.code)
             raise failure from None

@@ -17,6 +17,7 @@ from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.discovery import resolve
 from kubestage.rpc.methods import Duplex, Method, Reply, Request, Stream, Unary, Unreachable
 from kubestage.rpc.replica import Lost, Replica
+from kubestage.tasks import keep_running
 from kubestage.telemetry import metrics
 
 log = logging.getLogger(__name__)
@@ -42,16 +43,19 @@ class _Pool:
 
     async def follow_addresses(self) -> None:
         try:
-            while True:
-                try:
-                    self._set_addresses(await resolve(self._target))
-                except (OSError, FlagError) as error:
-                    # The known replicas stay: a name server's failure is not theirs.
-                    log.debug("cannot find %s: %s", self._stage, error)
-                await asyncio.sleep(1.0 if self._replicas else 0.1)
+            await keep_running(f"finding {self._stage}", self._keep_resolving)
         finally:
             for replica in self._replicas.values():
                 replica.task.cancel()
+
+    async def _keep_resolving(self) -> None:
+        while True:
+            try:
+                self._set_addresses(await resolve(self._target))
+            except (OSError, FlagError) as error:
+                # The known replicas stay: a name server's failure is not theirs.
+                log.debug("cannot find %s: %s", self._stage, error)
+            await asyncio.sleep(1.0 if self._replicas else 0.1)
 
     def _set_addresses(self, addresses: set[str]) -> None:
         for address, replica in list(self._replicas.items()):

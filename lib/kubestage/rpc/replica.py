@@ -21,6 +21,7 @@ from kubestage.rpc.discovery import split_address
 from kubestage.rpc.link import CallError
 from kubestage.rpc.methods import Duplex, Method
 from kubestage.rpc.outbox import Outbox
+from kubestage.tasks import log_failure
 from kubestage.telemetry.tracing import trace_headers
 
 log = logging.getLogger(__name__)
@@ -82,6 +83,7 @@ class Replica:
         self._exchange: Request | None = None
         self._outbox: Outbox[Calls] | None = None
         self.task = asyncio.create_task(self._stay_connected())
+        self.task.add_done_callback(log_failure)
 
     @property
     def load(self) -> int:

@@ -93,8 +93,8 @@ class _Exchange:
             reply = (await self._handlers.unary(method, request, origin)).SerializeToString()
         except DecodeError as error:
             status = orjson.dumps(bad_request(str(error)).status())
-        except ApiError as error:
-            status = orjson.dumps(error.status())
+        except Exception as error:
+            status = orjson.dumps(self._handlers.failure(call.method, error).status())
         finally:
             self._running.pop(call.id, None)
         results = self._outbox.batch(len(reply)).results

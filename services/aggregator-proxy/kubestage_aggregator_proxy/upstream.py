@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import zttp
 
+from kubestage.api.errors import ApiError
+from kubestage.rpc.link import CallError
+from kubestage.tasks import log_failure
 from kubestage.telemetry.tracing import trace_headers
 from kubestage_aggregator_proxy.egress import BUFFER, Egress, Streams, authority
 from kubestage_aggregator_proxy.identity import Headers
@@ -19,6 +22,11 @@ Read = Callable[[], Awaitable[bytes]]
 _KEPT_CONNECTIONS = 32
 _KEPT_SECONDS = 30.0
 _FAILURES = (OSError, EOFError, asyncio.LimitOverrunError, zttp.ProtocolError, UnicodeError)
+
+
+def log_unless_broken_off(sending: asyncio.Task[None]) -> None:
+    """Either side may leave while the client is still sending."""
+    log_failure(sending, expected=(*_FAILURES, ApiError, CallError))
 
 
 class UpstreamError(Exception):
@@ -123,7 +131,9 @@ class Upstream:
                 try:
                     await reply.write(reply.parser.data_to_send())
                     # A server may answer before it has read the body.
-                    sending = body and asyncio.create_task(reply.send_body(body))
+                    if body is not None:
+                        sending = asyncio.create_task(reply.send_body(body))
+                        sending.add_done_callback(log_unless_broken_off)
                     await reply.read_head()
                     break
                 except (OSError, EOFError):

@@ -110,6 +110,8 @@ class Api:
         def attach() -> None:
             for group, plural in watch:
                 self._known(group, plural).collection.listeners.append(lambda _: due.set())
+            # A store that was replaced may lack anything.
+            self.storage.main.on_snapshot.append(due.set)
             self.context.background(name, run)
 
         self._deferred.append(attach)

@@ -15,6 +15,7 @@ from kubestage_registry.events.mirrors import Mirrors
 from kubestage_registry.events.publisher import Publisher
 from kubestage_registry.events.watches import Watches
 from kubestage_registry.service import Registry
+from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.stores import open_stores
 
 
@@ -26,10 +27,12 @@ def _install_kinds(api: Api) -> None:
     api.open()
 
 
-def _announcer(connection: bus.Bus, store: str) -> Callable[[int, str], Awaitable[None]]:
+def _announcer(connection: bus.Bus, cache: Cache) -> Callable[[int, str], Awaitable[None]]:
     async def announce(revision: int, traceparent: str) -> None:
-        trace = WriteTrace(revision=revision, traceparent=traceparent)
-        await connection.publish(bus.write_traces(store), trace.SerializeToString())
+        identity = cache.history.identity
+        trace = WriteTrace(revision=revision, traceparent=traceparent, identity=identity)
+        subject = bus.of_store(bus.write_traces(cache.name), identity)
+        await connection.publish(subject, trace.SerializeToString())
 
     return announce
 
@@ -44,7 +47,7 @@ async def start(context: Context) -> None:
     if connection := bus.open_bus(context):
         for cache in stores.all:
             context.background("publishing", Publisher(cache, api.catalog, connection).campaign)
-            cache.on_traced_write = _announcer(connection, cache.name)
+            cache.on_traced_write = _announcer(connection, cache)
 
     registry, watches, mirrors = Registry(api), Watches(api), Mirrors(api)
     context.handle(contract.READ, registry.read)

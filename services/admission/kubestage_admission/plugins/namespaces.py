@@ -2,7 +2,7 @@
 
 import time
 
-from kubestage.api.errors import ApiError
+from kubestage.api.errors import ApiError, namespace_terminating
 from kubestage.api.objects import Object
 from kubestage_admission.cluster import NAMESPACES, Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
@@ -46,21 +46,7 @@ class NamespaceLifecycle(Plugin):
         if _is_terminating(namespace) or self._doubted_until.get(name, 0) > time.monotonic():
             await self.cluster.namespaces.catch_up()
             if _is_terminating(await self.cluster.namespace(name)):
-                raise _terminating(request)
-
-
-def _terminating(request: AdmissionRequest) -> ApiError:
-    name = request.namespace
-    error = request.forbid(
-        f"unable to create new content in namespace {name} because it is being terminated"
-    )
-    cause = {
-        "reason": "NamespaceTerminating",
-        "message": f"namespace {name} is being terminated",
-        "field": "metadata.namespace",
-    }
-    error.details = (error.details or {}) | {"causes": [cause]}
-    return error
+                raise namespace_terminating(request.forbid, name)
 
 
 class NamespaceExists(Plugin):

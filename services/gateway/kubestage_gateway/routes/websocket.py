@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import Iterator
+from functools import partial
 
 from websockets.frames import CloseCode
 from websockets.protocol import Protocol, Side, State
 from websockets.utils import accept_key
 
 from kubestage import codec
-from kubestage.api.errors import bad_request
+from kubestage.api.errors import ApiError, bad_request
+from kubestage.tasks import log_failure
 from kubestage_gateway.request import Request
 from kubestage_gateway.watch import Watcher
 
@@ -39,7 +41,6 @@ async def watch_over_websocket(request: Request, watcher: Watcher) -> None:
             socket.receive_data(data)
             socket.events_received()
             await flush()
-        watcher.close()
 
     if not (key := http.header(b"sec-websocket-key")):
         raise bad_request("a WebSocket request needs a Sec-WebSocket-Key header")
@@ -52,6 +53,8 @@ async def watch_over_websocket(request: Request, watcher: Watcher) -> None:
         request.reply_headers.append((b"sec-websocket-protocol", offered.partition(b",")[0]))
     await request.start(101, "")
     listening = asyncio.create_task(listen())
+    listening.add_done_callback(partial(log_failure, expected=(ApiError, OSError)))
+    listening.add_done_callback(lambda _: watcher.close())
     try:
         await watcher.run(send)
     finally:

@@ -1,6 +1,7 @@
 """The watchers of one resource that want the same form, and so get the same bytes."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import orjson
 
-from kubestage.api.errors import ApiError
+from kubestage.api.errors import ApiError, internal
 from kubestage.api.objects import api_version
 from kubestage.codec import JSON
 from kubestage.codec.framing import watch_event
@@ -17,7 +18,9 @@ from kubestage.pb.watch_pb2 import Change, Form, RenderRequest, Wanted
 from kubestage.rpc import set_deadline
 from kubestage.runtime import Context
 from kubestage.tasks import detach
-from kubestage_gateway.watch.watcher import Watcher
+from kubestage_gateway.watch.watcher import Watcher, for_client
+
+log = logging.getLogger(__name__)
 
 _BACKLOG_CHANGES = 50_000
 _CHANGES_AT_ONCE = 256
@@ -34,6 +37,12 @@ class _Event(NamedTuple):
     type: str
     with_columns: bool
     watchers: list[Watcher]
+
+
+def crashed(error: Exception) -> ApiError:
+    """Logs a failure that may have lost an event, and gives what its watchers are told."""
+    log.error("watches were ended by a failure", exc_info=error)
+    return internal(f"the gateway failed with {type(error).__name__}; see its log")
 
 
 def _slot(watcher: Watcher) -> Slot:
@@ -54,6 +63,7 @@ class Audience:
         self.revision = revision
         """Every change up to here has been given to its watchers."""
         self._offered = revision
+        self._identity = ""
         self._context = context
         self._form = form
         self._delivered = delivered
@@ -79,14 +89,17 @@ class Audience:
         if not self._watchers[slot]:
             del self._watchers[slot]
 
-    def end(self, error: ApiError | None = None, planned_before: float = float("inf")) -> None:
+    def _everyone(self) -> Iterator[Watcher]:
         for groups in self._watchers.values():
-            for watcher in chain.from_iterable(groups.values()):
-                if watcher.plan.revision < planned_before:
-                    watcher.close(error, complete=False)
+            yield from chain.from_iterable(groups.values())
 
-    def offer(self, changes: Sequence[Change], revision: int) -> None:
-        self._offered = revision
+    def end(self, error: ApiError | None = None, planned_before: float = float("inf")) -> None:
+        for watcher in self._everyone():
+            if watcher.plan.revision < planned_before:
+                watcher.close(error, complete=False)
+
+    def offer(self, changes: Sequence[Change], revision: int, identity: str = "") -> None:
+        self._offered, self._identity = revision, identity
         self._backlog += changes
         if len(self._backlog) > _BACKLOG_CHANGES:
             self._backlog.clear()
@@ -101,7 +114,14 @@ class Audience:
             while self._backlog:
                 count = min(len(self._backlog), _CHANGES_AT_ONCE)
                 changes = [self._backlog.popleft() for _ in range(count)]
-                await self._deliver(changes)
+                try:
+                    await self._deliver(changes)
+                except Exception as error:
+                    self.end(crashed(error))
+                for change in changes:
+                    if not change.key:
+                        # The resource was redefined or removed.
+                        self.end(planned_before=change.revision)
                 # Several changes can share a revision, and the rest may still be waiting.
                 self.revision = self._backlog[0].revision - 1 if self._backlog else self._offered
         finally:
@@ -111,7 +131,8 @@ class Audience:
         events = [event for change in changes for event in self._events(change)]
         try:
             fetched = iter(await self._fetch([each for each in events if not self._carries(each)]))
-        except ApiError as error:
+        except ApiError as refusal:
+            error = for_client(refusal)
             for event in events:
                 for watcher in event.watchers:
                     watcher.close(error if error.code != 503 else None, complete=False)
@@ -128,10 +149,6 @@ class Audience:
             for watcher in event.watchers:
                 watcher.flush()
             self._delivered(event.change.revision, len(event.watchers))
-        for change in changes:
-            if not change.key:
-                # The resource was redefined or removed.
-                self.end(planned_before=change.revision)
 
     def _carries(self, event: _Event) -> bool:
         return event.type != "DELETED" and event.change.api_version == self._carried_version
@@ -140,6 +157,8 @@ class Audience:
         before: Selectable | None = orjson.loads(change.before) if change.before else None
         same = change.after == change.before
         after = before if same else orjson.loads(change.after) if change.after else None
+        if change.unreadable:
+            self._end_undecided(change)
         slots: set[Slot] = {None}
         for _, fields in filter(None, (before, after)):
             slots.update((name, fields.get(name, "")) for name in _INDEXED_FIELDS)
@@ -162,6 +181,14 @@ class Audience:
                     groups.setdefault((kind, columns), []).append(watcher)
         return (_Event(change, *group, watchers) for group, watchers in groups.items())
 
+    def _end_undecided(self, change: Change) -> None:
+        """They come back from their last event, and the registry then reads it or says why not."""
+        namespace, _, name = change.key.rpartition("/")
+        known = {"metadata.name": name, "metadata.namespace": namespace}
+        for watcher in self._everyone():
+            if watcher.plan.revision < change.revision and watcher.needs_more_than(known):
+                watcher.close(complete=False)
+
     async def _fetch(self, events: Sequence[_Event]) -> list[bytes]:
         objects: list[bytes] = []
         while len(objects) < len(events):
@@ -175,6 +202,6 @@ class Audience:
                 for event in events[len(objects) :]
             ]
             set_deadline(30)
-            request = RenderRequest(form=self._form, wanted=wanted)
+            request = RenderRequest(form=self._form, wanted=wanted, identity=self._identity)
             objects += (await self._context.call(RENDER, request)).objects
         return objects

@@ -26,8 +26,7 @@ class Deliveries:
         self._traces: dict[int, tuple[str, int]] = {}
         self._delivered: dict[int, tuple[int, int]] = {}
 
-    def traced(self, payload: bytes) -> None:
-        trace = WriteTrace.FromString(payload)
+    def traced(self, trace: WriteTrace) -> None:
         _remember(self._traces, trace.revision, (trace.traceparent, time.time_ns()))
         if delivery := self._delivered.pop(trace.revision, None):
             self._record(trace.revision, *delivery)

@@ -8,44 +8,68 @@ from prometheus_client import Counter
 
 from kubestage.api.errors import ApiError
 from kubestage.contracts.registry import TAIL
-from kubestage.pb.watch_pb2 import Change, Changes, TailRequest
+from kubestage.pb.watch_pb2 import Change, Changes, TailRequest, WatchPlan
 from kubestage.runtime import Context
 from kubestage.tasks import detach
-from kubestage_gateway.watch.audience import Audience
+from kubestage_gateway.watch.audience import Audience, crashed
 from kubestage_gateway.watch.cursor import Cursor
+from kubestage_gateway.watch.station import Station
+from kubestage_gateway.watch.watcher import for_client
 
 _REPAIRS = Counter(
     "kubestage_watch_repairs", "Times that a feed turned from NATS to a registry.", ("cause",)
 )
 _SILENCE_SECONDS = 1.5
+_PASSING_FAILURES = (429, 503, 504)
 
 
 class Feed:
     def __init__(
-        self, context: Context, collection: str, revision: int, bus_is_alive: Callable[[], bool]
+        self, context: Context, plan: WatchPlan, station_of: Callable[[str], Station]
     ) -> None:
-        self.collection = collection
-        self.cursor = Cursor(revision)
+        """`station_of` finds the station for an identity of the plan's store."""
+        self.collection = plan.collection
+        self.cursor = Cursor(plan.revision)
+        self.station = station_of(plan.identity)
+        """The cursor's revision is of its identity, which only a registry can change."""
         self.audiences: dict[bytes, Audience] = {}
+        self.closed = False
         self._context = context
-        self._bus_is_alive = bus_is_alive
+        self._station_of = station_of
+        self._in_doubt = False
         self._tailing: asyncio.Task[None] | None = None
+        self.station.add(self.collection, self)
 
-    def receive(self, payload: bytes) -> None:
-        self._deliver(self.cursor.receive(Changes.FromString(payload)))
+    def receive(self, message: Changes) -> None:
+        try:
+            self._deliver(self.cursor.receive(message))
+        except Exception as error:
+            self._fail(crashed(error))
         self.repair_if_needed()
 
     def heartbeat(self, revision: int, last_change: int) -> None:
-        self.cursor.heartbeat(revision, last_change)
-        self._deliver(())
+        try:
+            self.cursor.heartbeat(revision, last_change)
+            self._deliver(())
+        except Exception as error:
+            self._fail(crashed(error))
         self.repair_if_needed()
+
+    def doubt(self) -> None:
+        """Asks a registry, even if NATS is lively: it may be the store's original that speaks."""
+        self._in_doubt = True
+        self.repair_if_needed()
+
+    def delivered(self, revision: int, watchers: int) -> None:
+        self.station.deliveries.delivered(revision, watchers)
 
     def _deliver(self, changes: Sequence[Change]) -> None:
         for audience in self.audiences.values():
-            audience.offer(changes, self.cursor.revision)
+            audience.offer(changes, self.cursor.revision, self.station.identity)
 
     def _needs_registry(self) -> bool:
-        return self.cursor.has_gap or not self._bus_is_alive()
+        lacking = self.cursor.has_gap or self._in_doubt or not self.station.is_alive
+        return lacking and not self.closed
 
     def repair_if_needed(self) -> None:
         if (self._tailing is None or self._tailing.done()) and self._needs_registry():
@@ -58,30 +82,43 @@ class Feed:
                 await self._follow_one_registry()
             except TimeoutError:
                 continue
-            except ApiError as error:
-                if error.code == 410:
+            except ApiError as refusal:
+                if (error := for_client(refusal)).code not in _PASSING_FAILURES:
                     return self._fail(error)
                 await asyncio.sleep(0.1)
+            except Exception as error:
+                return self._fail(crashed(error))
         return None
 
     async def _follow_one_registry(self) -> None:
-        request = TailRequest(collection=self.collection, since=self.cursor.revision)
+        request = TailRequest(
+            collection=self.collection, since=self.cursor.revision, identity=self.station.identity
+        )
         clock = asyncio.get_running_loop().time
         async with (
             aclosing(self._context.stream(TAIL, request)) as messages,
             asyncio.timeout(4 * _SILENCE_SECONDS) as silence,
         ):
             async for message in messages:
+                self._in_doubt = False
+                if message.identity != self.station.identity:
+                    self.station.remove(self.collection)
+                    self.station = self._station_of(message.identity)
+                    self.station.add(self.collection, self)
                 self._deliver(self.cursor.receive(message))
                 if not self._needs_registry():
                     return
                 silence.reschedule(clock() + _SILENCE_SECONDS)
 
     def _fail(self, error: ApiError) -> None:
-        """The missed changes are gone, so every watcher must list again."""
+        """Changes are lost to it, so every watcher must list again."""
+        self.close()
         for audience in list(self.audiences.values()):
             audience.end(error)
 
     def close(self) -> None:
-        if self._tailing is not None:
-            self._tailing.cancel()
+        if not self.closed:
+            self.closed = True
+            self.station.remove(self.collection)
+            if self._tailing is not None:
+                self._tailing.cancel()

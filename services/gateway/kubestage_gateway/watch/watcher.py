@@ -5,24 +5,29 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager, aclosing, suppress
 
 from kubestage import codec
-from kubestage.api.errors import ApiError
-from kubestage.api.selectors import parse_fields, parse_labels
+from kubestage.api.errors import ApiError, expired
+from kubestage.api.selectors import Selector, parse_fields, parse_labels
 from kubestage.bookmarks import bookmark
 from kubestage.codec.framing import watch_event
-from kubestage.contracts.registry import REPLAY
+from kubestage.contracts.registry import REPLAY, UNKNOWN_HISTORY
 from kubestage.pb.watch_pb2 import ReplayRequest, WatchPlan
 from kubestage.runtime import Context
 
 Send = Callable[[bytes], Awaitable[None]]
 Offer = Callable[[bytes], bool]
 Progress = Callable[[], int]
-Join = Callable[["Watcher"], AbstractContextManager[tuple[int, Progress]]]
-"""Adds a watcher to its audience. Gives the revision after which it gets every change, and a way
+Join = Callable[["Watcher"], AbstractContextManager[tuple[ReplayRequest, Progress]]]
+"""Adds a watcher to its audience. Gives the replay after which it gets every change, and a way
 to ask up to which revision it has been given them."""
 
 _BACKLOG_BYTES = 32 << 20
 _BOOKMARK_SECONDS = 60.0
 _GOODBYE_SECONDS = 2.0
+
+
+def for_client(error: ApiError) -> ApiError:
+    """A watch on a history that no registry knows must begin again with a list."""
+    return expired(error.message) if error.reason == UNKNOWN_HISTORY else error
 
 
 class Watcher:
@@ -50,6 +55,12 @@ class Watcher:
 
     def selects(self, labels: Mapping[str, str], fields: Mapping[str, str]) -> bool:
         return self.fields.matches(fields) and self._labels.matches(labels)
+
+    def needs_more_than(self, fields: Mapping[str, str]) -> bool:
+        """Whether these fields alone leave it open if an object is selected."""
+        known = tuple(each for each in self.fields.requirements if each.key in fields)
+        asks_more = bool(self._labels) or len(known) < len(self.fields.requirements)
+        return asks_more and Selector(known).matches(fields)
 
     def takes_columns(self, revision: int) -> bool:
         """Only a table watch's first event has the columns."""
@@ -98,9 +109,9 @@ class Watcher:
         self._offer = offer
         ending = asyncio.get_running_loop().call_later(self.plan.timeout_seconds, self.close)
         try:
-            with self._join(self) as (joined_at, self._progress), suppress(TimeoutError):
+            with self._join(self) as (replay, self._progress), suppress(TimeoutError):
                 async with asyncio.timeout(None) as self._patience:
-                    if await self._replay(send, joined_at):
+                    if await self._replay(send, replay):
                         await self._stream(send)
                     if self._error is not None:
                         await send(self._error_event(self._error))
@@ -108,8 +119,7 @@ class Watcher:
             self._patience = None
             ending.cancel()
 
-    async def _replay(self, send: Send, reach: int) -> bool:
-        request = ReplayRequest(plan=self.plan, reach=reach)
+    async def _replay(self, send: Send, request: ReplayRequest) -> bool:
         try:
             async with aclosing(self._context.stream(REPLAY, request)) as replies:
                 async for frames in replies:
@@ -118,7 +128,7 @@ class Watcher:
                         await send(frames.data)
                     self._replayed = frames.revision
         except ApiError as error:
-            self._error = error
+            self._error = for_client(error)
             return False
         return True
 

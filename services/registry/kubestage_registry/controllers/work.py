@@ -57,6 +57,9 @@ class Worker(Generic[Key]):
                 if error.code not in (404, 409):
                     log.warning("%s will try again: %s", self._name, error.message)
                 self._postpone(key, _AFTER_FAILURE_SECONDS if error.code != 409 else 0)
+            except Exception:
+                log.exception("%s failed and will try again", self._name)
+                self._postpone(key, _AFTER_FAILURE_SECONDS)
             await asyncio.sleep(0)
 
 

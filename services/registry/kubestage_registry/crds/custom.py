@@ -25,8 +25,9 @@ _ANYTHING = {"type": "object", KEEPS_UNKNOWN: True}
 
 def tag_of(crd: Object) -> str:
     """Changes when, and only when, the family has to be made again."""
-    names = crc32(fingerprint(crd["status"]["acceptedNames"]))
-    return f"{crd['metadata']['uid']}/{crd['metadata'].get('generation', 0)}/{names:x}"
+    # A store that was restored can give one generation to two specs.
+    content = crc32(fingerprint(crd["status"]["acceptedNames"]) + fingerprint(crd["spec"]))
+    return f"{crd['metadata']['uid']}/{crd['metadata'].get('generation', 0)}/{content:x}"
 
 
 def family_of(crd: Object, webhook: Webhook | None, is_terminating: Callable[[], bool]) -> Family:

@@ -16,13 +16,14 @@ _MESSAGE_BYTES = 256 << 10
 _MESSAGE_CHANGES = 64
 
 
-def _selectable(served: Served, entry: Entry | None) -> bytes:
+def _selectable(served: Served, entry: Entry | None, described: pb.Change) -> bytes:
     if entry is None:
         return b""
     try:
         facts = entry.facts(served.family)
     except ApiError:
         # Watchers that it may concern will ask for it, and be told why it cannot be read.
+        described.unreadable = True
         namespace, _, name = entry.key.rpartition("/")
         return orjson.dumps(({}, {"metadata.name": name, "metadata.namespace": namespace}))
     return orjson.dumps((facts.labels, facts.fields))
@@ -37,19 +38,19 @@ def messages(
     served: Served, changes: Sequence[Change], previous: int, revision: int, with_objects: bool
 ) -> Iterator[pb.Changes]:
     """`changes` are all that there are in (previous, revision]."""
-    message, size = pb.Changes(previous=previous), 0
+    identity = served.cache.history.identity
+    message, size = pb.Changes(previous=previous, identity=identity), 0
     for change in changes:
         full = size > _MESSAGE_BYTES or len(message.changes) >= _MESSAGE_CHANGES
         if full and change.revision > message.revision:
             yield message
-            message, size = pb.Changes(previous=message.revision), 0
-        before, after = _selectable(served, change.old), _selectable(served, change.new)
-        described = message.changes.add(
-            revision=change.revision, key=change.key, before=before, after=after
-        )
+            message, size = pb.Changes(previous=message.revision, identity=identity), 0
+        described = message.changes.add(revision=change.revision, key=change.key)
+        described.before = before = _selectable(served, change.old, described)
+        described.after = after = _selectable(served, change.new, described)
         message.revision = change.revision
         size += len(before) + len(after)
-        if with_objects and change.new is not None and change.new.known:
+        if with_objects and change.new is not None and not described.unreadable:
             facts = change.new.facts(served.family)
             if len(facts.json) <= _LARGEST_CARRIED:
                 described.object, described.api_version = facts.json, facts.api_version

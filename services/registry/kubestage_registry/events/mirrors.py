@@ -10,7 +10,9 @@ from kubestage_registry.events.watches import events_of
 from kubestage_registry.grants import require_grant
 from kubestage_registry.requests.rendering import PLAIN_JSON, render_entries
 from kubestage_registry.served import Served
+from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.storage.history import History
 from kubestage_registry.store.select import select
 
 _ITEMS_AT_ONCE = 100
@@ -19,36 +21,46 @@ _ITEMS_AT_ONCE = 100
 class _Follower:
     """How far one mirror has come."""
 
+    _cache: Cache
+    _history: History
+
     def __init__(self, api: Api, index: int, subject: pb.Subject) -> None:
-        self.revision = subject.since
         self._api = api
         self._index = index
         self._subject = subject
         self._name = (subject.group, subject.version, subject.resource)
-        self._served = api.catalog.get(*self._name)
+        self._start_afresh()
+        holds = self._history.holds(subject.identity, subject.since)
+        if holds and subject.since <= self._cache.revision:
+            self.identity, self.revision = subject.identity, subject.since
+
+    def _start_afresh(self) -> None:
+        self.identity, self.revision = "", 0
+        self._served = self._api.catalog.get(*self._name)
+        self._cache = self._served.cache if self._served else self._api.storage.main
+        self._history = self._cache.history
 
     @property
     def behind(self) -> bool:
         served = self._api.catalog.get(*self._name)
-        if served is not self._served or not self.revision:
+        if served is not self._served or self._cache.history is not self._history:
+            self._start_afresh()
+        if not self.revision:
             return True
         return served is not None and served.collection.last_change > self.revision
 
     async def advance(self) -> AsyncGenerator[pb.Part, None]:
-        served, since = self._api.catalog.get(*self._name), self.revision
-        if served is not self._served:
-            self._served, since = served, 0
+        """Once it has been found to be `behind`."""
+        served, since = self._served, self.revision
+        self.pass_quietly()
         if served is None:
-            self.revision = self._api.storage.main.revision
-            if not since:
-                yield pb.Part(subject=self._index, reset=True)
+            yield pb.Part(subject=self._index, reset=True)
             return
         subject = self._subject
         selection = served.selection(
             subject.namespace, subject.label_selector, subject.field_selector
         )
-        if served.collection.floor <= since <= served.cache.revision:
-            self.revision = served.cache.revision
+        if since >= served.collection.floor:
             events = await events_of(served, selection, served.collection.changes_since(since))
         else:
             entries, self.revision = await select(served, selection)
@@ -69,8 +81,7 @@ class _Follower:
 
     def pass_quietly(self) -> None:
         """Moves to the cache's revision, when nothing has changed."""
-        cache = self._served.cache if self._served else self._api.storage.main
-        self.revision = cache.revision
+        self.identity, self.revision = self._history.identity, self._cache.revision
 
 
 class Mirrors:
@@ -86,7 +97,8 @@ class Mirrors:
                 return pb.Revision()
             raise
         await served.cache.catch_up()
-        return pb.Revision(revision=served.collection.last_change)
+        known = not subject.identity or served.cache.history.holds(subject.identity, subject.since)
+        return pb.Revision(revision=served.collection.last_change, other_history=not known)
 
     async def follow(self, request: pb.Following) -> AsyncGenerator[pb.Update, None]:
         for subject in request.subjects:
@@ -109,4 +121,5 @@ class Mirrors:
                         update = pb.Update()
                     update.parts.append(part)
             update.revisions.extend(follower.revision for follower in followers)
+            update.identities.extend(follower.identity for follower in followers)
             yield update

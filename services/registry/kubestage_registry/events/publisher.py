@@ -22,12 +22,21 @@ class Publisher:
             )
 
     async def _publish(self) -> None:
+        while True:
+            identity = self._cache.history.identity
+            await self._publish_as(identity)
+            last = Heartbeat(identity=identity, superseded=True).SerializeToString()
+            await self._bus.publish(bus.of_store(bus.heartbeats(self._cache.name), identity), last)
+
+    async def _publish_as(self, identity: str) -> None:
+        """Returns when the store has another."""
         cache = self._cache
         published = {name: each.last_change for name, each in cache.collections.items()}
         revision, pulses = cache.revision, cache.pulses
-        while True:
-            while (revision, pulses) == (cache.revision, cache.pulses):
+        while cache.history.identity == identity:
+            if (revision, pulses) == (cache.revision, cache.pulses):
                 await cache.advanced.wait()
+                continue
             revision, beat = cache.revision, pulses != cache.pulses
             pulses = cache.pulses
             # Nothing is awaited from here until the messages are made, so they are of one moment.
@@ -37,10 +46,12 @@ class Publisher:
                     outgoing += self._changes(collection, published.get(name, cache.floor))
                     published[name] = collection.last_change
             if beat:
-                heartbeat = Heartbeat(revision=revision, floor=cache.floor, last_change=published)
+                heartbeat = Heartbeat(
+                    revision=revision, floor=cache.floor, last_change=published, identity=identity
+                )
                 outgoing.append((bus.heartbeats(cache.name), heartbeat.SerializeToString()))
             for subject, payload in outgoing:
-                await self._bus.publish(subject, payload)
+                await self._bus.publish(bus.of_store(subject, identity), payload)
 
     def _changes(self, collection: Collection, since: int) -> list[tuple[str, bytes]]:
         served = self._catalog.of_collection(collection.name)

@@ -5,10 +5,11 @@ from collections.abc import AsyncGenerator, Sequence
 
 import orjson
 
-from kubestage.api.errors import bad_request, expired
+from kubestage.api.errors import ApiError, bad_request, expired
 from kubestage.api.selectors import Requirement, Selector, format_fields, parse_fields, parse_labels
 from kubestage.bookmarks import bookmark
 from kubestage.codec import PROTOBUF, framing
+from kubestage.contracts.registry import UNKNOWN_HISTORY
 from kubestage.pb import watch_pb2 as pb
 from kubestage.pb.registry_pb2 import Request
 from kubestage_registry.api import Api
@@ -21,6 +22,7 @@ from kubestage_registry.requests.options import check_list_options
 from kubestage_registry.requests.reads import require_revision
 from kubestage_registry.requests.rendering import render_entries, render_entry
 from kubestage_registry.served import Selection, Served
+from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.collection import Change
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.store.select import select
@@ -39,6 +41,15 @@ def _last_state(change: Change) -> Entry:
     entry = Entry(change.key, change.old.data, change.revision)
     entry.sealed = change.old.sealed
     return entry
+
+
+async def _require_history(cache: Cache, identity: str, revision: int) -> None:
+    if identity and not cache.history.holds(identity, revision):
+        # Another replica may have been the first to hear of that identity.
+        await cache.catch_up()
+        if not cache.history.holds(identity, revision):
+            why = f"too old resource version: {revision} is not in the store's present history"
+            raise ApiError(503, UNKNOWN_HISTORY, why)
 
 
 async def _selected(served: Served, selection: Selection, entry: Entry | None) -> bool:
@@ -97,6 +108,7 @@ class Watches:
             bookmarks=bookmarks,
             timeout_seconds=seconds,
             revision=served.cache.revision,
+            identity=served.cache.history.identity,
         )
         blank = {"kind": served.gvk.kind, "apiVersion": served.api_version, "metadata": {}}
         if form.shape == TABLE:
@@ -108,18 +120,27 @@ class Watches:
         plan.blank_object = orjson.dumps(blank)
         return plan
 
-    async def _served(self, form: pb.Form, revision: int) -> Served:
-        """As of at least that revision: another replica may have planned the watch."""
+    async def _served(self, form: pb.Form, *places: tuple[str, int]) -> Served:
+        """As of at least each identity and revision: another replica may have planned the watch."""
         catalog = self._api.catalog
         served = catalog.known(form.group, form.version, form.resource)
         served = served or await catalog.find(form.group, form.version, form.resource)
-        await require_revision(served, revision)
+        history = served.cache.history
+        for identity, revision in places:
+            await _require_history(served.cache, identity, revision)
+            await require_revision(served, revision)
+        if served.cache.history is not history:
+            return await self._served(form, *places)
         return catalog.known(form.group, form.version, form.resource) or served
 
     async def replay(self, request: pb.ReplayRequest) -> AsyncGenerator[pb.Frames, None]:
         plan, form = request.plan, _form(request.plan.form)
-        at_least = max(request.reach, plan.revision, plan.since if plan.initial_events else 0)
-        served = await self._served(plan.form, at_least)
+        served = await self._served(
+            plan.form,
+            (plan.identity, plan.revision),
+            (request.identity, request.reach),
+            ("", plan.since if plan.initial_events else 0),
+        )
         fields = parse_fields(plan.field_selector)
         namespace = fields.exact("metadata.namespace") if served.resource.namespaced else ""
         selection = Selection(namespace or "", parse_labels(plan.label_selector), fields)
@@ -145,12 +166,16 @@ class Watches:
     async def tail(self, request: pb.TailRequest) -> AsyncGenerator[pb.Changes, None]:
         cache, since = self._api.storage.of(request.collection), request.since
         await cache.catch_up()
+        await _require_history(cache, request.identity, since)
         if since > cache.revision:
             raise expired(f"etcd is at revision {cache.revision}, behind the watch at {since}")
-        collection, pulses = cache.collection(request.collection), -1
+        collection, history, pulses = cache.collection(request.collection), cache.history, -1
         while True:
-            while collection.last_change <= since and pulses == cache.pulses:
+            if cache.history is not history:
+                raise collection.too_old(since)
+            if collection.last_change <= since and pulses == cache.pulses:
                 await cache.advanced.wait()
+                continue
             if (served := self._api.catalog.of_collection(collection.name)) is None:
                 raise expired(f"{collection.name} is no longer served")
             previous, since, pulses = since, cache.revision, cache.pulses
@@ -161,7 +186,7 @@ class Watches:
 
     async def render(self, request: pb.RenderRequest) -> pb.Rendered:
         wanted, form = request.wanted, _form(request.form)
-        served = await self._served(request.form, wanted[-1].revision)
+        served = await self._served(request.form, (request.identity, wanted[-1].revision))
         changes = served.collection.changes_since(wanted[0].revision - 1)
         by_place = {(change.revision, change.key): change for change in changes}
         entries: list[Entry] = []

@@ -38,6 +38,14 @@ class Overtaken(Exception):
         self.current = current
 
 
+class Moved(Exception):
+    """Another key that the write depends on has changed, so nothing was written."""
+
+
+Guards = Sequence[tuple[str, int]]
+"""Other keys, and the revisions that they must have."""
+
+
 class Backend(Protocol):
     async def revision(self) -> int:
         """At least that of every write acknowledged before this call."""
@@ -45,10 +53,12 @@ class Backend(Protocol):
     async def range(self, start: str, end: str, revision: int, limit: int) -> Page:
         """Keys in [start, end) at a revision, or at the current one for 0."""
 
-    async def commit(self, key: str, value: bytes | None, expected: int, ttl: int = 0) -> int:
+    async def commit(
+        self, key: str, value: bytes | None, expected: int, ttl: int = 0, guards: Guards = ()
+    ) -> int:
         """Writes, or deletes for None, if the key's revision is `expected` (0: it is absent).
 
-        Returns the new revision, or raises Overtaken.
+        Returns the new revision, or raises Overtaken or Moved.
         """
 
     def watch(self, start: str, end: str, after: int) -> AsyncGenerator[Events, None]: ...

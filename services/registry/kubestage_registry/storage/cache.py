@@ -6,11 +6,10 @@ event, so proving that the cache is current seldom needs a progress request.
 
 import asyncio
 import heapq
-import logging
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from kubestage.api.errors import ApiError, unavailable
 from kubestage.rpc import set_deadline
@@ -18,7 +17,8 @@ from kubestage.tasks import SharedCheck, Signal
 from kubestage.telemetry.tracing import span, trace_headers
 from kubestage_registry.storage.backend import (
     Backend,
-    Compacted,
+    Events,
+    Guards,
     Overtaken,
     Page,
     Record,
@@ -27,14 +27,17 @@ from kubestage_registry.storage.backend import (
 from kubestage_registry.storage.cipher import Cipher
 from kubestage_registry.storage.collection import Collection
 from kubestage_registry.storage.entry import Entry
-
-log = logging.getLogger(__name__)
+from kubestage_registry.storage.following import BEHIND, Following
+from kubestage_registry.storage.history import IDENTITY_KEY, History
 
 PULSE_SECONDS = 0.25
 _CATCH_UP_SECONDS = 5.0
 _UNHEALTHY_AFTER = 3.0
 _STALLED_SECONDS = 2.0
 _PAGE = 500
+
+Unchanged = Sequence[tuple[Collection, Entry]]
+"""Entries that must still be current when a write is made."""
 
 
 class LostRace(Exception):
@@ -69,12 +72,17 @@ class Cache:
         self.applying = 0
         """The revision of the event that listeners are being told of."""
         self.collections: dict[str, Collection] = {}
+        self.history = History()
+        """Each snapshot begins a new one."""
+        self.on_snapshot: list[Callable[[], None]] = []
         self.pulses = 0
         """How often the cache has been proved current."""
         self.advanced = Signal()
         """Fires after each batch of changes and each pulse."""
         self.on_traced_write: Callable[[int, str], Awaitable[None]] | None = None
         """Told the revision and the `traceparent` of each write that is traced."""
+        self._identity_key = self.prefix + IDENTITY_KEY
+        self._following = Following(backend, self.prefix, self)
         self._pulsed_at = 0.0
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._current_revision = SharedCheck(self._ask_revision)
@@ -95,11 +103,11 @@ class Cache:
         with span("etcd revision"):
             revision = await self._current_revision()
             if self.revision < revision and not await self.reach(revision, _CATCH_UP_SECONDS):
-                raise unavailable("this registry's cache is behind etcd")
+                raise unavailable(BEHIND)
 
     async def _ask_revision(self) -> int:
         set_deadline(_CATCH_UP_SECONDS)
-        return await self.backend.revision()
+        return await self._following.store_revision()
 
     async def reach(self, revision: int, seconds: float) -> bool:
         give_up, pause = time.monotonic() + seconds, 0.003
@@ -131,14 +139,20 @@ class Cache:
         self.advanced.fire()
 
     async def write(
-        self, collection: Collection, entry: Entry, expected: int, ttl: int = 0
+        self,
+        collection: Collection,
+        entry: Entry,
+        expected: int,
+        ttl: int = 0,
+        unchanged: Unchanged = (),
     ) -> None:
-        """Gives the entry its revision, or raises LostRace."""
+        """Gives the entry its revision, or raises LostRace or Moved."""
         key = f"{self.prefix}{collection.name}/{entry.key}"
         value = await self.cipher.seal(collection.name, key, entry.data)
+        guards = [(f"{self.prefix}{of.name}/{each.key}", each.revision) for of, each in unchanged]
         self._expected[key, value] = entry
         try:
-            entry.revision = await self._commit(key, value, expected, ttl)
+            entry.revision = await self._commit(key, value, expected, ttl, guards)
         finally:
             self._expected.pop((key, value), None)
 
@@ -146,10 +160,12 @@ class Cache:
         key = f"{self.prefix}{collection.name}/{entry.key}"
         return await self._commit(key, None, entry.revision, 0)
 
-    async def _commit(self, key: str, value: bytes | None, expected: int, ttl: int) -> int:
+    async def _commit(
+        self, key: str, value: bytes | None, expected: int, ttl: int, guards: Guards = ()
+    ) -> int:
         try:
             with span("etcd txn", key=key) as traced:
-                revision = await self.backend.commit(key, value, expected, ttl)
+                revision = await self.backend.commit(key, value, expected, ttl, guards)
                 if traced and self.on_traced_write is not None:
                     await self.on_traced_write(revision, trace_headers()[0])
         except Overtaken as race:
@@ -183,18 +199,7 @@ class Cache:
         return False
 
     async def follow(self) -> None:
-        while True:
-            if not self.revision:
-                await self._load()
-            try:
-                watch = self.backend.watch(self.prefix, prefix_end(self.prefix), self.revision)
-                async with aclosing(watch):
-                    async for events in watch:
-                        self._apply([(each, await self._entry_of(each)) for each in events.records])
-                        self._advance(max(self.revision, events.revision))
-            except Compacted:
-                log.warning("etcd was compacted past this cache, which is being read again")
-                await self._load()
+        await self._following.run()
 
     async def pulse(self) -> None:
         """Proves the cache current, over and over, which is what heartbeats stand for."""
@@ -211,16 +216,24 @@ class Cache:
                 self._waiting = sorted(each for each in self._waiting if not each[2].done())
                 for collection in self.collections.values():
                     collection.trim()
+                if self._following.identity_is_due:
+                    await self._following.renew_identity()
             await asyncio.sleep(PULSE_SECONDS)
 
-    def _apply(self, events: list[tuple[Record, Entry | None]]) -> None:
-        for record, entry in events:
+    async def take(self, events: Events) -> None:
+        entries = [await self._entry_of(each) for each in events.records]
+        for record, entry in zip(events.records, entries, strict=True):
+            if record.key == self._identity_key:
+                self.history.rename(record)
+                continue
             name, key = split_key(record.key[len(self.prefix) :])
             self.applying = record.revision
             self.collection(name).put(key, entry, record.revision)
+        self.history.recent += events.records
+        self._advance(max(self.revision, events.revision))
 
     async def _entry_of(self, event: Record) -> Entry | None:
-        if event.value is None:
+        if event.value is None or event.key == self._identity_key:
             return None
         # This replica's own write has been decoded already.
         if (expected := self._expected.pop((event.key, event.value), None)) is not None:
@@ -245,15 +258,23 @@ class Cache:
             revision, more = page.revision, page.more
             start = page.records[-1].key + "\0" if more else ""
 
-    async def _load(self) -> None:
+    async def load(self, revision: int, named: bool) -> None:
         found: dict[str, dict[str, Entry]] = defaultdict(dict)
-        revision = 0
-        async for page in self._pages(self.prefix, 0):
-            revision = page.revision
+        history = History()
+        async for page in self._pages(self.prefix, revision):
             for record in page.records:
-                name, key = split_key(record.key[len(self.prefix) :])
-                found[name][key] = await self._entry(record)
-        self.floor = self.applying = revision
+                if record.key != self._identity_key:
+                    name, key = split_key(record.key[len(self.prefix) :])
+                    found[name][key] = await self._entry(record)
+                # An older identity may be that of this store's original.
+                elif named:
+                    history.rename(record)
+                    history.recent.append(record)
+        self.history = history
+        # The write of an identity changes no object, so a watch may begin just before it.
+        self.floor = self.applying = self.revision = revision - len(history.recent)
         for name in sorted(found.keys() | self.collections.keys()):
-            self.collection(name).replace(found[name], revision)
+            self.collection(name).replace(found[name], self.floor)
         self._advance(revision)
+        for listener in self.on_snapshot:
+            listener()

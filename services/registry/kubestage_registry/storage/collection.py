@@ -1,5 +1,6 @@
 """The objects of one resource, and their recent changes. No I/O."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Callable
@@ -11,6 +12,8 @@ from sortedcontainers import SortedDict
 from kubestage.api.errors import ApiError, expired
 from kubestage_registry.storage.backend import prefix_end
 from kubestage_registry.storage.entry import Entry
+
+log = logging.getLogger(__name__)
 
 # Changes are kept for longer than the minute between bookmarks, so that a watcher can resume.
 _KEEP_SECONDS = 75.0
@@ -53,7 +56,11 @@ class Collection:
         size = _OVERHEAD_BYTES + (len(old.data) if old else 0)
         change = self._record(Change(revision, key, old, new, time.monotonic(), size))
         for listener in self.listeners:
-            listener(change)
+            try:
+                listener(change)
+            except Exception:
+                # Stopping here would leave the change half told, and then record it twice.
+                log.exception("cannot follow %s %s", self.name, key)
 
     def mark_redefined(self, revision: int) -> None:
         self._record(Change(revision, "", None, None, time.monotonic()))
@@ -63,7 +70,9 @@ class Collection:
         for key in [key for key in self.entries if key not in entries]:
             self.put(key, None, revision)
         for key, entry in entries.items():
-            if key not in self.entries or self.entries[key].revision != entry.revision:
+            old = self.entries.get(key)
+            # A store that was restored uses its revisions again.
+            if old is None or (old.revision, old.data) != (entry.revision, entry.data):
                 self.put(key, entry, revision)
         self._history.clear()
         self._history_bytes = 0

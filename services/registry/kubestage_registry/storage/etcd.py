@@ -1,7 +1,6 @@
 """The `Backend` on etcd, with aetcd's messages."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -12,11 +11,17 @@ from aetcd.rpc import rpc_pb2 as pb
 from kubestage.api.errors import ApiError, unavailable
 from kubestage.flags import Settings
 from kubestage.rpc.link import Call, CallError
-from kubestage_registry.storage.backend import Compacted, Events, Overtaken, Page, Record
+from kubestage_registry.storage.backend import (
+    Compacted,
+    Events,
+    Guards,
+    Moved,
+    Overtaken,
+    Page,
+    Record,
+)
 from kubestage_registry.storage.etcdcheck import check_members
 from kubestage_registry.storage.etcdmembers import Members
-
-log = logging.getLogger(__name__)
 
 _QUICK_SECONDS = 2.0
 _SLOW_SECONDS = 30.0
@@ -39,28 +44,15 @@ class Etcd:
         self._watch: Call | None = None
         self._next_progress = 0.0
         self._leases: dict[int, tuple[int, float, int]] = {}
-        self._highest = 0
-        self._replaced = ""
 
     async def check(self, prefix: str = "", seconds: float = 20.0) -> None:
         """Raises FlagError unless a member answers in time, and is new enough."""
         await check_members(self._members, prefix, seconds)
 
     async def revision(self) -> int:
-        request, known = pb.RangeRequest(key=b"\0", count_only=True), self._highest
+        request = pb.RangeRequest(key=b"\0", count_only=True)
         reply = await self._members.call("KV/Range", request, _QUICK_SECONDS)
-        revision = int(reply.header.revision)
-        if revision < known and not self._replaced:
-            # Caches hold objects that etcd never had, under revisions that it will use again.
-            self._replaced = (
-                f"etcd has gone back from revision {known} to {revision}, "
-                "so its data was replaced: restart every stage"
-            )
-            log.error(self._replaced)
-        if self._replaced:
-            raise unavailable(self._replaced)
-        self._highest = max(self._highest, revision)
-        return revision
+        return int(reply.header.revision)
 
     async def range(self, start: str, end: str, revision: int, limit: int) -> Page:
         request = pb.RangeRequest(
@@ -69,20 +61,24 @@ class Etcd:
         reply = await self._members.call("KV/Range", request, _SLOW_SECONDS)
         return Page(list(map(_record, reply.kvs)), revision or reply.header.revision, reply.more)
 
-    async def commit(self, key: str, value: bytes | None, expected: int, ttl: int = 0) -> int:
-        if self._replaced:
-            raise unavailable(self._replaced)
+    async def commit(
+        self, key: str, value: bytes | None, expected: int, ttl: int = 0, guards: Guards = ()
+    ) -> int:
         try:
             lease = await self._lease_for(ttl) if ttl else 0
-            return await self._commit(key, value, expected, lease)
+            return await self._commit(key, value, expected, lease, guards)
         except ApiError:
             # The shared lease may be what has gone.
             self._leases.pop(ttl, None)
             raise
 
-    async def _commit(self, key: str, value: bytes | None, expected: int, lease: int) -> int:
+    async def _commit(
+        self, key: str, value: bytes | None, expected: int, lease: int, guards: Guards = ()
+    ) -> int:
         request, encoded = pb.TxnRequest(), key.encode()
         request.compare.add(key=encoded, target=pb.Compare.MOD, mod_revision=expected)
+        for other, revision in guards:
+            request.compare.add(key=other.encode(), target=pb.Compare.MOD, mod_revision=revision)
         if value is None:
             request.success.add().request_delete_range.key = encoded
         else:
@@ -92,6 +88,8 @@ class Etcd:
         reply = await self._members.call("KV/Txn", request, _WRITE_SECONDS, False)
         if not reply.succeeded:
             found = reply.responses[0].response_range.kvs
+            if (found[0].mod_revision if found else 0) == expected:
+                raise Moved
             raise Overtaken(_record(found[0]) if found else None)
         return int(reply.header.revision)
 

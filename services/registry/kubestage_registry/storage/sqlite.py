@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from kubestage.api.errors import ApiError, timeout, too_large, unavailable
 from kubestage.flags import FlagError
 from kubestage.tasks import Signal, detach, keep_running
-from kubestage_registry.storage.backend import Events, Overtaken, Page, Record
+from kubestage_registry.storage.backend import Events, Guards, Overtaken, Page, Record
 from kubestage_registry.storage.sqlitelog import Log, Write
 
 T = TypeVar("T")
@@ -59,11 +59,13 @@ class Sqlite:
             raise timeout("Too large resource version")
         return await self._run(self._log.range, start, end, revision, limit)
 
-    async def commit(self, key: str, value: bytes | None, expected: int, ttl: int = 0) -> int:
+    async def commit(
+        self, key: str, value: bytes | None, expected: int, ttl: int = 0, guards: Guards = ()
+    ) -> int:
         if len(key) + len(value or b"") > _LARGEST_WRITE:
             raise too_large("the object is larger than the store accepts")
         outcome: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self._queue.append((Write(key, value, expected, ttl), outcome))
+        self._queue.append((Write(key, value, expected, ttl, guards), outcome))
         if self._writing is None or self._writing.done():
             self._writing = detach(self._write_queue())
         return await outcome

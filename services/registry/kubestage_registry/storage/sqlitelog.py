@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kubestage.contracts.rewind import IN_MEMORY
-from kubestage_registry.storage.backend import Compacted, Events, Overtaken, Page, Record
+from kubestage_registry.storage.backend import (
+    Compacted,
+    Events,
+    Guards,
+    Moved,
+    Overtaken,
+    Page,
+    Record,
+)
 
 # The exclusive lock is what refuses a second server. It ends with the process.
 _SETUP = """
@@ -46,6 +54,7 @@ class Write(NamedTuple):
     value: bytes | None
     expected: int
     ttl: int = 0
+    guards: Guards = ()
 
 
 class Log:
@@ -88,16 +97,18 @@ class Log:
         records = list(map(Record._make, self._db.execute(query, (revision, _EVENTS_AT_ONCE))))
         return Events(records, records[-1].revision if records else self.revision)
 
-    def append(self, writes: Sequence[Write]) -> tuple[list[int | Overtaken], list[Record]]:
+    def append(self, writes: Sequence[Write]) -> tuple[list[int | Exception], list[Record]]:
         """Each write's outcome, and what was added. All are on disk together, or none is."""
-        outcomes: list[int | Overtaken] = []
+        outcomes: list[int | Exception] = []
         added: list[Record] = []
         with self._transaction():
             for write in writes:
-                row = self._db.execute(_LATEST, (write.key,)).fetchone()
-                current = Record._make(row) if row and row[1] is not None else None
+                current = self._current(write.key)
                 if (current.revision if current else 0) != write.expected:
                     outcomes.append(Overtaken(current))
+                    continue
+                if not all(self._is_at(*guard) for guard in write.guards):
+                    outcomes.append(Moved())
                     continue
                 if current or write.value is not None:
                     added.append(Record(write.key, write.value, self.revision + len(added) + 1))
@@ -105,6 +116,13 @@ class Log:
                 outcomes.append(self.revision + len(added))
         self.revision += len(added)
         return outcomes, added
+
+    def _current(self, key: str) -> Record | None:
+        row = self._db.execute(_LATEST, (key,)).fetchone()
+        return Record._make(row) if row and row[1] is not None else None
+
+    def _is_at(self, key: str, revision: int) -> bool:
+        return (current := self._current(key)) is not None and current.revision == revision
 
     def _insert(self, record: Record, write: Write) -> None:
         self._db.execute("INSERT INTO log (key, value, revision) VALUES (?, ?, ?)", record)
