@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,12 +17,12 @@ from joserfc.errors import JoseError
 from joserfc.jwk import ECKey, RSAKey
 
 from kubestage import configfile
+from kubestage.api import pem
 from kubestage.api.objects import Object
 from kubestage_authn.callers import Refused
 
 ALGORITHMS = tuple(f"{family}{bits}" for family in ("RS", "ES", "PS") for bits in (256, 384, 512))
 _OF_CURVE = {"P-256": "ES256", "P-384": "ES384", "P-521": "ES512"}
-_PEM_BLOCK = re.compile(r"-----BEGIN ([A-Z ]+)-----.*?-----END \1-----", re.DOTALL)
 
 Key = RSAKey | ECKey
 
@@ -94,8 +93,8 @@ def sign(claims: Object, key: Key) -> str:
 def read_keys(path: str) -> list[Key]:
     """Every private key, public key and certificate's key in a PEM file."""
     try:
-        blocks = _PEM_BLOCK.finditer(configfile.read_text(path))
-        loaded = [_load(block[1], block[0].encode()) for block in blocks]
+        blocks = pem.blocks(configfile.read_text(path).encode())
+        loaded = [_load(block.type, block.content) for block in blocks]
         keys = [_named(key) for key in loaded if key is not None]
     except (ValueError, TypeError, KeyError, JoseError, UnsupportedAlgorithm):
         raise configfile.ConfigError(path, "a key is not unencrypted RSA or ECDSA PEM") from None
@@ -104,12 +103,12 @@ def read_keys(path: str) -> list[Key]:
     return keys
 
 
-def _load(label: str, pem: bytes) -> Any:
+def _load(label: str, der: bytes) -> Any:
     if label.endswith("PRIVATE KEY"):
-        return serialization.load_pem_private_key(pem, None, unsafe_skip_rsa_key_validation=True)
+        return serialization.load_der_private_key(der, None, unsafe_skip_rsa_key_validation=True)
     if label.endswith("PUBLIC KEY"):
-        return serialization.load_pem_public_key(pem)
-    return x509.load_pem_x509_certificate(pem).public_key() if label == "CERTIFICATE" else None
+        return serialization.load_der_public_key(der)
+    return x509.load_der_x509_certificate(der).public_key() if label == "CERTIFICATE" else None
 
 
 def _named(key: Any) -> Key:

@@ -1,7 +1,5 @@
 """Approving, signing and attesting each need a right over the signer."""
 
-import base64
-
 from kubestage.api.objects import Object, dig
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, validates
@@ -24,11 +22,11 @@ async def _require(cluster: Cluster, request: AdmissionRequest, verb: str, obj: 
 
 
 def csr_subject(csr: Object, attribute: str) -> list[str]:
-    """The values of `CN` or `O` in a request. Raises ValueError."""
-    from cryptography import x509
+    """The values of `CN` or `O` that a signer would put in the certificate. Raises ValueError."""
+    from kubestage.api.subjects import requested_subject
 
-    subject = x509.load_pem_x509_csr(base64.b64decode(csr["spec"].get("request") or "")).subject
-    return [str(each.value) for each in subject if each.rfc4514_attribute_name == attribute]
+    subject = requested_subject(csr["spec"].get("request"))
+    return {"CN": [subject.common_name], "O": subject.organizations}[attribute]
 
 
 class CertificateApproval(Plugin):

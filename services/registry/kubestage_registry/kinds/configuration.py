@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import orjson
 
+from kubestage.api import pem
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
-from kubestage_registry.rules import pem
 from kubestage_registry.rules.kinds import annotation, kind
 from kubestage_registry.rules.tables import AGE, NAME, Cell, column, value_at
 from kubestage_registry.strategy import Create, Delete, Table, Update

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import orjson
 
 from kubestage import configfile
+from kubestage.api import pem
 from kubestage.api.objects import Object
 from kubestage.flags import Settings
 from kubestage_registry.api import Api
@@ -26,13 +27,12 @@ _CLOCK_SKEW = timedelta(minutes=5)
 
 
 def _joined_bundles(*bundles: str) -> str:
-    from cryptography import x509
     from cryptography.hazmat.primitives.serialization import Encoding
 
     certificates = []
     for bundle in bundles:
         with suppress(ValueError):
-            certificates += x509.load_pem_x509_certificates(bundle.encode())
+            certificates += pem.certificates(bundle.encode())
     expired = datetime.now(UTC) - _CLOCK_SKEW
     live = (each for each in certificates if each.not_valid_after_utc > expired)
     return "".join(dict.fromkeys(each.public_bytes(Encoding.PEM).decode() for each in live))

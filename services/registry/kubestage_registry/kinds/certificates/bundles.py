@@ -1,10 +1,10 @@
 """ClusterTrustBundles."""
 
+from kubestage.api import pem
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.kinds.certificates.requests import signer_name
-from kubestage_registry.rules import pem
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import NAME, NONE, column, value_at
 from kubestage_registry.strategy import Table

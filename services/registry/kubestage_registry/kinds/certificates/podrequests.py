@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from kubestage.api import pem
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.kinds.certificates.requests import signer_name
-from kubestage_registry.rules import pem
 from kubestage_registry.rules.defaults import defaults
 from kubestage_registry.rules.kinds import keep_all_but_status, kind
 from kubestage_registry.rules.tables import NAME, column, epoch, value_at

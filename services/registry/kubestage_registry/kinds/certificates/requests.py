@@ -2,10 +2,10 @@
 
 import base64
 
+from kubestage.api import pem
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, timestamp
 from kubestage_registry import rules as r
-from kubestage_registry.rules import pem
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, NONE, column, human_duration, value_at
 from kubestage_registry.strategy import Create, Table, Update, Write, keep_spec
@@ -39,15 +39,9 @@ signer_name = r.required(_signer_errors)
 
 
 def _is_signed_request(encoded: str) -> bool:
-    from cryptography import exceptions, x509
+    from kubestage.api.subjects import is_signed_request
 
-    blocks = pem.blocks(base64.b64decode(encoded))
-    if not blocks or blocks[0].type != "CERTIFICATE REQUEST":
-        return False
-    try:
-        return x509.load_der_x509_csr(blocks[0].content).is_signature_valid
-    except (ValueError, x509.InvalidVersion, exceptions.UnsupportedAlgorithm):
-        return False
+    return is_signed_request(encoded)
 
 
 def _is_chain(encoded: str) -> bool:
