@@ -9,7 +9,12 @@ from kubestage.api import names
 from kubestage.api.errors import bad_request
 from kubestage.api.objects import Object
 
-_is_integer = re.compile(r"[-+]?[0-9]{1,19}").fullmatch
+_INTEGER = re.compile(r"([-+]?)0*([0-9]{1,19})")
+
+
+def is_int64(text: str) -> bool:
+    found = _INTEGER.fullmatch(text)
+    return found is not None and -(2**63) <= int(found[1] + found[2]) < 2**63
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +35,7 @@ class Requirement:
                 return value is not None
             case "DoesNotExist":
                 return value is None
-            case "Gt" | "Lt" if value is not None and _is_integer(value):
+            case "Gt" | "Lt" if value is not None and is_int64(value):
                 difference = int(value) - int(self.values[0])
                 return difference > 0 if self.operator == "Gt" else difference < 0
         return False
@@ -88,12 +93,14 @@ def format_label_selector(selector: Object) -> str:
     return ",".join(text for _, text in sorted(terms, key=lambda term: term[0]))
 
 
-_WORD = r"[^\s,()=!<>]"
+_SPACE = " \t\r\n"
+_WORD = rf"[^{_SPACE},()=!<>]"
+_GAP = f"[{_SPACE}]*+"
 _TERM = re.compile(
-    rf"""\s*(?:!\s*(?P<absent>{_WORD}+)
-        |(?P<key>{_WORD}++)\s*(?:(?P<sign>==|!=|=|<|>)\s*(?P<value>{_WORD}*)
-                                |(?P<word>in|notin)\s*\((?P<values>[^()]*)\))?)
-        \s*(?P<end>,|\Z)""",
+    rf"""{_GAP}(?:!{_GAP}(?P<absent>{_WORD}+)
+        |(?P<key>{_WORD}++){_GAP}(?:(?P<sign>==|!=|=|<|>){_GAP}(?P<value>{_WORD}*)
+                                   |(?P<word>in|notin){_GAP}\((?P<values>[^()]*)\))?)
+        {_GAP}(?P<end>,|\Z)""",
     re.VERBOSE,
 )
 _OPERATORS = {"=": "In", "==": "In", "!=": "NotIn", ">": "Gt", "<": "Lt"}
@@ -106,16 +113,22 @@ def _requirement(term: re.Match[str]) -> Requirement:
     if term["sign"]:
         return Requirement(term["key"], _OPERATORS[term["sign"]], (term["value"],))
     if term["word"]:
-        values = sorted({value.strip() for value in term["values"].split(",")})
+        values = sorted({value.strip(_SPACE) for value in term["values"].split(",")})
         return Requirement(term["key"], _OPERATORS[term["word"]], tuple(values))
     return Requirement(term["key"], "Exists")
+
+
+def _ends_badly(values: str) -> bool:
+    """Go takes commas two at a time, and cannot close the list after a pair."""
+    commas = values[len(values.rstrip(f",{_SPACE}")) :].count(",")
+    return commas > 0 and commas % 2 == 0
 
 
 def _problems(requirement: Requirement) -> Iterator[str]:
     for problem in names.qualified_name(requirement.key):
         yield f"key {requirement.key!r}: {problem}"
     for value in requirement.values:
-        if requirement.operator in ("Gt", "Lt") and not _is_integer(value):
+        if requirement.operator in ("Gt", "Lt") and not is_int64(value):
             yield f"value {value!r}: < and > compare integers"
         for problem in names.label_value(value):
             yield f"value {value!r}: {problem}"
@@ -129,9 +142,9 @@ def _remembered(parse: Callable[[str], Selector]) -> Callable[[str], Selector]:
 @_remembered
 def parse_labels(text: str) -> Selector:
     requirements: list[Requirement] = []
-    position, more = 0, bool(text.strip())
+    position, more = 0, bool(text.strip(_SPACE))
     while more:
-        if (term := _TERM.match(text, position)) is None:
+        if (term := _TERM.match(text, position)) is None or _ends_badly(term["values"] or ""):
             raise bad_request(f"unable to parse requirement at {text[position:][:100]!r}")
         requirements.append(_requirement(term))
         if problem := next(_problems(requirements[-1]), ""):
@@ -146,8 +159,9 @@ _FIELD_TERM = re.compile(r"([^=]*?)(!=|==|=)((?:\\[\\,=]|[^\\,=])*)")
 
 @_remembered
 def parse_fields(text: str) -> Selector:
+    """Go sorts the terms, and so which of two names comes first does not depend on the caller."""
     requirements = []
-    for term in _FIELD_TERMS.findall(text):
+    for term in sorted(_FIELD_TERMS.findall(text)):
         if (match := _FIELD_TERM.fullmatch(term)) is None:
             raise bad_request(f"invalid field selector: cannot understand {term[:100]!r}")
         key, sign, value = match.groups()

@@ -1,8 +1,8 @@
 """A front proxy proves itself by its certificate, and names the user in headers."""
 
 from collections.abc import Sequence
-from urllib.parse import unquote
 
+from kubestage.api.urls import unescape_or_keep
 from kubestage.flags import FlagError
 from kubestage.pb.authn_pb2 import Header
 from kubestage.reloading import Reloading
@@ -46,5 +46,6 @@ class FrontProxy:
         for prefix in self._extra:
             for key in values:
                 if key.startswith(prefix):
-                    extra.setdefault(unquote(key.removeprefix(prefix)), []).extend(values[key])
+                    unescaped = unescape_or_keep(key.removeprefix(prefix))
+                    extra.setdefault(unescaped, []).extend(values[key])
         return Caller(authenticated(name, first(self._uid), groups, extra), "front proxy")

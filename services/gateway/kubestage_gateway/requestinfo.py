@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import quote, unquote
 
-from kubestage.api import names
+from kubestage.api import names, urls
 from kubestage.api.errors import ApiError
-from kubestage.api.selectors import parse_fields
+from kubestage.api.selectors import is_int64, parse_fields, parse_labels
 
 _VERBS = {
     "GET": "get",
@@ -21,6 +21,7 @@ _ON_COLLECTIONS = {"get": "list", "delete": "deletecollection"}
 _OF_NAMESPACES = ("status", "finalize")
 STREAMING_SUBRESOURCES = frozenset({"attach", "exec", "log", "portforward", "proxy"})
 _LONGEST_REMEMBERED = 512
+_ASCII = bytes(range(128))
 
 
 @dataclass(slots=True)
@@ -30,6 +31,7 @@ class RequestInfo:
     path: str
     raw_path: str
     query: str
+    """Without the parameters that Go cannot read, so that no later stage finds another meaning."""
     params: Mapping[str, str] = field(repr=False)
     """The first value of each."""
     verb: str
@@ -49,6 +51,9 @@ class RequestInfo:
     label_selector: str = ""
     field_selector: str = ""
     long_running: bool = False
+    raw_query: str = ""
+    problem: str = ""
+    """Why the target is no URL."""
 
 
 def request_info(method: str, target: str) -> RequestInfo:
@@ -56,30 +61,30 @@ def request_info(method: str, target: str) -> RequestInfo:
 
 
 def _parse(method: str, target: str) -> RequestInfo:
-    raw_path, _, query = target.partition("?")
-    if raw_path.startswith(("https://", "http://")) and "[" not in raw_path:
-        raw_path = urlsplit(raw_path).path or "/"
-    params = dict(reversed(parse_qsl(query, keep_blank_values=True))) if query else {}
+    if not target.isascii():
+        target = quote(target, _ASCII, "latin-1")
+    try:
+        url = urls.parse_request_url(target)
+    except ValueError as error:
+        return RequestInfo("", "", "", {}, method.lower(), problem=str(error))
+    raw_path, query = url.escaped_path or "/", urls.split_query(url.query)[0]
+    params = {key: values[0] for key, values in urls.parse_query(query).items()} if query else {}
     info = RequestInfo(unquote(raw_path), raw_path, query, params, method.lower())
+    info.raw_query, info.routable = url.query, not info.path.startswith("//")
     match info.path.strip("/").split("/"):
         case ["api", version, *steps] if steps:
             info.version = version
         case ["apis", group, version, *steps] if steps:
-            info.group, info.version, info.routable = group, version, bool(group)
+            info.group, info.version = group, version
+            info.routable &= bool(group)
         case _:
             info.long_running = info.path.startswith("/debug/pprof/")
             return info
     info.is_resource, info.verb = True, _VERBS.get(method, "")
     _read_steps(info, steps)
+    # A watch that is asked for by its path is judged by its path alone.
     if not info.name and info.verb in _ON_COLLECTIONS:
-        info.verb = _ON_COLLECTIONS[info.verb]
-        if info.verb == "list" and params.get("watch", "0").lower() not in ("0", "false"):
-            info.verb = "watch"
-    if info.verb in ("list", "watch", "deletecollection"):
-        info.label_selector = params.get("labelSelector", "")
-        info.field_selector = params.get("fieldSelector", "")
-        if info.verb != "deletecollection":
-            info.name = info.name or _only_name(info.field_selector)
+        _read_collection(info)
     info.long_running = (
         info.verb in ("watch", "proxy") or info.subresource in STREAMING_SUBRESOURCES
     )
@@ -101,16 +106,28 @@ def _read_steps(info: RequestInfo, steps: list[str]) -> None:
             steps = steps[2:]
     info.resource, info.name, info.subresource = (*steps, "", "")[:3]
     info.path_name, info.rest = info.name, tuple(steps[3:])
+    if info.verb == "proxy":
+        info.subresource = ""
 
 
-def _only_name(field_selector: str) -> str:
-    if "metadata.name" not in field_selector:
+def _read_collection(info: RequestInfo) -> None:
+    info.verb = _ON_COLLECTIONS[info.verb]
+    info.label_selector = info.params.get("labelSelector", "")
+    info.field_selector = info.params.get("fieldSelector", "")
+    if info.verb == "list":
+        info.name = _only_name(info)
+        if info.params.get("watch", "0").casefold() not in ("0", "false"):
+            info.verb = "watch"
+
+
+def _only_name(info: RequestInfo) -> str:
+    """Options that cannot all be read name nothing."""
+    if "metadata.name" not in info.field_selector:
         return ""
     try:
-        requirements = parse_fields(field_selector).requirements
+        parse_labels(info.label_selector)
+        name = parse_fields(info.field_selector).exact("metadata.name") or ""
     except ApiError:
         return ""
-    for requirement in requirements:
-        if (requirement.key, requirement.operator) == ("metadata.name", "In"):
-            return "" if names.path_segment(requirement.values[0]) else requirement.values[0]
-    return ""
+    readable = all(is_int64(info.params.get(key, "0")) for key in ("limit", "timeoutSeconds"))
+    return name if readable and not names.path_segment(name) else ""

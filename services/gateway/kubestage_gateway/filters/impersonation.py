@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Iterator
-from urllib.parse import unquote
 
 from kubestage.api import names
 from kubestage.api.errors import bad_request
+from kubestage.api.urls import unescape_or_keep
 from kubestage.api.users import new_user
 from kubestage.contracts.authz import AUTHORIZE
 from kubestage.pb.authz_pb2 import Access, Verdict
@@ -27,7 +27,7 @@ def _wanted(http: Exchange) -> User:
         if name == b"impersonate-group":
             groups.append(value.decode(errors="replace"))
         elif name.startswith(_EXTRA):
-            key = unquote(name.removeprefix(_EXTRA).decode())
+            key = unescape_or_keep(name.removeprefix(_EXTRA).decode())
             extra.setdefault(key, []).append(value.decode(errors="replace"))
     return new_user(
         http.header(b"impersonate-user"), http.header(b"impersonate-uid"), groups, extra

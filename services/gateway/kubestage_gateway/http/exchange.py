@@ -11,6 +11,7 @@ from typing import Any, cast
 
 from kubestage.api.errors import too_large
 from kubestage.tasks import Signal
+from kubestage_gateway.requestinfo import request_info
 
 Headers = list[tuple[bytes, bytes]]
 Application = Callable[["Exchange"], Coroutine[Any, Any, None]]
@@ -23,6 +24,11 @@ WITHOUT_BODY = (204, 304)
 @lru_cache(maxsize=1)
 def _date_header(second: int) -> tuple[bytes, bytes]:
     return b"date", formatdate(second, usegmt=True).encode()
+
+
+async def _refuse(exchange: "Exchange", why: str) -> None:
+    headers = [(b"content-type", b"text/plain; charset=utf-8")]
+    exchange.respond(400, headers, f"400 Bad Request: {why}".encode())
 
 
 class Connection(asyncio.Protocol, ABC):
@@ -53,7 +59,10 @@ class Connection(asyncio.Protocol, ABC):
 
     def run(self, stream_id: int, exchange: "Exchange") -> None:
         self.exchanges[stream_id] = exchange
-        work = self._application(exchange)
+        target = exchange.target
+        doubtful = "%" in target or not target.startswith("/")
+        problem = doubtful and request_info(exchange.method, target).problem
+        work = _refuse(exchange, problem) if problem else self._application(exchange)
         exchange.task = self.loop.create_task(work, context=contextvars.Context())
 
     def pace_reading(self) -> None:

@@ -11,6 +11,7 @@ from kubestage_gateway.routes.discovery import DiscoveryRoutes
 from kubestage_gateway.routes.forwarding import Forwarding
 
 _NO_SUCH_PATH = no_such_path().message
+_NOT_FOUND = "404 page not found\n"
 
 
 @cache
@@ -21,7 +22,7 @@ def _built_in() -> set[tuple[str, str]]:
 def _unknown(request: Request, group: str) -> None:
     if any(group == known for known, _ in _built_in()):
         raise no_such_path()
-    request.reply_text(404, "404 page not found\n")
+    request.reply_text(404, _NOT_FOUND)
 
 
 def dispatch(
@@ -67,4 +68,8 @@ def dispatch(
             case _:
                 await pages(request)
 
-    return only_if(lambda request: request.info.is_resource, resource, other)
+    async def nowhere(request: Request) -> None:
+        request.reply_text(404, _NOT_FOUND)
+
+    known = only_if(lambda request: request.info.is_resource, resource, other)
+    return only_if(lambda request: request.info.path.startswith("//"), nowhere, known)

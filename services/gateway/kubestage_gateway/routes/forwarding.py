@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing, nullcontext
+from urllib.parse import unquote_to_bytes
 
 from kubestage.api.errors import bad_request, method_not_allowed, no_such_path
+from kubestage.api.urls import canonical_query, escape_path
 from kubestage.contracts.proxy import FORWARD, LOCATE
 from kubestage.pb.connect_pb2 import Connection
 from kubestage.pb.proxy_pb2 import Field, Inbound, Outbound, RequestHead
@@ -17,13 +19,13 @@ _METHODS = {"log": ("GET",)} | dict.fromkeys(("exec", "attach", "portforward"), 
 _PART = 256 << 10
 
 
-def _head(request: Request) -> RequestHead:
-    http, info = request.http, request.info
+def _head(request: Request, path: str, query: str) -> RequestHead:
+    http = request.http
     fields = [field for field in http.fields if field[0] != b"audit-id"]
     fields.append((b"audit-id", request.audit_id.encode()))
     return RequestHead(
         method=http.method,
-        target=f"{info.raw_path}?{info.query}" if info.query else info.raw_path,
+        target=f"{path}?{query}" if query else path,
         fields=[Field(name=name, value=value) for name, value in fields],
         user=request.user,
         client_address=http.connection.peer_ip,
@@ -32,10 +34,16 @@ def _head(request: Request) -> RequestHead:
     )
 
 
+def _judged_path(request: Request) -> str:
+    """With a step wherever authorization saw one, as it does at `%2F`."""
+    return escape_path(unquote_to_bytes(request.info.raw_path))
+
+
 def _proxied_path(request: Request) -> str:
-    info = request.info
-    steps = info.raw_path.lstrip("/").split("/")
-    before = 7 if info.namespace else 5
+    before = 7 if request.info.namespace else 5
+    steps = request.info.raw_path[1:].split("/")
+    if any("%" in step for step in steps[:before]):
+        steps = _judged_path(request)[1:].split("/")
     if steps[before - 1 : before] != ["proxy"]:
         raise no_such_path()
     return "".join(f"/{step}" for step in steps[before:])
@@ -49,7 +57,7 @@ class Forwarding:
         # The extension server must not resolve the path to something that was not authorized.
         if {".", ".."} & set(request.info.path.split("/")):
             raise bad_request('a path may not hold "." or ".." as a step')
-        head = _head(request)
+        head = _head(request, _judged_path(request), canonical_query(request.info.query))
         head.api_service = f"{version}.{group}"
         await self._forward(request, head)
 
@@ -61,16 +69,19 @@ class Forwarding:
             raise method_not_allowed()
         path = _proxied_path(request) if info.subresource == "proxy" else ""
         asked = Connection(request=registry_request(request), path=path)
+        if info.subresource == "proxy":
+            # This query is the workload's own, and nothing here has read a meaning into it.
+            asked.request.query = info.raw_query
         location = await self._context.call(LOCATE, asked)
         if not location.target:
             return request.reply(204, "", b"")
         if info.subresource == "proxy" and not path and method in ("GET", "HEAD"):
             # Relative links in a page only work from a URL that ends with a slash.
-            there = f"{info.raw_path}/?{info.query}".removesuffix("?")
+            there = f"{info.raw_path}/?{info.raw_query}".removesuffix("?")
             if not request.http.upgrade:
                 request.reply_headers.append((b"location", there.encode("latin-1")))
                 return request.reply(301, "", b"")
-        head = _head(request)
+        head = _head(request, info.raw_path, asked.request.query)
         head.location.CopyFrom(location)
         return await self._forward(request, head)
 

@@ -2,7 +2,8 @@
 
 from contextlib import aclosing
 
-from kubestage.api.errors import method_not_allowed, no_such_path
+from kubestage.api.errors import bad_request, method_not_allowed, no_such_path
+from kubestage.api.urls import split_query
 from kubestage.contracts.registry import LIST, READ, WRITE
 from kubestage.pb import registry_pb2
 from kubestage.runtime import Context
@@ -28,6 +29,13 @@ def registry_request(request: Request) -> registry_pb2.Request:
     )
 
 
+def _refuse_widened_write(raw_query: str) -> None:
+    """Without one of these, a dry run would be real, or a delete would take everything."""
+    for parameter in split_query(raw_query)[1]:
+        if (name := parameter.partition("=")[0]) in ("dryRun", "labelSelector", "fieldSelector"):
+            raise bad_request(f"{name} holds a ';' or a '%' that is not escaped")
+
+
 class Resources:
     def __init__(self, context: Context, watches: Watches) -> None:
         self._context = context
@@ -47,6 +55,8 @@ class Resources:
         elif info.verb == "watch":
             return await self._watch(request, asked)
         else:
+            if info.query != info.raw_query:
+                _refuse_widened_write(info.raw_query)
             asked.content_type = request.http.header(b"content-type")
             asked.body = await request.read_body()
             reply = await self._context.call(WRITE, asked)

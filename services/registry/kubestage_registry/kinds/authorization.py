@@ -1,5 +1,6 @@
 """Access and rules reviews. The authz stage has the answers."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -108,6 +109,9 @@ def _selector_text(target: Object, field: str, problems: list[str]) -> str:
     if len(known) < len(listed):
         extent = "partially ignored" if known else "ignored"
         problems.append(f"spec.resourceAttributes.{field} {extent} due to parse error")
+    if of_fields:
+        # A key cannot be escaped, so one such as `a=b,c` would be read back as other requirements.
+        known = [each for each in known if not re.search(r"[=,\\]|!\Z", each.key)]
     return format_fields(Selector(tuple(known))) if of_fields else ",".join(map(str, known))
 
 

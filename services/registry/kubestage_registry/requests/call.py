@@ -39,7 +39,11 @@ class Call:
     def selection(self) -> Selection:
         query = self.query
         fields = query.text("fieldSelector")
-        return self.served.selection(self.namespace, query.text("labelSelector"), fields)
+        selection = self.served.selection(self.namespace, query.text("labelSelector"), fields)
+        name = self.request.name
+        if name and selection.fields and selection.fields.exact("metadata.name") != name:
+            raise bad_request("fieldSelector metadata.name doesn't match requested name")
+        return selection
 
     def write(self, dry_run: bool) -> Write:
         request = self.request

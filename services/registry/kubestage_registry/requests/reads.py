@@ -1,7 +1,10 @@
 """Get and list, and the rules for which revision they show."""
 
 import base64
+import posixpath
+import re
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
 
 import orjson
 
@@ -21,6 +24,7 @@ from kubestage_registry.store.select import candidates, matching
 _TOKEN_VERSION = "meta.k8s.io/v1"
 _WAIT_FOR_REVISION = 3.0
 _LATEST = -1
+_BASE64_URL = re.compile(r"[-_A-Za-z0-9]*")
 
 
 class _PageExpired(ApiError):
@@ -41,15 +45,16 @@ def _token(revision: int, start: str) -> str:
 
 
 def _read_token(token: str) -> tuple[int, str]:
-    try:
-        content = orjson.loads(base64.urlsafe_b64decode(token + "=" * (-len(token) % 4)))
-    except ValueError:
-        content = None
+    token, content = token.replace("\r", "").replace("\n", ""), None
+    if _BASE64_URL.fullmatch(token):
+        with suppress(ValueError):
+            content = orjson.loads(base64.urlsafe_b64decode(token + "=" * (-len(token) % 4)))
     match content:
-        case {"v": "meta.k8s.io/v1", "rv": int(revision), "start": str(start)} if (
-            revision and start
-        ):
-            return revision, start.removeprefix("/")
+        case {"v": "meta.k8s.io/v1", "rv": revision, "start": str(start), **more} if not more:
+            key = start.removeprefix("/")
+            is_clean = not key.startswith("/") and posixpath.normpath(f"/{key}") == f"/{key}"
+            if start and is_clean and type(revision) is int and 0 < abs(revision) < 2**63:
+                return revision, key
     raise bad_request("invalid continue token: it is not one that the server gave")
 
 

@@ -1,11 +1,12 @@
 """The subresources that reach past the API: the registry says where, and aggregator-proxy goes."""
 
-from urllib.parse import parse_qs, unquote
+from urllib.parse import unquote
 
 import orjson
 
 from kubestage.api.errors import no_such_path
 from kubestage.api.objects import Object
+from kubestage.api.urls import parse_query
 from kubestage.contracts.admission import MUTATE, VALIDATE
 from kubestage.contracts.proxy import LOCATE
 from kubestage.pb.admission_pb2 import Review
@@ -44,7 +45,7 @@ def install(api: Api) -> None:
         in_scope = bool(request.namespace) == (resource != "nodes")
         if not (served and in_scope and api.serves("", request.version, resource)):
             raise no_such_path()
-        query = parse_qs(request.query, keep_blank_values=True)
+        query = parse_query(request.query)
         if subresource == "proxy":
             asked = {"path": unquote(connection.path)} if connection.path else {}
             await _admitted(api, request, f"{_PROXY_OPTIONS[resource]}ProxyOptions", asked)

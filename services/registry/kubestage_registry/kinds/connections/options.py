@@ -1,12 +1,12 @@
 """The query parameters of log, exec, attach and portforward."""
 
-import re
 from collections.abc import Mapping
-from datetime import datetime
 
 from kubestage.api.errors import bad_request, invalid
 from kubestage.api.fielderrors import FieldError
-from kubestage.api.objects import Object, timestamp
+from kubestage.api.objects import Object
+from kubestage.api.selectors import is_int64
+from kubestage.codec.scalars import as_time
 from kubestage_registry.rules import Errors
 
 Query = Mapping[str, list[str]]
@@ -16,7 +16,7 @@ _LOG_FLOORS = {"tailLines": 0, "limitBytes": 1, "sinceSeconds": 1}
 
 
 def _switches(query: Query, *keys: str) -> Object:
-    return {key: True for key in keys if query.get(key, ["0"])[0].lower() not in ("0", "false")}
+    return {key: True for key in keys if query.get(key, ["0"])[0].casefold() not in ("0", "false")}
 
 
 def _container(query: Query) -> Object:
@@ -24,18 +24,17 @@ def _container(query: Query) -> Object:
 
 
 def _integer(key: str, text: str) -> int:
-    if not re.fullmatch(r"[-+]?[0-9]{1,18}", text):
+    if len(text) > 100 or not is_int64(text):
         raise bad_request(f"{key} must be a whole number, not {text!r}")
     return int(text)
 
 
 def _time(text: str) -> str:
     try:
-        if (moment := datetime.fromisoformat(text)).tzinfo is not None:
-            return timestamp(moment)
-    except (ValueError, OverflowError):
-        pass
-    raise bad_request(f"sinceTime must be a time such as 2006-01-02T15:04:05Z, not {text!r}")
+        return as_time(text) or "0001-01-01T00:00:00Z"
+    except ValueError:
+        why = f"sinceTime must be a time such as 2006-01-02T15:04:05Z, not {text!r}"
+        raise bad_request(why) from None
 
 
 def _log_errors(asked: Object) -> Errors:
@@ -63,6 +62,8 @@ def stream_options(subresource: str, query: Query) -> tuple[str, Object]:
     if subresource == "portforward":
         listed = (port for value in query.get("ports", ()) for port in value.split(","))
         ports = [_integer("ports", port) for port in listed]
+        if not all(-(2**31) <= port < 2**31 for port in ports):
+            raise bad_request("ports must fit in 32 bits")
         return "PodPortForwardOptions", {"ports": ports} if ports else {}
     asked = _switches(query, "stdin", "stdout", "stderr", "tty") | _container(query)
     if subresource == "attach":

@@ -2,6 +2,7 @@
 
 import ipaddress
 import random
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import quote
@@ -24,7 +25,7 @@ class _Named(NamedTuple):
     def port_number(self, default: int) -> int:
         if not self.port:
             return default
-        if not (self.port.isascii() and self.port.isdigit() and 0 < int(self.port[:9]) < 65536):
+        if not (re.fullmatch("[0-9]{1,9}", self.port) and 0 < int(self.port) < 65536):
             raise bad_request(f"{self.port!r} is not a port number")
         return int(self.port)
 
