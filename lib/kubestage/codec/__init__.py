@@ -9,6 +9,7 @@ from kubestage.codec.envelope import from_protobuf, to_protobuf
 from kubestage.codec.formats import JSON, MAX_DEPTH, PROTOBUF, YAML, Malformed, Parsed
 from kubestage.codec.jsontext import check_depth, parse_json
 from kubestage.codec.yamltext import load_yaml, parse_yaml
+from kubestage.schema.structs import struct_of
 
 __all__ = [
     "JSON",
@@ -29,9 +30,13 @@ __all__ = [
 
 
 def parse(body: bytes, media_type: str, expected: GroupVersionKind | None = None) -> Parsed:
-    """Checks syntax only. `expected` is the kind of a protobuf body that does not name its own."""
+    """Checks syntax only.
+
+    `expected` is the kind of a protobuf body that does not name its own, and says how the values
+    of a key that JSON repeats go together.
+    """
     if media_type == JSON:
-        return parse_json(body)
+        return parse_json(body, expected and struct_of(expected))
     if media_type == PROTOBUF:
         obj = from_protobuf(body, expected)
         check_depth(obj)

@@ -18,6 +18,7 @@ from kubestage.codec.formats import (
     hint_at,
     too_deep,
 )
+from kubestage.codec.repeats import Repeated, last_values, merged_values
 
 _ORJSON_DEPTH = 254
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -25,16 +26,17 @@ _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _REPLACED = "text that is not valid Unicode was replaced with U+FFFD"
 
 
-def parse_json(body: bytes) -> Parsed:
+def parse_json(body: bytes, struct: str | None = None) -> Parsed:
+    """`struct` is the Go type that the body is for, which decides what a repeated key means."""
     try:
         value = orjson.loads(body)
         nested = _padded(value) if len(body) > 2 * MAX_DEPTH else value
         written = orjson.dumps(nested, option=orjson.OPT_STRICT_INTEGER)
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
-        return _parse_carefully(body)
+        return _parse_carefully(body, struct)
     # A key that was overwritten takes its colon with it.
     if written.count(b":") != body.count(b":") or (b"\\" in body and _ESCAPED_COLON.search(body)):
-        return _parse_carefully(body)
+        return _parse_carefully(body, struct)
     return Parsed(value)
 
 
@@ -57,7 +59,7 @@ class _Pairs(list[tuple[str, Any]]):
     """An object's members as they were written, repeated keys included."""
 
 
-def _parse_carefully(body: bytes) -> Parsed:
+def _parse_carefully(body: bytes, struct: str | None) -> Parsed:
     parsed = Parsed(None)
     try:
         text = body.decode(encoding_of(body))
@@ -80,6 +82,8 @@ def _parse_carefully(body: bytes) -> Parsed:
     except ValueError as error:
         raise Malformed(f"json parse error: {error}") from None
     parsed.value = _build(tree, [], parsed)
+    if parsed.duplicates:
+        parsed.value = merged_values(parsed.value, struct) if struct else last_values(parsed.value)
     return parsed
 
 
@@ -111,7 +115,11 @@ def _build(tree: Any, path: list[str | int], parsed: Parsed) -> Any:
         path.append(key)
         if key in members:
             note_duplicate(path, parsed.duplicates)
-        members[key] = _build(inner, path, parsed)
+            if not isinstance(members[key], Repeated):
+                members[key] = Repeated([members[key]])
+            members[key].append(_build(inner, path, parsed))
+        else:
+            members[key] = _build(inner, path, parsed)
         path.pop()
     return members if is_object else list(members.values())
 
