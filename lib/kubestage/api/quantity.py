@@ -6,6 +6,8 @@ from fractions import Fraction
 from functools import lru_cache
 
 _SYNTAX = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?([KMGTPE]i|[eE][+-]?[0-9]+|[numkMGTPE]?)")
+# With any other suffix, Go takes no digits for zero.
+_NEEDS_DIGITS = re.compile(r"[PE]i|[eE]-0*[1-9][0-9]+").fullmatch
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _DECIMAL_SUFFIXES = {exponent: suffix for suffix, exponent in _DECIMAL.items()}
 _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
@@ -39,6 +41,8 @@ def _split(text: str) -> tuple[str, str, str, str]:
             "quantities must match the regular expression "
             "'^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'"
         )
+    if not (match[2] or match[3]) and _NEEDS_DIGITS(match[4]):
+        raise ValueError("unable to parse numeric part of quantity")
     return match[1], match[2].lstrip("0") or "0", match[3] or "", match[4]
 
 

@@ -19,6 +19,7 @@ from kubestage.codec.formats import plain_number
 from kubestage.codec.wire import VARINTS, delimited, read_fields, signed
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,](\d{1,30}))?(?:Z|[+-]\d\d:\d\d)", re.A)
+_CONTROL = re.compile(r"[\x00-\x1f]").search
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ZERO_TIME = datetime.min.replace(tzinfo=UTC)
 _JSON_TYPES = {str: "string", bool: "bool", list: "array", dict: "object"}
@@ -113,7 +114,8 @@ def read_bytes(content: bytes) -> str:
 
 def as_quantity(value: Any) -> str:
     if type(value) is str:
-        return canonical_quantity(value.strip())
+        # Go trims the JSON text, in which a line end or a tab is an escape and so stays.
+        return canonical_quantity(value if _CONTROL(value) else value.strip())
     if value is None or type(value) in (int, float):
         return canonical_quantity(str(plain_number(value) if type(value) is float else value or 0))
     raise mismatch(value, "Quantity")

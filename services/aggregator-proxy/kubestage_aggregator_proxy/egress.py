@@ -6,6 +6,7 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from kubestage import configfile
+from kubestage.api.addresses import host_to_dial
 from kubestage.configfile import ConfigError, Section
 from kubestage.webhooks import Endpoint, WebhookError
 from kubestage_aggregator_proxy.identity import ClientKeys
@@ -101,6 +102,7 @@ class Egress:
         return Endpoint("", *self._keys.current()).tls() if self._keys else None
 
     async def connect(self, host: str, port: int) -> Streams:
+        host = host_to_dial(host)
         if self._via.uds:
             reader, writer = await asyncio.open_unix_connection(
                 self._via.uds.uds_name, limit=BUFFER

@@ -1,10 +1,12 @@
 """The certificates that this stage shows, and the headers by which it speaks for a user."""
 
 import logging
+import re
 import time
 from urllib.parse import quote
 
 from kubestage import configfile
+from kubestage.api.errors import ApiError
 from kubestage.flags import FlagError
 from kubestage.pb.user_pb2 import User
 from kubestage.webhooks import Credentials, Endpoint, WebhookError
@@ -15,6 +17,7 @@ Headers = list[tuple[bytes, bytes]]
 
 IDENTITY_PREFIXES = (b"x-remote-", b"impersonate-", b"authorization")
 _REREAD_SECONDS = 1.0
+_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class ClientKeys:
@@ -55,4 +58,9 @@ def identity_headers(user: User) -> Headers:
     for key, values in user.extra.items():
         name = b"x-remote-extra-" + quote(key, safe="!#$&'*+^`|").encode()
         headers += ((name, value.encode()) for value in values.values)
+    for name, value in headers:
+        # HTTP/1.1 trims a value, which would turn "system:masters " into another group.
+        if value != value.strip() or _CONTROL.search(value):
+            why = f"{name.decode()} cannot carry a control character, or a space at either end"
+            raise ApiError(403, "Forbidden", f"this identity cannot be passed on: {why}")
     return headers

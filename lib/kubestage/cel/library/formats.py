@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from kubestage.api import names
+from kubestage.api.urls import parse_request_url
 from kubestage.cel.errors import EvalError
-from kubestage.cel.library.network import parse_url
 from kubestage.cel.library.overloads import declare, scan
 from kubestage.cel.library.times import RFC_3339
 from kubestage.cel.values import NOTHING, Maybe, Opaque, Timestamp
@@ -41,7 +41,7 @@ _RULES: dict[str, names.NameRule] = {
     "dns1035LabelPrefix": _prefix(names.dns_1035_label),
     "qualifiedName": names.qualified_name,
     "labelValue": names.label_value,
-    "uri": _reads("URI", parse_url),
+    "uri": _reads("URI", parse_request_url),
     "uuid": _reads("UUID", _UUID.fullmatch),
     "byte": _reads("base64", partial(base64.b64decode, validate=True)),
     "date": _reads("date", lambda text: _DATE.fullmatch(text) and Timestamp.parse(text)),

@@ -3,15 +3,12 @@
 import re
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
-from urllib.parse import SplitResult, parse_qs, quote, unquote, urlsplit
 
+from kubestage.api import urls
 from kubestage.cel.library.overloads import declare, declare_parser, scan
 from kubestage.cel.values import Opaque
 
 _PREFIX_LENGTH = re.compile(r"0|[1-9][0-9]{0,2}")
-_HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^\s\[\]\\^`{|}]*?)(?::([0-9]*))?")
-_BAD_IN_URL = re.compile(r"[\x00-\x1f\x7f]|^[^?]*%(?![0-9A-Fa-f]{2})|^ ")
-_ESCAPED_PATH = re.compile(r"[\w\-.~!$&'()*+,;=:@\[\]%/]*", re.ASCII)
 _BROADCAST = IPv4Address("255.255.255.255")
 
 
@@ -54,14 +51,7 @@ class Cidr(Opaque):
 @dataclass(frozen=True)
 class Url(Opaque):
     type_name = "kubernetes.URL"
-    parts: SplitResult
-    host: str
-    hostname: str
-    port: str
-
-    def escaped_path(self) -> str:
-        path = self.parts.path if self.parts.path.startswith("/") else ""
-        return path if _ESCAPED_PATH.fullmatch(path) else quote(unquote(path), "/$&+,:;=@")
+    parts: urls.Url
 
 
 def _address(text: str) -> Address:
@@ -81,14 +71,18 @@ def _cidr(text: str) -> Cidr:
 
 def parse_url(text: str) -> Url:
     """An absolute URL or an absolute path."""
-    parts = urlsplit(text)
-    host = parts.netloc.rpartition("@")[2]
-    named = _HOST_AND_PORT.fullmatch(host)
-    absolute = parts.scheme or text.startswith("/") or text == "*"
-    bad_port = named and ":" in named[1] and named[2] is None and not host.startswith("[")
-    if not absolute or not named or bad_port or _BAD_IN_URL.search(text):
-        raise ValueError(f'URL parse error during conversion from string: "{text}"')
-    return Url(parts, host, named[1].strip("[]"), named[2] or "")
+    try:
+        urls.parse_request_url(text)
+        return Url(urls.parse_url(text))
+    except ValueError:
+        raise ValueError(f'URL parse error during conversion from string: "{text}"') from None
+
+
+def _is_url(text: str) -> bool:
+    try:
+        return urls.parse_request_url(text) is not None
+    except ValueError:
+        return False
 
 
 _I, _C, _U = Address.type_name, Cidr.type_name, Url.type_name
@@ -112,13 +106,13 @@ for _ip, _range in ((_I, _C), ("string", "string")):
     declare(f"{_C} . containsIP({_ip}) -> bool", Cidr.contains_ip)
     declare(f"{_C} . containsCIDR({_range}) -> bool", Cidr.contains_cidr)
 
-declare_parser("url", "isURL", _U, parse_url)
+declare(f"url(string) -> {_U}", parse_url, scan)
+declare("isURL(string) -> bool", _is_url, scan)
 declare(f"{_U} . getScheme() -> string", lambda url: url.parts.scheme)
-declare(f"{_U} . getHost() -> string", lambda url: url.host)
-declare(f"{_U} . getHostname() -> string", lambda url: url.hostname)
-declare(f"{_U} . getPort() -> string", lambda url: url.port)
-declare(f"{_U} . getEscapedPath() -> string", Url.escaped_path)
+declare(f"{_U} . getHost() -> string", lambda url: url.parts.host)
+declare(f"{_U} . getHostname() -> string", lambda url: url.parts.hostname)
+declare(f"{_U} . getPort() -> string", lambda url: url.parts.port)
+declare(f"{_U} . getEscapedPath() -> string", lambda url: url.parts.escaped_path)
 declare(
-    f"{_U} . getQuery() -> map<string,list<string>>",
-    lambda url: parse_qs(url.parts.query, keep_blank_values=True),
+    f"{_U} . getQuery() -> map<string,list<string>>", lambda url: urls.parse_query(url.parts.query)
 )

@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 from contextlib import AbstractAsyncContextManager
 
+from kubestage.api.addresses import host_to_dial
 from kubestage.api.errors import ApiError, bad_request, internal
 from kubestage.flags import FlagError, Settings
 from kubestage.pb.connect_pb2 import Location
@@ -57,7 +58,7 @@ class Workloads:
         raise internal(f"no preferred addresses found; the node has none of {', '.join(preferred)}")
 
     async def _target(self, location: Location) -> Target:
-        host, settings = location.host or self._node_host(location), self._settings
+        host, settings = host_to_dial(location.host or self._node_host(location)), self._settings
         if location.subresource == "proxy" and not location.host:
             await _refuse_own_host(host)
         kubelet_port = settings[flags.KUBELET_PORT]

@@ -1,9 +1,9 @@
 """What a definition's status should say, worked out with no I/O."""
 
 from collections.abc import Iterable
-from urllib.parse import urlsplit
 
 from kubestage.api.objects import Object, dig, timestamp
+from kubestage.api.urls import parse_request_url
 from kubestage_registry.crds.checks.versions import violations
 from kubestage_registry.crds.conversion import has_usable_bundle
 
@@ -45,10 +45,10 @@ def approval_of(crd: Object) -> str | None:
     if note.startswith("unapproved"):
         return "UnapprovedAnnotation"
     try:
-        url = urlsplit(note)
+        url = parse_request_url(note)
     except ValueError:
         return "InvalidAnnotation"
-    return "ApprovedAnnotation" if url.scheme and url.netloc else "InvalidAnnotation"
+    return "ApprovedAnnotation" if url.scheme and url.host else "InvalidAnnotation"
 
 
 def due_status(crd: Object, rivals: Iterable[Object]) -> Object:

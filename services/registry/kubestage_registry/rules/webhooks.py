@@ -1,11 +1,11 @@
 """Where a webhook is reached: by URL, or through a Service."""
 
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
 from kubestage.api import names
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
+from kubestage.api.urls import parse_url
 
 
 def client_config_errors(config: Object, path: str = "") -> Iterator[FieldError]:
@@ -20,14 +20,18 @@ def client_config_errors(config: Object, path: str = "") -> Iterator[FieldError]
 
 def _url_errors(text: str, path: str) -> Iterator[FieldError]:
     try:
-        url = urlsplit(text)
+        url = parse_url(text)
     except ValueError as error:
         yield FieldError.required(path, f"url must be a valid URL: {error}")
         return
     for is_wrong, value, why in (
         (url.scheme != "https", url.scheme, "'https' is the only allowed URL scheme"),
-        (not url.netloc, url.netloc, "host must be specified"),
-        (url.username is not None, url.username, "user information is not permitted in the URL"),
+        (not url.host, url.host, "host must be specified"),
+        (
+            url.user is not None,
+            "<value omitted>",
+            "user information is not permitted in the URL",
+        ),
         (url.fragment, url.fragment, "fragments are not permitted in the URL"),
         (url.query, url.query, "query parameters are not permitted in the URL"),
     ):

@@ -8,6 +8,7 @@ from datetime import date
 from typing import Any
 
 from kubestage.api.duration import parse_nanoseconds
+from kubestage.api.urls import parse_request_url
 from kubestage_registry.crds.structure import compile_pattern
 
 Test = Callable[[str], Any]
@@ -98,10 +99,6 @@ def _is_credit_card(text: str) -> bool:
     return bool(_matches(_CARDS)(digits)) and sum(n // 10 + n % 10 for n in weighted) % 10 == 0
 
 
-_PATH = rf"/([^%?\x00-\x1f\x7f]|%{_HEX}{{2}})*"
-_QUERY = r"(\?[^\x00-\x1f\x7f]*)?"
-_AUTHORITY = r"([^/?@ ]*@)?(\[[^/?\] ]*\]|[^/?:\x00-\x20\x7f%#\\^`{|}]*)(:\d*)?"
-_AFTER_SCHEME = rf"//{_AUTHORITY}({_PATH})?|/|/[^/]({_PATH[1:]})|[^/\x00-\x1f][^\x00-\x1f\x7f]*"
 _PAIR = f"{_HEX}{{2}}"
 _MAC_FORMS = [f"{_PAIR}({mark}{_PAIR}){{{n - 1}}}" for mark in ":-" for n in (6, 8, 20)]
 _MAC_FORMS += [rf"{_HEX}{{4}}(\.{_HEX}{{4}}){{{n - 1}}}" for n in (3, 4, 10)]
@@ -109,7 +106,7 @@ _BASE64 = "[A-Za-z0-9+/]"
 
 _FORMATS: dict[str, Test] = {
     "bsonobjectid": _matches(f"{_HEX}{{24}}"),
-    "uri": _matches(rf"\*|({_PATH}|[a-zA-Z][-+.a-zA-Z0-9]*:({_AFTER_SCHEME})?){_QUERY}"),
+    "uri": _parses(parse_request_url),
     "email": _matches(rf"\s*({_ADDRESS}|[^<>@]*<{_ADDRESS}>)\s*"),
     "hostname": _is_hostname,
     "ipv4": lambda text: "." in text and _parses(_address)(text),

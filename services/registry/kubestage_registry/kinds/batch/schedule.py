@@ -40,6 +40,9 @@ def _check_range(text: str, least: int, greatest: int, words: tuple[str, ...]) -
 
 def check_schedule(schedule: str) -> None:
     """Raises ValueError."""
+    if re.search(r"[\x1c-\x1f]", schedule):
+        # Python takes these for spaces, and the CronJob controller does not.
+        raise ValueError("it holds a control character")
     if schedule.startswith(("TZ=", "CRON_TZ=")):
         prefix, _, schedule = schedule.partition(" ")
         if (zone := prefix.partition("=")[2]) not in ("", "Local") and not is_time_zone(zone):
