@@ -65,7 +65,7 @@ def _block(text: bytes, begin: int, end: int) -> tuple[Block, int] | None:
 def is_ambiguous(text: bytes) -> bool:
     """Whether releases of Go disagree on which block comes first."""
     lines = (line for line in text.split(b"\n") if _BEGIN in line)
-    return any(b":" in line or line.startswith(_END[1:]) for line in lines)
+    return any(b":" in line or line.startswith(_END[1:] + _BEGIN) for line in lines)
 
 
 def certificate_in(block: Block) -> "Certificate | None":
