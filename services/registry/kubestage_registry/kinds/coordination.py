@@ -4,7 +4,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
-from kubestage_registry.rules.defaults import without
+from kubestage_registry.rules.gated import Gated, fields_at
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.semver import SEMVER, semver
 from kubestage_registry.rules.tables import AGE, NAME, column
@@ -13,11 +13,26 @@ from kubestage_registry.strategy import Table
 _GROUP = "coordination.k8s.io"
 _OLDEST_EMULATION = "OldestEmulationVersion"
 
-_drop_coordination = without("strategy", "preferredHolder")
+_strategy = r.when(
+    lambda name: "/" in name, r.qualified_name, r.at("strategy", r.one_of(_OLDEST_EMULATION))
+)
+
+
+def _preference_errors(spec: Object) -> r.Errors:
+    if spec.get("preferredHolder") and not spec.get("strategy"):
+        yield FieldError.forbidden("preferredHolder", "may only be specified with a `strategy`")
+
 
 LEASE = kind(
-    r.fields(spec=r.fields(leaseDurationSeconds=r.positive, leaseTransitions=r.non_negative)),
-    prepare=lambda lease: _drop_coordination(lease["spec"]),
+    r.fields(
+        spec=r.fields(
+            _preference_errors,
+            leaseDurationSeconds=r.positive,
+            leaseTransitions=r.non_negative,
+            strategy=_strategy,
+        )
+    ),
+    gated=Gated(fields_at("spec.strategy"), fields_at("spec.preferredHolder")),
     prefixed_finalizers=False,
     rechecks_prefix=False,
     create_on_update=True,
@@ -39,10 +54,6 @@ def _version_errors(spec: Object) -> r.Errors:
     if spec.get("strategy") == _OLDEST_EMULATION and emulated in (None, (0, 0, 0, True, "")):
         yield FieldError.required("emulationVersion", f"`strategy` is '{_OLDEST_EMULATION}'")
 
-
-_strategy = r.when(
-    lambda name: "/" in name, r.qualified_name, r.at("strategy", r.one_of(_OLDEST_EMULATION))
-)
 
 LEASE_CANDIDATE = kind(
     r.fields(

@@ -5,8 +5,14 @@ from collections.abc import Callable, Sequence
 from kubestage import codec, notes
 from kubestage.api.errors import ApiError, bad_request, too_large, unsupported_media_type
 from kubestage.api.objects import GroupVersionKind, Object
+from kubestage.codec.envelope import MAGIC
 from kubestage.pb.registry_pb2 import Request
-from kubestage_registry.requests.options import Query, check_delete_options, delete_options_in
+from kubestage_registry.requests.options import (
+    UNSAFE_DELETE,
+    Query,
+    check_delete_options,
+    delete_options_in,
+)
 
 MAX_BODY_BYTES = 3 << 20
 
@@ -86,15 +92,33 @@ def decode(
     return obj
 
 
+def _is_version(text: object) -> bool:
+    return isinstance(text, str) and text.count("/") <= 1
+
+
+def _names_delete_options(value: object) -> bool:
+    """Go finds a body's type whatever the case of its two keys, and takes any version of it."""
+    if not isinstance(value, dict):
+        return False
+    for key, text in value.items():
+        if key.lower() == "kind" and text not in (None, "", "DeleteOptions"):
+            return False
+        if key.lower() == "apiversion" and not (text is None or _is_version(text)):
+            return False
+    return True
+
+
 def delete_options(request: Request, query: Query) -> Object:
     if not request.body:
         options = delete_options_in(query)
     else:
-        value = parse(request.body, media_type_of(request), _DELETE_OPTIONS).value or {}
-        if not isinstance(value, dict) or value.get("kind", "") not in ("", "DeleteOptions"):
+        value = parse(request.body, media_type_of(request), _DELETE_OPTIONS).value
+        if request.body == MAGIC or not (value is None or _names_delete_options(value)):
             raise bad_request("the body of a delete must be DeleteOptions")
-        options = codec.conform(value, _DELETE_OPTIONS)
+        options = codec.conform(value or {}, _DELETE_OPTIONS)
         options.pop("apiVersion", None)
         options.pop("kind", None)
+    # Its feature is off.
+    options.pop(UNSAFE_DELETE, None)
     check_delete_options(options)
     return options

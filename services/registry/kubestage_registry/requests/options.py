@@ -13,6 +13,7 @@ _is_integer = re.compile(r"[-+]?[0-9]{1,18}").fullmatch
 _LONGEST_MANAGER = 128
 _VALIDATION_MODES = ("", "Ignore", "Strict", "Warn")
 _POLICIES = ("Foreground", "Background", "Orphan")
+UNSAFE_DELETE = "ignoreStoreReadErrorWithClusterBreakingPotential"
 
 
 class Query:
@@ -102,7 +103,7 @@ def _manager_of(user_agent: str) -> str:
 
 def delete_options_in(query: Query) -> Object:
     """For a delete with no body."""
-    preconditions = {key: query.text(key) for key in ("uid", "resourceVersion") if key in query}
+    preconditions = {key: query.text(key) for key in ("uid", "resourceVersion") if query.text(key)}
     options = {
         "gracePeriodSeconds": query.integer("gracePeriodSeconds"),
         "preconditions": preconditions or None,
@@ -124,6 +125,9 @@ def check_delete_options(options: Object) -> None:
             if policy not in _POLICIES:
                 yield FieldError.not_supported("propagationPolicy", policy, (*_POLICIES, "nil"))
         yield from _dry_run_errors(options.get("dryRun", []))
+        if options.get(UNSAFE_DELETE):
+            for other in sorted(options.keys() - {UNSAFE_DELETE, "kind", "apiVersion"}):
+                yield FieldError.invalid(UNSAFE_DELETE, True, f"cannot be set with .{other}")
 
     _refuse("DeleteOptions", errors())
 

@@ -11,7 +11,12 @@ from kubestage.pb.registry_pb2 import Reply
 from kubestage_registry.requests import decoding, patching
 from kubestage_registry.requests.admission import admission_for
 from kubestage_registry.requests.call import Call
-from kubestage_registry.requests.options import WriteOptions, write_options
+from kubestage_registry.requests.options import (
+    Query,
+    WriteOptions,
+    check_list_options,
+    write_options,
+)
 from kubestage_registry.requests.reads import find_page
 from kubestage_registry.requests.rendering import render_list
 from kubestage_registry.store.admit import mutated
@@ -126,7 +131,13 @@ async def _delete(call: Call) -> Reply:
 
 
 async def _delete_collection(call: Call) -> Reply:
+    query = call.query
+    query.integer("timeoutSeconds")
+    check_list_options(query, watching=bool(query.switch("watch")))
     options = _delete_options(call)
+    if query.revision() and not (query.text("resourceVersionMatch") or query.text("continue")):
+        # What was created after that revision is spared.
+        call.query = Query(f"resourceVersionMatch=Exact&{call.request.query}")
     entries, metadata = await find_page(call)
     for entry in entries:
         operation = _deleting(call, options)

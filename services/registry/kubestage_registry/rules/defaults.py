@@ -38,8 +38,6 @@ def for_each(defaulter: Defaulter) -> Defaulter:
 
 
 def without(*keys: str) -> Defaulter:
-    """Drops fields, such as those of a feature that is off."""
-
     def drop(obj: Object) -> None:
         for key in keys:
             if key in obj:

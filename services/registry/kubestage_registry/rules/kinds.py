@@ -8,9 +8,12 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.metadata import metadata_errors
 from kubestage.api.names import NameRule
 from kubestage.api.objects import Object, dig
+from kubestage_registry.rules.gated import Gated
 from kubestage_registry.rules.structure import Rule
 from kubestage_registry.rules.updates import UpdateRule, updating
 from kubestage_registry.strategy import Create, Strategy, Update, Write, keep_spec
+
+_NO_FEATURES = Gated()
 
 
 def _nothing(_: Object) -> tuple[()]:
@@ -33,21 +36,27 @@ def kind(
     rule: Rule,
     *changes: UpdateRule,
     prepare: Callable[[Object], object] = _nothing,
+    gated: Gated = _NO_FEATURES,
     warn: Callable[[Object], Iterable[str]] = _nothing,
     rechecks_prefix: bool = True,
     **options: Any,
 ) -> Strategy:
-    """`rule`, `prepare` and `warn` apply to creates and updates. `options` are a Strategy's.
+    """`rule`, `prepare`, `gated` and `warn` serve creates and updates. `options` are a Strategy's.
 
     With `rechecks_prefix`, an update has its `generateName` checked too.
     """
 
     def prepare_new(new: Object, *_: object) -> None:
+        gated.on_create(new)
+        prepare(new)
+
+    def prepare_update(new: Object, old: Object, _: Write) -> None:
+        gated.on_update(new, old)
         prepare(new)
 
     usual: dict[str, Any] = {
         "create": Create(prepare_new, rule, warn),
-        "update": Update(prepare_new, updating(rule, *changes), lambda new, _: warn(new)),
+        "update": Update(prepare_update, updating(rule, *changes), lambda new, _: warn(new)),
         "prefixed_finalizers": True,
     }
     strategy = Strategy(**usual | options)

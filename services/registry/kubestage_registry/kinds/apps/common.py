@@ -21,10 +21,12 @@ from kubestage_registry.rules import (
     under,
     up_to_100_percent,
 )
+from kubestage_registry.rules.gated import Gated, fields_at
 from kubestage_registry.rules.tables import Cell, column, selector_text
 from kubestage_registry.strategy import Column
 
 TEMPLATE = TemplateAt("spec.template")
+GATED_STATUS = Gated(fields_at("status.terminatingReplicas"))
 SELECTOR = column(
     "Selector",
     "The labels of the pods that it manages.",
@@ -73,7 +75,9 @@ def selects(template: Rule) -> Rule:
 def counts(*keys: str, at_most: dict[str, tuple[str, ...]] | None = None) -> UpdateRule:
     """A status: none of these is negative, and each in `at_most` is within those that it lists."""
     not_negative = fields(
-        **dict.fromkeys((*keys, "observedGeneration", "collisionCount"), non_negative)
+        **dict.fromkeys(
+            (*keys, "observedGeneration", "collisionCount", "terminatingReplicas"), non_negative
+        )
     )
 
     def check(new: Object, old: Object) -> Errors:

@@ -67,7 +67,7 @@ def _prepare_create(daemon_set: Object, write: Write) -> None:
 
 
 def _prepare_update(new: Object, old: Object, write: Write) -> None:
-    TEMPLATE.drop_gated(new)
+    TEMPLATE.drop_newly_gated(new, old)
     changed = bool(differences(TEMPLATE.of(new), TEMPLATE.of(old)))
     _set_template_generation(new, _template_generation(old) + changed)
 

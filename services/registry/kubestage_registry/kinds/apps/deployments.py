@@ -85,7 +85,7 @@ _status = common.counts(
 def _prepare_status(new: Object, old: Object, write: Write) -> None:
     keep_spec(new, old, write)
     new["metadata"]["labels"] = old["metadata"].get("labels", {})
-    new["status"].pop("terminatingReplicas", None)
+    common.GATED_STATUS.on_update(new, old)
 
 
 def _intent(deployment: Object) -> object:
@@ -111,7 +111,7 @@ def strategy(template: Rule) -> Strategy:
         generation=_intent,
         create=Create(TEMPLATE.drop_gated, rule, common.creation_warnings),
         update=Update(
-            TEMPLATE.drop_gated,
+            TEMPLATE.drop_newly_gated,
             updating(None, ratcheted(rule), immutable("spec.selector")),
             if_changed(_intent, TEMPLATE.warnings),
         ),

@@ -47,7 +47,7 @@ _status = common.counts(
 
 def _prepare_status(new: Object, old: Object, write: Write) -> None:
     keep_spec(new, old, write)
-    new["status"].pop("terminatingReplicas", None)
+    common.GATED_STATUS.on_update(new, old)
 
 
 def _table(selector: tuple[Column, Cell]) -> Table:
@@ -70,7 +70,7 @@ def _strategy(spec: Rule, *frozen: str) -> Strategy:
         generation=spec_of,
         create=Create(TEMPLATE.drop_gated, rule, common.creation_warnings),
         update=Update(
-            TEMPLATE.drop_gated,
+            TEMPLATE.drop_newly_gated,
             updating(None, ratcheted(rule), immutable(*frozen)),
             if_changed(spec_of, TEMPLATE.warnings),
         ),

@@ -20,12 +20,14 @@ from kubestage_registry.rules import (
     fields,
     must,
     non_negative,
+    number_in,
     one_of,
     optional,
     ratcheted,
     updating,
 )
 from kubestage_registry.rules.defaults import defaults, for_each
+from kubestage_registry.rules.gated import Gated, fields_at
 from kubestage_registry.rules.resources import differences
 from kubestage_registry.rules.tables import AGE, NAME, column
 from kubestage_registry.strategy import Create, Strategy, Table, Update, keep_spec
@@ -63,9 +65,17 @@ _defaults = defaults(
 )
 
 
-def _drop_gated(stateful_set: Object, *_: object) -> None:
+_GATED = Gated(fields_at("spec.updateStrategy.rollingUpdate.maxUnavailable"))
+
+
+def _prepare_create(stateful_set: Object, *_: object) -> None:
     TEMPLATE.drop_gated(stateful_set)
-    stateful_set["spec"]["updateStrategy"].get("rollingUpdate", {}).pop("maxUnavailable", None)
+    _GATED.on_create(stateful_set)
+
+
+def _prepare_update(new: Object, old: Object, *_: object) -> None:
+    TEMPLATE.drop_newly_gated(new, old)
+    _GATED.on_update(new, old)
 
 
 def _with_claims(template: Rule) -> Rule:
@@ -90,13 +100,16 @@ def _with_claims(template: Rule) -> Rule:
 
 
 _retention = one_of("Retain", "Delete")
+_unavailable = all_of(common.share, must(number_in, "cannot be 0"))
 _update_strategy = by(
     "type",
     {
         "OnDelete": fields(
             rollingUpdate=must(lambda _: False, "only allowed for updateStrategy 'RollingUpdate'")
         ),
-        "RollingUpdate": fields(rollingUpdate=fields(partition=non_negative)),
+        "RollingUpdate": fields(
+            rollingUpdate=fields(partition=non_negative, maxUnavailable=_unavailable)
+        ),
     },
     must(lambda _: False, "must be 'RollingUpdate' or 'OnDelete'"),
 )
@@ -157,9 +170,11 @@ def strategy(template: Rule) -> Strategy:
         name=names.dns_label,
         prefixed_finalizers=True,
         generation=spec_of,
-        create=Create(_drop_gated, all_of(rule, _only_when_new), _warnings),
+        create=Create(_prepare_create, all_of(rule, _only_when_new), _warnings),
         update=Update(
-            _drop_gated, updating(None, ratcheted(rule), _frozen), if_changed(spec_of, _warnings)
+            _prepare_update,
+            updating(None, ratcheted(rule), _frozen),
+            if_changed(spec_of, _warnings),
         ),
         subresources={"status": Update(keep_spec, _status)},
         table=Table.of(

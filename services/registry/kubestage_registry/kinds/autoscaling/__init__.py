@@ -12,7 +12,8 @@ _GROUP, _PLURAL = "autoscaling", "horizontalpodautoscalers"
 
 _V2 = kind(
     rules.AUTOSCALER,
-    prepare=rules.drop_tolerance,
+    gated=rules.GATED,
+    update=Update(rules.GATED.on_update, rules.update_errors),
     subresources={"status": Update(keep_spec, updating(rules.STATUS))},
     defaults=rules.set_defaults,
     rechecks_prefix=False,

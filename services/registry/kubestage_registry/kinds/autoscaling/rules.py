@@ -3,6 +3,7 @@
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
+from kubestage_registry.rules.gated import Gated, fields_at
 
 ANNOTATION_PREFIX = "autoscaling.alpha.kubernetes.io/"
 CARRIERS = ("metrics", "behavior", "conditions", "current-metrics")
@@ -46,10 +47,7 @@ def set_defaults(autoscaler: Object) -> None:
             behavior[key] = {"selectPolicy": "Max"} | usual | behavior.get(key, {})
 
 
-def drop_tolerance(autoscaler: Object) -> None:
-    for direction in autoscaler["spec"].get("behavior", {}).values():
-        direction.pop("tolerance", None)
-
+GATED = Gated(fields_at("spec.behavior.*.tolerance"))
 
 _name = r.required(r.path_segment)
 _reference = r.fields(kind=_name, name=_name)
@@ -124,6 +122,7 @@ def _metric_errors(metric: Object) -> r.Errors:
 
 
 _scaling = r.fields(
+    tolerance=r.non_negative_quantity,
     stabilizationWindowSeconds=r.between(0, 3600),
     selectPolicy=r.one_of("Disabled", "Max", "Min"),
     policies=r.required(
@@ -153,14 +152,25 @@ def _scale_target_errors(target: Object) -> r.Errors:
         yield FieldError.invalid("apiVersion", version, "must be an API group and its version")
 
 
-AUTOSCALER = r.fields(
-    spec=r.fields(
-        _replica_errors,
-        minReplicas=r.at_least(1),
-        maxReplicas=r.positive,
-        scaleTargetRef=r.all_of(_reference, _scale_target_errors),
-        metrics=r.each(_metric_errors),
-        behavior=r.fields(scaleUp=_scaling, scaleDown=_scaling),
+def _autoscaler(fewest_replicas: int) -> r.Rule:
+    return r.fields(
+        spec=r.fields(
+            _replica_errors,
+            minReplicas=r.at_least(fewest_replicas),
+            maxReplicas=r.positive,
+            scaleTargetRef=r.all_of(_reference, _scale_target_errors),
+            metrics=r.each(_metric_errors),
+            behavior=r.fields(scaleUp=_scaling, scaleDown=_scaling),
+        )
     )
-)
+
+
+AUTOSCALER, _SCALING_TO_ZERO = _autoscaler(1), _autoscaler(0)
+
+
+def update_errors(new: Object, old: Object) -> r.Errors:
+    """Scaling to zero is a feature that is off, but one that does so already may go on."""
+    yield from (AUTOSCALER if old["spec"]["minReplicas"] else _SCALING_TO_ZERO)(new)
+
+
 STATUS = r.fields(status=r.fields(currentReplicas=r.non_negative, desiredReplicas=r.non_negative))

@@ -88,7 +88,7 @@ def strategy(template: Rule) -> Strategy:
         create=Create(
             _TEMPLATE.drop_gated, rule, lambda obj: [*name_warnings(obj), *_warnings(obj)]
         ),
-        update=Update(_TEMPLATE.drop_gated, ratcheted(rule), if_changed(spec_of, _warnings)),
+        update=Update(_TEMPLATE.drop_newly_gated, ratcheted(rule), if_changed(spec_of, _warnings)),
         table=Table.of(
             NAME,
             column("Schedule", "When it runs, in cron's notation.", "spec.schedule"),

@@ -178,7 +178,7 @@ def strategy(template: Rule) -> Strategy:
         generation=spec_of,
         create=Create(_prepare_create, rule, lambda job: [*name_warnings(job), *_warnings(job)]),
         update=Update(
-            TEMPLATE.drop_gated,
+            TEMPLATE.drop_newly_gated,
             updating(None, ratcheted(rule), frozen, _change_errors),
             if_changed(spec_of, _warnings),
         ),

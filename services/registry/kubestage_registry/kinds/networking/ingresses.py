@@ -124,8 +124,23 @@ def _hosts(ingress: Object) -> str:
 _STATUS = r.fields(
     status=r.fields(loadBalancer=r.fields(ingress=r.each(r.fields(ip=r.ip, hostname=hostname))))
 )
+
+
+def _update_errors(new: Object, old: Object) -> r.Errors:
+    """A Service's name may start with a digit, if one in the stored rules does."""
+
+    def is_about_a_digit(error: FieldError) -> bool:
+        return error.path.endswith(".service.name") and not r.dns_label(str(error.value or ""))
+
+    errors = list(_INGRESS(new))
+    before = _INGRESS(old) if errors else ()
+    relaxed = any(each.path.startswith("spec.rules") and is_about_a_digit(each) for each in before)
+    yield from (error for error in errors if not (relaxed and is_about_a_digit(error)))
+
+
 INGRESS = kind(
     _INGRESS,
+    update=Update(validate=_update_errors),
     create=Create(validate=r.all_of(_INGRESS, _class_errors), warn=_class_warnings),
     subresources={"status": Update(keep_spec, r.updating(_STATUS), status_warnings)},
     generation=spec_of,

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig
-from kubestage_registry.kinds.pods import environment, probes, resources, security
+from kubestage_registry.kinds.pods import environment, kept, probes, resources, security
 from kubestage_registry.kinds.pods.parts import is_sidecar, located_containers
 from kubestage_registry.kinds.volumes.paths import descending, no_backsteps
 from kubestage_registry.rules import (
@@ -159,6 +159,12 @@ def _fit_errors(container: Object, spec: Object, volumes: Mapping[str, Object]) 
         errors += under("volumeMounts", _mount_errors(container, volumes))
     if "volumeDevices" in container:
         errors += under("volumeDevices", _device_errors(container, volumes))
+    if "restartPolicy" in container or "restartPolicyRules" in container:
+        errors += kept.restart_rules(container)
+    if "lifecycle" in container and "stopSignal" in container["lifecycle"]:
+        errors += kept.stop_signal_errors(container["lifecycle"]["stopSignal"], spec)
+    if "env" in container:
+        errors += kept.file_key_errors(container, volumes)
     if claims := container["resources"].get("claims"):
         errors += under("resources.claims", resources.claim_errors(claims, spec))
     if "resizePolicy" in container and spec["restartPolicy"] == "Never":

@@ -17,7 +17,7 @@ def _prepare(pod: Object, write: Write) -> None:
     spec, metadata = pod["spec"], pod["metadata"]
     qos = pod["status"].get("qosClass") or resources.qos_class(spec)
     pod["status"] = {"phase": "Pending", "qosClass": qos}
-    gates.drop_from_spec(spec)
+    gates.SPEC.on_create(spec)
     if "schedulingGates" in spec:
         gated = {"type": "PodScheduled", "status": "False", "lastTransitionTime": timestamp()}
         why = "Scheduling is blocked due to non-empty scheduling gates"

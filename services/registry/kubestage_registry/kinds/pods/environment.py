@@ -6,6 +6,7 @@ from kubestage.api import names
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry.kinds.volumes import downward
+from kubestage_registry.kinds.volumes.paths import no_backsteps
 from kubestage_registry.rules import (
     Errors,
     always,
@@ -31,6 +32,7 @@ _value_source = fields(
     resourceFieldRef=downward.variable_resource,
     configMapKeyRef=_key_reference,
     secretKeyRef=_key_reference,
+    fileKeyRef=fields(key=required(_name), path=required(no_backsteps)),
 )
 _required_name = required(_name)
 

@@ -9,6 +9,7 @@ from kubestage.api.objects import GroupResource, Object, dig, timestamp
 from kubestage.api.selectors import from_label_selector
 from kubestage_registry.kinds.pods.binding import success
 from kubestage_registry.kinds.pods.parts import condition, holds, is_finished
+from kubestage_registry.requests.options import check_delete_options
 from kubestage_registry.store.objects import Objects
 from kubestage_registry.strategy import Write
 
@@ -77,8 +78,9 @@ class Evictions:
         if eviction["metadata"].get("name") != write.name:
             raise errors.bad_request("name in URL does not match name in Eviction object")
         options = dict(eviction.get("deleteOptions") or {})
-        if write.dry_run:
-            options["dryRun"] = ["All"]
+        if write.dry_run and options.setdefault("dryRun", ["All"]) != ["All"]:
+            raise errors.bad_request("the dryRun of the request and of its deleteOptions differ")
+        check_delete_options(options)
         # A pod that is judged by its state is deleted only in that state, or else judged again.
         attempts = 1 if dig(options, "preconditions", "resourceVersion") else _ATTEMPTS
         while True:
@@ -101,6 +103,10 @@ class Evictions:
             why = "This pod has more than one PodDisruptionBudget, which eviction does not support."
             raise ApiError(500, "", why)
         spared = budgets and not holds(pod, "Ready") and _can_spare_unhealthy(budgets[0])
+        expected = dict(options.get("preconditions") or {})
+        if spared or pod["status"].get("phase") == "Pending":
+            expected.setdefault("resourceVersion", pod["metadata"]["resourceVersion"])
+            check_delete_options(options | {"preconditions": expected})
         if budgets and not spared:
             await self.budgets.modify(
                 budgets[0]["metadata"]["name"],
@@ -109,9 +115,6 @@ class Evictions:
                 subresource="status",
                 dry_run=bool(options.get("dryRun")),
             )
-        expected = dict(options.get("preconditions") or {})
-        if spared or pod["status"].get("phase") == "Pending":
-            expected.setdefault("resourceVersion", pod["metadata"]["resourceVersion"])
         if not options.get("dryRun"):
             revision = await self._mark(name, namespace, expected)
             if "resourceVersion" in expected:

@@ -1,4 +1,4 @@
-"""Fields of features that are off in this release. A write that sets them loses them."""
+"""The features of a pod that are off in this release."""
 
 from kubestage.api.objects import Object
 from kubestage_registry.kinds.pods.parts import (
@@ -7,23 +7,36 @@ from kubestage_registry.kinds.pods.parts import (
     is_sidecar,
     located_containers,
 )
-from kubestage_registry.rules.defaults import defaults, for_each, without
+from kubestage_registry.rules.gated import Feature, Gated, fields_at, never_kept
 
 
-def _stop_signal(container: Object) -> None:
-    lifecycle = container.get("lifecycle")
-    if lifecycle and lifecycle.pop("stopSignal", None) is not None and not lifecycle:
-        del container["lifecycle"]
+def _drop_stop_signals(spec: Object) -> None:
+    for container in containers(spec):
+        lifecycle = container.get("lifecycle")
+        if lifecycle and lifecycle.pop("stopSignal", None) is not None and not lifecycle:
+            del container["lifecycle"]
 
 
-def _restart_policies(spec: Object) -> None:
-    """Only a sidecar has a policy of its own."""
+def _has_stop_signal(spec: Object) -> bool:
+    return any("stopSignal" in each.get("lifecycle", ()) for each in containers(spec))
+
+
+def _drop_restart_rules(spec: Object) -> None:
+    """Only a sidecar keeps a policy of its own."""
     for key, _, container in located_containers(spec):
+        container.pop("restartPolicyRules", None)
         if "restartPolicy" in container and not (key == "initContainers" and is_sidecar(container)):
             del container["restartPolicy"]
 
 
-def _image_volumes(spec: Object) -> None:
+def _has_restart_rules(spec: Object) -> bool:
+    return any("restartPolicy" in each for each in spec.get("containers") or ()) or any(
+        "restartPolicyRules" in each or each.get("restartPolicy", "Always") != "Always"
+        for each in spec.get("initContainers", ())
+    )
+
+
+def _drop_image_volumes(spec: Object) -> None:
     """They go whole, along with their mounts."""
     if images := {volume["name"] for volume in spec.get("volumes", ()) if "image" in volume}:
         spec["volumes"] = [volume for volume in spec["volumes"] if "image" not in volume]
@@ -32,30 +45,18 @@ def _image_volumes(spec: Object) -> None:
             container["volumeMounts"] = [mount for mount in mounts if mount["name"] not in images]
 
 
-_containers = for_each(
-    defaults(
-        without("restartPolicyRules"),
-        _stop_signal,
-        env=for_each(defaults(valueFrom=without("fileKeyRef"))),
-    )
-)
-_volumes = for_each(
-    defaults(
-        projected=defaults(sources=for_each(without("clusterTrustBundle", "podCertificate"))),
-    )
-)
-drop_from_spec = defaults(
-    without("hostnameOverride"),
-    _restart_policies,
-    _image_volumes,
-    volumes=_volumes,
-    **dict.fromkeys(CONTAINER_LISTS, _containers),
+SPEC = Gated(
+    fields_at("hostnameOverride"),
+    fields_at("volumes.*.projected.sources.*.clusterTrustBundle"),
+    fields_at("volumes.*.projected.sources.*.podCertificate"),
+    fields_at(*(f"{key}.*.env.*.valueFrom.fileKeyRef" for key in CONTAINER_LISTS)),
+    Feature(_drop_stop_signals, _has_stop_signal),
+    Feature(_drop_restart_rules, _has_restart_rules),
+    Feature(_drop_image_volumes, fields_at("volumes.*.image").is_used),
 )
 
-_statuses = for_each(without("allocatedResourcesStatus"))
-drop_from_status = defaults(
-    without("extendedResourceClaimStatus"),
-    initContainerStatuses=_statuses,
-    containerStatuses=_statuses,
-    ephemeralContainerStatuses=_statuses,
+_STATUS_LISTS = ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
+STATUS = Gated(
+    fields_at("extendedResourceClaimStatus"),
+    never_kept(fields_at(*(f"{key}.*.allocatedResourcesStatus" for key in _STATUS_LISTS))),
 )

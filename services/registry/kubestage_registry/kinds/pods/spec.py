@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kubestage.api import names
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
-from kubestage_registry.kinds.pods import containers, resources, scheduling, security
+from kubestage_registry.kinds.pods import containers, kept, resources, scheduling, security
 from kubestage_registry.kinds.volumes.inline import check_volumes
 from kubestage_registry.rules import (
     Errors,
@@ -127,6 +127,8 @@ def spec_errors(spec: Object, allow_privileged: bool, pod_name: str = "") -> lis
         errors += _host_network_ports(spec)
     if spec["dnsPolicy"] == "None":
         errors += _own_dns(spec)
+    if "hostnameOverride" in spec:
+        errors += kept.hostname_errors(spec)
     if "os" in spec:
         errors += security.operating_system_errors(spec)
     if "resources" in spec:

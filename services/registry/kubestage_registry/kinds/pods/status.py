@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
-from kubestage_registry.kinds.pods import annotations, gates, security
+from kubestage_registry.kinds.pods import annotations, gates, kept, security
 from kubestage_registry.kinds.pods.parts import is_sidecar
 from kubestage_registry.kinds.pods.updates import annotation_changes
 from kubestage_registry.rules import (
@@ -47,7 +47,7 @@ def _prepare(new: Object, old: Object, write: Write) -> None:
     for condition in status.get("conditions", ()):
         if (generations := earlier.get(condition["type"])) and (generation := generations.pop(0)):
             condition.setdefault("observedGeneration", generation)
-    gates.drop_from_status(status)
+    gates.STATUS.on_update(status, was)
 
 
 def _one_of_each_family(entries: Sequence[Object]) -> Errors:
@@ -96,6 +96,9 @@ _status = fields(
 def _reported(pod: Object) -> Errors:
     spec, status = pod["spec"], pod["status"]
     yield from under("status", _status(status))
+    if (claim := status.get("extendedResourceClaimStatus")) is not None:
+        errors = kept.extended_claim_rule(spec)(claim)
+        yield from under("status.extendedResourceClaimStatus", errors)
     if values := pod["metadata"].get("annotations"):
         yield from under("metadata.annotations", annotations.annotation_errors(values, spec))
     for index, claim in enumerate(status.get("resourceClaimStatuses", ())):

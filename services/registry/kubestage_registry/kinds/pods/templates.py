@@ -51,7 +51,10 @@ class TemplateAt:
         return dig(obj, *self.path.split(".")) or {}
 
     def drop_gated(self, obj: Object, *_: object) -> None:
-        gates.drop_from_spec(self.of(obj).get("spec", {}))
+        gates.SPEC.on_create(self.of(obj).get("spec", {}))
+
+    def drop_newly_gated(self, new: Object, old: Object, *_: object) -> None:
+        gates.SPEC.on_update(self.of(new).get("spec", {}), self.of(old).get("spec", {}))
 
     def warnings(self, obj: Object) -> Iterator[str]:
         return pod_warnings(self.of(obj), f"{self.path}.")
@@ -90,7 +93,9 @@ def strategy(template: Rule) -> Strategy:
         prefixed_finalizers=True,
         generation=template_of,
         create=Create(place.drop_gated, rule, place.warnings),
-        update=Update(place.drop_gated, ratcheted(rule), if_changed(template_of, place.warnings)),
+        update=Update(
+            place.drop_newly_gated, ratcheted(rule), if_changed(template_of, place.warnings)
+        ),
         delete=Delete(returns_object=True),
         table=Table.of(
             NAME,

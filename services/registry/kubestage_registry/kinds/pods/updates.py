@@ -105,7 +105,9 @@ def _spec_changes(new: Object, old: Object) -> Errors:
 
 
 def _prepare(new: Object, old: Object, write: Write) -> None:
-    gates.drop_from_spec(new["spec"])
+    gates.SPEC.on_update(new["spec"], old["spec"])
+    new["status"] = clone(old["status"])
+    gates.STATUS.on_update(new["status"], old["status"])
 
 
 def update(valid_pod: Rule) -> Update:
@@ -128,7 +130,7 @@ def _start_from_old(new: Object, old: Object) -> Object:
     new["metadata"].clear()
     new["metadata"].update(metadata)
     new |= {"spec": clone(old["spec"]), "status": old["status"]}
-    gates.drop_from_spec(asked)
+    gates.SPEC.on_update(asked, old["spec"])
     return asked
 
 

@@ -3,11 +3,13 @@
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, timestamp
 from kubestage_registry import rules as r
-from kubestage_registry.kinds.resource import shared
+from kubestage_registry.kinds.resource import kept, shared
 from kubestage_registry.kinds.resource.shared import items
-from kubestage_registry.rules.defaults import defaults, for_each, without
+from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.rules.gated import Gated, fields_at
 from kubestage_registry.rules.kinds import count_spec_change, kind, spec_of
 from kubestage_registry.rules.placement import node_selector
+from kubestage_registry.rules.resources import is_extended
 from kubestage_registry.rules.semver import semver
 from kubestage_registry.rules.tables import AGE, NAME, column, since, value_at
 from kubestage_registry.strategy import Delete, Table, Update, Write
@@ -16,8 +18,14 @@ _RETURNED = Delete(returns_object=True)
 _MOST_PROPERTIES = 32
 
 DEVICE_CLASS = kind(
-    r.fields(spec=r.fields(selectors=shared.selectors, config=items(32, shared.configuration))),
-    prepare=defaults(spec=without("extendedResourceName")),
+    r.fields(
+        spec=r.fields(
+            selectors=shared.selectors,
+            config=items(32, shared.configuration),
+            extendedResourceName=r.must(is_extended, "must be the name of an extended resource"),
+        )
+    ),
+    gated=Gated(fields_at("spec.extendedResourceName")),
     generation=spec_of,
     delete=_RETURNED,
     table=Table.of(NAME, AGE),
@@ -41,6 +49,7 @@ _attribute = r.fields(
     version=r.all_of(semver, r.max_bytes(64)),
 )
 _device = r.fields(
+    kept.device,
     r.must(
         lambda each: (
             len(each.get("attributes", ())) + len(each.get("capacity", ())) <= _MOST_PROPERTIES
@@ -51,13 +60,16 @@ _device = r.fields(
     attributes=r.entries(shared.attribute_name, _attribute),
     capacity=r.entries(shared.attribute_name),
 )
-_placement = _exactly_one("nodeName", "nodeSelector", "allNodes")
+_placement = _exactly_one("nodeName", "nodeSelector", "allNodes", "perDeviceNodeSelection")
 _unset_or_true = r.must(bool, "must be left out rather than empty or false")
 _one_term = r.must(lambda terms: len(terms) == 1, "must have exactly one term")
 _slice_spec = r.fields(
     lambda spec: _placement(
         {key: value for key, value in spec.items() if value not in ("", False)}
     ),
+    kept.partition_errors,
+    sharedCounters=kept.counter_sets,
+    perDeviceNodeSelection=_unset_or_true,
     driver=shared.driver_name,
     pool=r.fields(name=shared.pool_name, generation=r.non_negative, resourceSliceCount=r.positive),
     nodeName=r.first_of(_unset_or_true, r.dns_subdomain),
@@ -65,17 +77,21 @@ _slice_spec = r.fields(
     nodeSelector=r.fields(node_selector, nodeSelectorTerms=r.always([], _one_term)),
     devices=r.all_of(r.unique("name"), items(128, _device)),
 )
-# Taints, partitions, binding conditions and consumable capacity are alpha features, which are off.
-_drop_alpha = defaults(
-    without("perDeviceNodeSelection", "sharedCounters"),
-    devices=for_each(
-        defaults(
-            without("consumesCounters", "nodeName", "nodeSelector", "allNodes", "taints"),
-            without("bindsToNode", "bindingConditions", "bindingFailureConditions"),
-            without("allowMultipleAllocations"),
-            capacity=lambda capacity: for_each(without("requestPolicy"))(capacity.values()),
-        )
+
+
+def _of_devices(*paths: str) -> list[str]:
+    return [f"spec.devices.*.{path}" for path in paths]
+
+
+_GATED_SLICE = Gated(
+    fields_at(*_of_devices("taints")),
+    fields_at(
+        "spec.perDeviceNodeSelection",
+        "spec.sharedCounters",
+        *_of_devices("consumesCounters", "nodeName", "nodeSelector", "allNodes"),
     ),
+    fields_at(*_of_devices("bindsToNode", "bindingConditions", "bindingFailureConditions")),
+    fields_at(*_of_devices("allowMultipleAllocations", "capacity.*.requestPolicy")),
 )
 
 _SLICE = r.fields(spec=_slice_spec)
@@ -84,14 +100,14 @@ _same_owner = r.immutable("spec.driver", "spec.nodeName", "spec.pool.name")
 
 def _prepare_slice_update(new: Object, old: Object, _: Write) -> None:
     count_spec_change(new, old)
-    _drop_alpha(new["spec"])
+    _GATED_SLICE.on_update(new, old)
 
 
 RESOURCE_SLICE = kind(
     _SLICE,
     update=Update(_prepare_slice_update, r.updating(_SLICE, _same_owner)),
     rechecks_prefix=False,
-    prepare=defaults(spec=_drop_alpha),
+    gated=_GATED_SLICE,
     generation=spec_of,
     delete=_RETURNED,
     fields={path: value_at(path) for path in ("spec.nodeName", "spec.driver")},
@@ -124,11 +140,7 @@ TAINT_RULE = kind(
                 device=r.dns_label,
                 selectors=shared.selectors,
             ),
-            taint=r.fields(
-                key=r.qualified_name,
-                value=r.label_value,
-                effect=r.required(r.one_of("NoExecute", "NoSchedule")),
-            ),
+            taint=kept.taint,
         )
     ),
     rechecks_prefix=False,

@@ -124,7 +124,7 @@ class Allocator:
         if not shape.has_cluster_ip(spec) or shape.is_headless(spec):
             return
         # Validation is about to refuse a bad name, which no IPAddress could refer to.
-        dry_run = write.dry_run or bool(names.dns_1035_label(owner[0]))
+        dry_run = write.dry_run or (old is None and bool(names.dns_1035_label(owner[0])))
         settled = len(old.get("ipFamilies", ())) if old and shape.has_cluster_ip(old) else 0
         addresses = list(spec.get("clusterIPs", ()))
         for index, family in list(enumerate(spec["ipFamilies"]))[settled:]:

@@ -6,7 +6,8 @@ from kubestage_registry import rules as r
 from kubestage_registry.kinds.storage.classes import small_map
 from kubestage_registry.kinds.volumes.persistent import inline_volume_spec, source_defaults
 from kubestage_registry.kinds.volumes.sources import csi_driver_name
-from kubestage_registry.rules.defaults import defaults, without
+from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.rules.gated import Gated, fields_at
 from kubestage_registry.rules.kinds import count_spec_change, keep_all_but_status, kind
 from kubestage_registry.rules.placement import RETIRED_LABELS
 from kubestage_registry.rules.resources import differences
@@ -34,6 +35,7 @@ def _audiences(driver: Object) -> str:
 
 _DRIVER = r.fields(
     spec=r.fields(
+        nodeAllocatableUpdatePeriodSeconds=r.at_least(10),
         fsGroupPolicy=r.one_of("File", "None", "ReadWriteOnceWithFSType"),
         volumeLifecycleModes=r.each(r.one_of("Persistent", "Ephemeral"), indexed=False),
         tokenRequests=r.all_of(
@@ -41,17 +43,17 @@ _DRIVER = r.fields(
         ),
     )
 )
-_drop_alpha = defaults(spec=without("nodeAllocatableUpdatePeriodSeconds"))
+_GATED_DRIVER = Gated(fields_at("spec.nodeAllocatableUpdatePeriodSeconds"))
 
 
 def _prepare_driver_update(new: Object, old: Object, _: Write) -> None:
-    _drop_alpha(new)
+    _GATED_DRIVER.on_update(new, old)
     count_spec_change(new, old)
 
 
 CSI_DRIVER = kind(
     _DRIVER,
-    prepare=_drop_alpha,
+    gated=_GATED_DRIVER,
     update=Update(_prepare_driver_update, r.updating(_DRIVER, _driver_changes)),
     rechecks_prefix=False,
     defaults=defaults(
@@ -154,7 +156,7 @@ def _source_errors(source: Object) -> r.Errors:
         yield FieldError.required("persistentVolumeName")
 
 
-_volume_error = r.fields(message=r.max_bytes(1024))
+_volume_error = r.fields(message=r.max_bytes(1024), errorCode=r.non_negative)
 _ATTACHMENT = r.fields(
     spec=r.fields(attacher=r.required(), source=_source_errors, nodeName=r.dns_subdomain),
     status=r.fields(
@@ -167,9 +169,14 @@ _NEW_ATTACHMENT = r.fields(
 )
 
 
+_GATED_STATUS = Gated(
+    fields_at("status.attachError.errorCode"), fields_at("status.detachError.errorCode")
+)
+
+
 def _prepare_status(new: Object, old: Object, write: Write) -> None:
     keep_all_but_status(new, old, write)
-    defaults(attachError=without("errorCode"), detachError=without("errorCode"))(new["status"])
+    _GATED_STATUS.on_update(new, old)
 
 
 VOLUME_ATTACHMENT = kind(

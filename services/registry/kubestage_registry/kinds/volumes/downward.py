@@ -31,7 +31,9 @@ _HUGE_PAGES = (f"limits.{HUGE_PAGES}", f"requests.{HUGE_PAGES}")
 _CPU_DIVISORS = ("1m", "1")
 _BYTE_DIVISORS = ("1", "1k", "1M", "1G", "1T", "1P", "1E", "1Ki", "1Mi", "1Gi", "1Ti", "1Pi", "1Ei")
 
-reference_defaults = defaults(fieldRef=defaults(apiVersion="v1"))
+reference_defaults = defaults(
+    fieldRef=defaults(apiVersion="v1"), fileKeyRef=defaults(optional=False)
+)
 
 
 def _field_reference(allowed: tuple[str, ...]) -> Rule:

@@ -14,6 +14,7 @@ from kubestage_registry.rules import (
     fields,
     labels,
     non_negative_quantity,
+    one_of,
     required,
     under,
 )
@@ -62,6 +63,7 @@ _OWN: dict[str, Rule] = {
         driver=sources.csi_driver_name,
         nodePublishSecretRef=fields(name=required()),
     ),
+    "image": fields(pullPolicy=required(one_of("Always", "IfNotPresent", "Never"))),
     "ephemeral": fields(
         volumeClaimTemplate=required(
             fields(
@@ -79,7 +81,7 @@ _ORDER = (
     *("nfs", "iscsi", "glusterfs", "flocker", "persistentVolumeClaim", "rbd", "cinder", "cephfs"),
     *("quobyte", "downwardAPI", "fc", "flexVolume", "configMap", "azureFile", "vsphereVolume"),
     *("photonPersistentDisk", "portworxVolume", "azureDisk", "storageos", "projected", "scaleIO"),
-    *("csi", "ephemeral"),
+    *("csi", "ephemeral", "image"),
 )
 _source = sources.one_source({key: _OWN.get(key) or sources.SHARED[key] for key in _ORDER})
 _name = required(dns_label)

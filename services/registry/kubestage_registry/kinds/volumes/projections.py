@@ -2,9 +2,21 @@
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
+from kubestage_registry.kinds.certificates.requests import signer_name
 from kubestage_registry.kinds.volumes import downward
 from kubestage_registry.kinds.volumes.paths import descending, file_mode, file_path
-from kubestage_registry.rules import Errors, between, each, fields, required, under
+from kubestage_registry.rules import (
+    Errors,
+    between,
+    each,
+    fields,
+    label_selector,
+    must,
+    not_blank,
+    one_of,
+    required,
+    under,
+)
 from kubestage_registry.rules.defaults import defaults, for_each
 
 _MODE = 0o644
@@ -73,6 +85,33 @@ def _distinct_paths(volume: Object) -> Errors:
                 seen.add(item["path"])
 
 
+_trust_bundle = fields(
+    must(
+        lambda bundle: ("name" in bundle) != ("signerName" in bundle),
+        "must have exactly one of name and signerName",
+    ),
+    must(
+        lambda bundle: not {"name", "labelSelector"} <= bundle.keys(),
+        "may not have a labelSelector with a name",
+    ),
+    name=not_blank(),
+    signerName=not_blank(signer_name),
+    labelSelector=label_selector,
+    path=file_path,
+)
+_CERTIFICATE_FILES = ("credentialBundlePath", "keyPath", "certificateChainPath")
+_pod_certificate = fields(
+    must(
+        lambda source: any(key in source for key in _CERTIFICATE_FILES),
+        f"must have one of {', '.join(_CERTIFICATE_FILES)}",
+    ),
+    signerName=signer_name,
+    keyType=required(
+        one_of("RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", "ED25519")
+    ),
+    maxExpirationSeconds=between(3600, 91 * 86400),
+    **dict.fromkeys(_CERTIFICATE_FILES, not_blank(file_path)),
+)
 _projected_object = fields(name=required(), items=_keys)
 projected = fields(
     _distinct_paths,
@@ -83,6 +122,8 @@ projected = fields(
             secret=_projected_object,
             configMap=_projected_object,
             downwardAPI=_downward_files,
+            clusterTrustBundle=_trust_bundle,
+            podCertificate=_pod_certificate,
             serviceAccountToken=fields(expirationSeconds=between(600, 2**32)),
         )
     ),
