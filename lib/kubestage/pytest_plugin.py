@@ -37,8 +37,10 @@ def kube(kube_server: "ApiServer") -> Iterator["ApiServer"]:
 
 @pytest.fixture
 def kubeconfig(kube: "ApiServer", monkeypatch: pytest.MonkeyPatch) -> Path:
-    """An administrator's kubeconfig, which KUBECONFIG names during the test."""
-    monkeypatch.setenv("KUBECONFIG", str(kube.kubeconfig))
+    """An administrator's kubeconfig, which every usual client follows during the test."""
+    from kubestage.testing import redirect_clients
+
+    redirect_clients(kube, monkeypatch)
     return kube.kubeconfig
 
 

@@ -32,7 +32,10 @@ class Client:
         self.kubeconfig = folder / "kubeconfig"
         """For any other client to act as this user."""
         self.ssl_context = ssl.create_default_context(cadata=authority.decode())
-        self.ssl_context.load_cert_chain(*identity.write(folder / "client"))
+        self.tls_files = (folder / "authority.crt", *identity.write(folder / "client"))
+        """The server's authority, and this user's certificate and key."""
+        self.tls_files[0].write_bytes(authority)
+        self.ssl_context.load_cert_chain(*self.tls_files[1:])
         self.kubeconfig.write_bytes(kubeconfig(url, authority, identity))
 
     def request(
