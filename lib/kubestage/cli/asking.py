@@ -11,6 +11,17 @@ from kubestage.explain.session import Session, Target
 from kubestage.flags import FlagError
 from kubestage.local import LocalError
 
+_OF_MANY = ("list", "watch", "deletecollection")
+# Roles grant these, and kubelets and admission ask about them, but discovery does not list them.
+_UNLISTED = {
+    "": ("finalizers",),
+    "nodes": ("checkpoint", "configz", "healthz", "log", "metrics", "pods", "spec", "stats"),
+}
+
+
+def is_unlisted(target: Target, subresource: str) -> bool:
+    return subresource in (*_UNLISTED[""], *_UNLISTED.get(target.resource, ()))
+
 
 def question_parser(command: str, examples: str, optional: bool) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -22,10 +33,11 @@ def question_parser(command: str, examples: str, optional: bool) -> argparse.Arg
     )
     count = "?" if optional else None
     parser.add_argument("verb", nargs=count, type=str.lower, help="get, list, create and so on")
-    parser.add_argument("resource", nargs=count, help="TYPE, TYPE/NAME, or a /path")
+    parser.add_argument("resource", nargs=count, help="TYPE[/NAME][/SUBRESOURCE], or a /path")
     parser.add_argument(
         "--subresource", metavar="NAME", default="", help="such as status, log or exec"
     )
+    parser.add_argument("--name", default="", help="for an object named like a subresource")
     parser.add_argument("-n", "--namespace", help="by default, the current context's")
     parser.add_argument(
         "-A", "--all-namespaces", action="store_true", help="ask about the whole cluster"
@@ -42,12 +54,34 @@ def question_parser(command: str, examples: str, optional: bool) -> argparse.Arg
 def read_wish(session: Session, arguments: argparse.Namespace) -> tuple[Wish, Target | None]:
     if arguments.resource.startswith("/"):
         return Wish(arguments.verb, path=arguments.resource), None
-    kind, _, name = arguments.resource.partition("/")
+    kind, *steps = arguments.resource.split("/")
     target = session.named(kind)
+    name, subresource = _name_and_subresource(target, steps, arguments)
+    if arguments.verb == "create" and not subresource:
+        # Authorization comes before the body is read, so a rule with names does not grant it.
+        name = ""
     everywhere = arguments.all_namespaces or not target.namespaced
     namespace = "" if everywhere else arguments.namespace or session.namespace
-    resource = "/".join(filter(None, (target.resource, arguments.subresource)))
+    if (target.group, target.resource) == ("", "namespaces") and arguments.verb not in _OF_MANY:
+        # A namespace counts as being inside itself.
+        namespace = name
+    resource = "/".join(filter(None, (target.resource, subresource)))
     return Wish(arguments.verb, target.group, resource, namespace, name), target
+
+
+def _name_and_subresource(
+    target: Target, steps: list[str], arguments: argparse.Namespace
+) -> tuple[str, str]:
+    match steps, arguments.name, arguments.subresource:
+        case [] | [""], name, subresource:
+            return name, subresource
+        case [step], name, "" if name or step in target.verbs or is_unlisted(target, step):
+            return name, step
+        case [name], "", subresource:
+            return name, subresource
+        case [name, subresource], "", "":
+            return name, subresource
+    raise LocalError("write TYPE/NAME/SUBRESOURCE, and give each part only once")
 
 
 def with_clear_errors(ask: Callable[[], int]) -> int:

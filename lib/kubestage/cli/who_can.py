@@ -2,24 +2,34 @@
 
 import argparse
 import json
+import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kubestage.cli.asking import question_parser, read_wish, with_clear_errors
 from kubestage.explain.grants import Grants
 from kubestage.explain.printing import name_of, printable
 from kubestage.explain.session import Session
+from kubestage.local import LocalError
 
 _EXAMPLES = """examples:
   kubestage who-can get secrets -n prod
-  kubestage who-can create pods --subresource exec
+  kubestage who-can create pods/exec
 
 It lists what RBAC grants. Members of system:masters may do anything, with no binding."""
+
+_OF_A_RESOURCE = re.compile("/(api|apis/[^/]+)/[^/]+/[^/]")
 
 
 def _answer(arguments: argparse.Namespace) -> int:
     session = Session(arguments.kubeconfig)
     wish, _ = read_wish(session, arguments)
+    if _OF_A_RESOURCE.match(wish.path):
+        raise LocalError(f"{wish.path} is a resource's path: write it as TYPE/NAME")
+    if wish.verb == "deletecollection":
+        # Its selector does not count as a name.
+        wish = replace(wish, name="")
     grants = Grants(session, wish.namespace)
     holders = grants.holders(wish)
     if grants.unreadable:

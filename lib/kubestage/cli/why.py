@@ -5,66 +5,29 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from kubestage import cli
-from kubestage.api.objects import Object
-from kubestage.cli.asking import question_parser, read_wish, with_clear_errors
+from kubestage.api.errors import method_not_allowed, no_such_path
+from kubestage.api.objects import Object, dig
+from kubestage.cli.asking import is_unlisted, question_parser, read_wish, with_clear_errors
 from kubestage.explain import EXPLAIN_HEADER, TRACE_HEADER
 from kubestage.explain.grants import Grants, Wish
 from kubestage.explain.printing import describe
-from kubestage.explain.session import Session
+from kubestage.explain.questions import ANY_NAME, Applier, Question, about_path, about_resource
+from kubestage.explain.session import Headers, Session, Target
 from kubestage.local import LocalError
 from kubestage.local.state import ClusterDir
-from kubestage.testing.manifests import read_manifests
+from kubestage.testing.manifests import in_file_order
 
 _EXAMPLES = """examples:
   kubestage why -f pod.yaml --as alice
   kubestage why get secrets -n prod --as system:serviceaccount:prod:deployer
+  kubestage why create pods/web/exec --as alice
   kubestage why delete namespace/prod
 
 Nothing is stored. The exit code is 0 if everything would be allowed, and 1 if not."""
 
-_METHODS = {"get": "GET", "list": "GET", "watch": "GET", "create": "POST", "update": "PUT"}
-_METHODS |= {"patch": "PATCH", "delete": "DELETE", "deletecollection": "DELETE"}
-_SET_BY_SERVER = ("resourceVersion", "uid", "managedFields")
-
-
-class _Question(NamedTuple):
-    method: str
-    path: str
-    body: Object | None = None
-    content_type: str = "application/json"
-    name: str = ""
-
-
-def _about_files(session: Session, arguments: argparse.Namespace) -> Iterator[_Question]:
-    """A create, or an apply for an object that exists."""
-    for _, obj in read_manifests(arguments.filename):
-        target = session.of_object(obj)
-        obj["metadata"] = {k: v for k, v in obj["metadata"].items() if k not in _SET_BY_SERVER}
-        namespace = arguments.namespace or obj["metadata"].get("namespace") or session.namespace
-        name = str(obj["metadata"].get("name", ""))
-        if name and session.find(target.path(namespace, name)):
-            path = target.path(namespace, name) + "?fieldManager=kubectl&force=true"
-            yield _Question("PATCH", path, obj, "application/apply-patch+yaml")
-        else:
-            yield _Question("POST", target.path(namespace), obj, name=name)
-
-
-def _about_verb(session: Session, arguments: argparse.Namespace) -> _Question:
-    wish, target = read_wish(session, arguments)
-    if target is None:
-        return _Question(wish.verb.upper(), wish.path)
-    if wish.verb not in _METHODS:
-        raise LocalError(f"{wish.verb!r} is not one of {', '.join(_METHODS)}")
-    if not wish.name and (arguments.subresource or wish.verb in ("update", "patch")):
-        raise LocalError(f"that needs a name: write {target.resource}/NAME")
-    name = "" if wish.verb == "create" and not arguments.subresource else wish.name
-    path = target.path(wish.namespace, name, arguments.subresource)
-    if wish.verb == "watch":
-        path = target.path(wish.namespace) + "?watch=true"
-    return _Question(_METHODS[wish.verb], path)
+_OVERWRITE = "--force-conflicts would take these fields over, and so would a client-side apply"
 
 
 def _add_misses(session: Session, answer: Object) -> None:
@@ -87,15 +50,20 @@ def _trace_address(session: Session) -> str:
     return ""
 
 
-def _ask(session: Session, question: _Question, arguments: argparse.Namespace) -> Object:
+def _impersonation(arguments: argparse.Namespace) -> Headers:
+    user = [("Impersonate-User", arguments.user)] if arguments.user else []
+    return [*user, *(("Impersonate-Group", group) for group in arguments.as_group)]
+
+
+def _ask(session: Session, question: Question, arguments: argparse.Namespace) -> Object:
     headers = [(EXPLAIN_HEADER, "true"), (TRACE_HEADER, "true")]
-    headers += [("Content-Type", question.content_type)]
-    headers += [("Impersonate-User", arguments.user)] if arguments.user else []
-    headers += [("Impersonate-Group", group) for group in arguments.as_group]
+    headers += [("Content-Type", question.content_type), *_impersonation(arguments)]
     answer = session.explain(question.method, question.path, question.body, headers)
     if arguments.user and answer["user"].get("username") != arguments.user:
         raise LocalError(answer["refusal"]["message"])
-    answer["name"] = question.name
+    answer["name"], answer["notes"] = question.name, list(question.notes)
+    if answer["request"]["name"] == ANY_NAME:
+        answer["request"]["name"] = ""
     verdicts = answer["authorization"]
     if verdicts and verdicts[-1]["decision"] != "allow":
         _add_misses(session, answer)
@@ -104,15 +72,57 @@ def _ask(session: Session, question: _Question, arguments: argparse.Namespace) -
     return answer
 
 
+def _about_files(session: Session, arguments: argparse.Namespace) -> Iterator[Object]:
+    options = (arguments.field_manager, arguments.force_conflicts, arguments.server_side)
+    applier = Applier(session, arguments.namespace, _impersonation(arguments), *options)
+    for _, obj in in_file_order(arguments.filename):
+        for question in applier.questions(obj):
+            answer = _ask(session, question, arguments)
+            if dig(answer, "refusal", "reason") != "AlreadyExists":
+                break
+        causes = dig(answer, "refusal", "details", "causes") or ()
+        if any(cause.get("reason") == "FieldManagerConflict" for cause in causes):
+            answer["notes"].append(_OVERWRITE)
+        if answer["allowed"]:
+            applier.allowed(obj, created=question.method == "POST")
+        yield answer
+
+
+def _about_verb(session: Session, arguments: argparse.Namespace) -> Object:
+    wish, target = read_wish(session, arguments)
+    if target is None:
+        return _ask(session, about_path(wish), arguments)
+    answer = _ask(session, about_resource(wish, target), arguments)
+    if answer["allowed"]:
+        _check_served(answer, target)
+    named = answer["allowed"] and wish.name
+    if named and session.exists(target.path(wish.namespace, wish.name)) is False:
+        parts = ", ".join(filter(None, target.verbs)) or "none"
+        answer["notes"].append(
+            f"{target.resource} {wish.name!r} does not exist yet (the subresources are: {parts})"
+        )
+    return answer
+
+
+def _check_served(answer: Object, target: Target) -> None:
+    """A role can grant what the server does not do."""
+    verb, subresource = answer["request"]["verb"], answer["request"]["subresource"]
+    if subresource in target.verbs:
+        error = None if verb in target.verbs[subresource] else method_not_allowed()
+    else:
+        error = None if is_unlisted(target, subresource) else no_such_path()
+    if error:
+        answer["allowed"], answer["refusal"] = False, error.status()
+
+
 def _answer(arguments: argparse.Namespace) -> int:
     session = Session(arguments.kubeconfig)
     if arguments.filename:
-        questions = list(_about_files(session, arguments))
+        answers = list(_about_files(session, arguments))
     else:
-        questions = [_about_verb(session, arguments)]
-    if not questions:
+        answers = [_about_verb(session, arguments)]
+    if not answers:
         raise LocalError(f"there is no object in {', '.join(arguments.filename)}")
-    answers = [_ask(session, question, arguments) for question in questions]
     if arguments.output == "json":
         print(json.dumps(answers, indent=2))
     else:
@@ -124,6 +134,14 @@ def main(argv: Sequence[str]) -> int:
     parser = question_parser("why", _EXAMPLES, optional=True)
     parser.add_argument(
         "-f", "--filename", metavar="PATH", action="append", help="a manifest, or a folder of them"
+    )
+    for flag, text in (
+        ("--server-side", "apply new objects too, where they would be created"),
+        ("--force-conflicts", "take over fields that another manager owns"),
+    ):
+        parser.add_argument(flag, action="store_true", help=text)
+    parser.add_argument(
+        "--field-manager", metavar="NAME", default="kubectl", help="kubectl by default"
     )
     parser.add_argument("--as", dest="user", help="the user to impersonate")
     parser.add_argument(

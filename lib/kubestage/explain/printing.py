@@ -118,6 +118,7 @@ def _sections(answer: Object) -> Iterator[Section]:
     ignored = _about(answer, "webhook-ignored")
     yield "Ignored", [f"webhook {f.get('name', _HIDDEN)}: {f.get('error', '')}" for f in ignored]
     yield "Denied", list(_refusal(answer))
+    yield "Note", answer.get("notes", [])
     yield "Time", list(_time(answer))
     yield "Trace", list(filter(None, [answer.get("traceURL") or answer["traceID"]]))
 

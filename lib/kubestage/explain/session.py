@@ -1,9 +1,9 @@
 """A connection to the server that a kubeconfig names."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
@@ -31,12 +31,19 @@ class Target:
     version: str
     resource: str
     namespaced: bool
+    verbs: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
+    """By subresource, with `""` for the resource itself."""
 
     def path(self, namespace: str, *steps: str) -> str:
         root = ("apis", self.group) if self.group else ("api",)
         scope = ("namespaces", namespace) if self.namespaced and namespace else ()
         parts = (*root, self.version, *scope, self.resource, *filter(None, steps))
         return "".join(f"/{quote(part, safe='')}" for part in parts)
+
+
+def _verbs(resource: Object) -> dict[str, Sequence[str]]:
+    parts = (resource, *(resource.get("subresources") or ()))
+    return {each.get("subresource", ""): each.get("verbs") or () for each in parts}
 
 
 class Session:
@@ -90,6 +97,16 @@ class Session:
             raise
         return found
 
+    def exists(self, path: str, headers: Headers = ()) -> bool | None:
+        """None if it may not be read."""
+        try:
+            self.request("GET", path, headers=headers)
+        except ApiError as error:
+            if error.code >= 500:
+                raise
+            return None if error.code == 403 else False
+        return True
+
     def explain(self, method: str, path: str, body: object, headers: Headers) -> Object:
         # Another server would take no notice of the header, and do what was only asked about.
         if self.request("GET", "/version", headers=headers)[0] != MEDIA_TYPE:
@@ -102,7 +119,13 @@ class Session:
         """Preferred versions first."""
         return [
             (
-                Target(name, version["version"], each["resource"], each["scope"] == "Namespaced"),
+                Target(
+                    name,
+                    version["version"],
+                    each["resource"],
+                    each["scope"] == "Namespaced",
+                    _verbs(each),
+                ),
                 each,
             )
             for root in ("/api", "/apis")

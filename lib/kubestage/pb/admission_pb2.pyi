@@ -1,13 +1,14 @@
 from kubestage.pb import user_pb2 as _user_pb2
+from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
-from collections.abc import Mapping as _Mapping
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
 from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Review(_message.Message):
-    __slots__ = ("operation", "group", "version", "resource", "subresource", "namespace", "name", "api_version", "kind", "object", "old_object", "options", "dry_run", "user")
+    __slots__ = ("operation", "group", "version", "resource", "subresource", "namespace", "name", "api_version", "kind", "object", "old_object", "options", "dry_run", "user", "assumed")
     OPERATION_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -22,6 +23,7 @@ class Review(_message.Message):
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
+    ASSUMED_FIELD_NUMBER: _ClassVar[int]
     operation: str
     group: str
     version: str
@@ -36,7 +38,8 @@ class Review(_message.Message):
     options: bytes
     dry_run: bool
     user: _user_pb2.User
-    def __init__(self, operation: _Optional[str] = ..., group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., subresource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., api_version: _Optional[str] = ..., kind: _Optional[str] = ..., object: _Optional[bytes] = ..., old_object: _Optional[bytes] = ..., options: _Optional[bytes] = ..., dry_run: _Optional[bool] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ...) -> None: ...
+    assumed: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, operation: _Optional[str] = ..., group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., subresource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., api_version: _Optional[str] = ..., kind: _Optional[str] = ..., object: _Optional[bytes] = ..., old_object: _Optional[bytes] = ..., options: _Optional[bytes] = ..., dry_run: _Optional[bool] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., assumed: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Mutation(_message.Message):
     __slots__ = ("object",)

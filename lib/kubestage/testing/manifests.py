@@ -19,7 +19,11 @@ _FIRST = ("CustomResourceDefinition", "Namespace")
 
 def read_manifests(paths: Iterable[str | Path]) -> list[tuple[Path, Object]]:
     """Each object with its file, in an order in which they can be applied. Raises ConfigError."""
-    found = [
+    return sorted(in_file_order(paths), key=lambda each: each[1]["kind"] not in _FIRST)
+
+
+def in_file_order(paths: Iterable[str | Path]) -> list[tuple[Path, Object]]:
+    return [
         (file, obj)
         for path in paths
         for file in _files(Path(path))
@@ -27,7 +31,6 @@ def read_manifests(paths: Iterable[str | Path]) -> list[tuple[Path, Object]]:
         if document is not None
         for obj in _objects(document, file, f"document {number}")
     ]
-    return sorted(found, key=lambda each: each[1]["kind"] not in _FIRST)
 
 
 def _files(path: Path) -> list[Path]:

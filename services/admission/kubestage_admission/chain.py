@@ -5,8 +5,12 @@ from functools import lru_cache
 from time import perf_counter
 from typing import NamedTuple
 
+import orjson
+
+from kubestage import notes
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource
+from kubestage.explain import assumed
 from kubestage.pb.admission_pb2 import Approval, Mutation, Review
 from kubestage.telemetry.histograms import Series
 from kubestage_admission.metrics import PHASE_SECONDS, PLUGIN_SECONDS
@@ -50,6 +54,14 @@ class Chain:
         ]
 
     async def _run(self, phase: str, request: AdmissionRequest) -> None:
+        if not notes.explaining():
+            return await self._run_plugins(phase, request)
+        # An explained exec has no option to say so.
+        request.review.dry_run = True
+        with assumed.assuming([orjson.loads(each) for each in request.review.assumed]):
+            return await self._run_plugins(phase, request)
+
+    async def _run_plugins(self, phase: str, request: AdmissionRequest) -> None:
         review, operation, reporting = request.review, request.operation, watched()
         steps = self._steps(phase, operation, review.group, review.resource, request.subresource)
         first = started = perf_counter()

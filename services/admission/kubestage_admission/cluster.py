@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from kubestage.api.errors import not_found
 from kubestage.api.objects import GroupVersionResource, Object
 from kubestage.contracts.authz import AUTHORIZE
+from kubestage.explain import assumed
 from kubestage.mirror import Mirror
 from kubestage.pb.authz_pb2 import Access, Verdict
 from kubestage.pb.user_pb2 import User
@@ -45,9 +46,12 @@ class Cluster:
             self._mirrors[resource] = self.context.mirror(resource, lean)
         return self._mirrors[resource]
 
+    async def find_namespace(self, name: str) -> Object | None:
+        return await self.namespaces.find(name) or assumed.find("Namespace", name)
+
     async def namespace(self, name: str) -> Object:
         """Raises a 404 if there is none."""
-        if (found := await self.namespaces.find(name)) is None:
+        if (found := await self.find_namespace(name)) is None:
             raise not_found(NAMESPACES.group_resource, name)
         return found
 

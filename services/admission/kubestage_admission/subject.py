@@ -87,7 +87,7 @@ class Subject:
         self._converted.clear()
 
     async def namespace(self) -> Object | None:
-        return await self._cluster.namespaces.find(self.request.namespace)
+        return await self._cluster.find_namespace(self.request.namespace)
 
     async def authorize(self, spec: Object) -> Object:
         """The status of a SubjectAccessReview."""

@@ -1,11 +1,12 @@
 """Applies a namespace's LimitRanges: their defaults, and then their bounds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 
 from kubestage.api import pods
 from kubestage.api.objects import Object, dig
 from kubestage.api.quantity import format_quantity, parse_quantity
+from kubestage.explain import assumed
 from kubestage.quota.amounts import Amounts, amounts, pod_total
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
@@ -20,10 +21,16 @@ class LimitRanger(Plugin):
         super().__init__(cluster)
         self._ranges = cluster.mirror("", "limitranges")
 
+    async def _in(self, namespace: str) -> Mapping[str, Object]:
+        stored = await self.cluster.all_in(self._ranges, namespace)
+        return (
+            {**assumed.all_in("LimitRange", namespace), **stored} if assumed.current() else stored
+        )
+
     @mutates("pods", CREATE)
     @mutates("pods/resize", UPDATE)
     async def fill(self, request: AdmissionRequest) -> None:
-        for limit_range in (await self.cluster.all_in(self._ranges, request.namespace)).values():
+        for limit_range in (await self._in(request.namespace)).values():
             if done := list(_fill(request.object["spec"], limit_range["spec"].get("limits") or ())):
                 annotations = request.object["metadata"].setdefault("annotations", {})
                 annotations[_ANNOTATION] = f"LimitRanger plugin set: {'; '.join(done)}"
@@ -32,7 +39,7 @@ class LimitRanger(Plugin):
     @validates("pods/resize", UPDATE)
     @validates("persistentvolumeclaims", CREATE, UPDATE)
     async def check(self, request: AdmissionRequest) -> None:
-        ranges = await self.cluster.all_in(self._ranges, request.namespace)
+        ranges = await self._in(request.namespace)
         if not ranges or dig(request.old_object, "metadata", "deletionTimestamp"):
             return
         for limit_range in ranges.values():

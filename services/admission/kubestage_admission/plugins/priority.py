@@ -1,6 +1,7 @@
 """Turns a pod's PriorityClass into a number, and keeps to one default class."""
 
 from kubestage.api.objects import Object
+from kubestage.explain import assumed
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
@@ -22,7 +23,7 @@ class Priority(Plugin):
         spec = request.object["spec"]
         name = spec.get("priorityClassName")
         chosen = await self._classes.find(name) if name else self._default() or _NO_CLASS
-        if chosen is None:
+        if (chosen := chosen or assumed.find("PriorityClass", name)) is None:
             raise request.forbid(f"no PriorityClass with name {name} was found")
         if chosen is not _NO_CLASS:
             spec["priorityClassName"] = chosen["metadata"]["name"]

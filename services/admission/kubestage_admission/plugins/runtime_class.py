@@ -2,6 +2,7 @@
 
 from kubestage.api.objects import Object, dig
 from kubestage.api.pods import merge_tolerations
+from kubestage.explain import assumed
 from kubestage.quota.amounts import amounts
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
@@ -47,6 +48,8 @@ class RuntimeClass(Plugin):
 
     async def _class_of(self, request: AdmissionRequest) -> Object:
         name = request.object["spec"]["runtimeClassName"]
-        if (runtime := await self._classes.find(name)) is None:
+        if (
+            runtime := await self._classes.find(name) or assumed.find("RuntimeClass", name)
+        ) is None:
             raise request.forbid(f'pod rejected: RuntimeClass "{name}" not found')
         return runtime

@@ -4,6 +4,7 @@ import random
 
 from kubestage.api import pods
 from kubestage.api.objects import Object, dig
+from kubestage.explain import assumed
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
@@ -50,7 +51,8 @@ class ServiceAccount(Plugin):
 
     async def _account(self, request: AdmissionRequest, spec: Object) -> Object:
         name = spec["serviceAccountName"]
-        if (account := await self._accounts.find(name, request.namespace)) is None:
+        stored = await self._accounts.find(name, request.namespace)
+        if (account := stored or assumed.find("ServiceAccount", name, request.namespace)) is None:
             raise request.forbid(
                 f"error looking up service account {request.namespace}/{name}: "
                 f'serviceaccount "{name}" not found'

@@ -4,29 +4,35 @@ import asyncio
 import time
 from contextlib import suppress
 from itertools import takewhile
+from urllib.parse import quote
 
 import orjson
 
-from kubestage.api.errors import ApiError, no_such_path
-from kubestage.api.objects import Object
+from kubestage import codec
+from kubestage.api.errors import ApiError, bad_request, no_such_path
+from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.api.users import user_info
 from kubestage.codec import JSON
 from kubestage.contracts.authz import AUTHORIZE
+from kubestage.contracts.proxy import LOCATE
 from kubestage.contracts.registry import WRITE
 from kubestage.explain import EXPLAIN_HEADER, MEDIA_TYPE, TRACE_HEADER
 from kubestage.pb.authz_pb2 import Access, Verdict
+from kubestage.pb.connect_pb2 import Connection
 from kubestage.runtime import Context
 from kubestage.telemetry.tracing import trace_id
 from kubestage_gateway.explain.discretion import Discretion
 from kubestage_gateway.extensions import Extensions
 from kubestage_gateway.filters.authentication import authentication
 from kubestage_gateway.request import Handler, Request, only_if
+from kubestage_gateway.requestinfo import STREAMING_SUBRESOURCES
 from kubestage_gateway.routes.resources import registry_request
 
 _EXPLAIN, _TRACE = EXPLAIN_HEADER.lower().encode(), TRACE_HEADER.lower().encode()
 _ASKING = frozenset((_EXPLAIN, _TRACE))
 _AUTHORIZED: Object = {"stage": "gateway", "topic": "authorized"}
 _OF_ACCESS = ("decision", "rbac", "authorized")
+_DELETE_OPTIONS = GroupVersionKind("meta.k8s.io", "v1", "DeleteOptions")
 _WRITES = ("create", "update", "patch", "delete", "deletecollection")
 
 
@@ -74,29 +80,52 @@ def _is_explained(request: Request) -> bool:
 
 
 def dry_when_explained(context: Context, extensions: Extensions, inner: Handler) -> Handler:
-    """An explained write is a dry run. Any other request, or one with no object, stops here."""
+    """An explained write is a dry run, and an exec meets admission. Anything else stops here."""
 
     async def handle(request: Request) -> None:
         info = request.info
-        ours = info.is_resource and (info.group, info.version) not in extensions.remote
         request.notes.findings.append(_AUTHORIZED)
-        if not ours or info.long_running or info.verb not in _WRITES:
+        if not info.is_resource or (info.group, info.version) in extensions.remote:
             return
-        deleting = info.verb.startswith("delete")
-        if not deleting and not await request.read_body():
-            return
-        if info.rest or not info.routable:
+        if not info.routable or (info.rest and info.subresource != "proxy"):
             raise no_such_path()
-        asked = registry_request(request)
-        asked.query, asked.accept = f"dryRun=All&{info.query}", JSON
-        if not deleting:
-            # A delete's body would replace the query, and so the dry run.
-            asked.content_type = request.http.header(b"content-type")
-            asked.body = await request.read_body()
-        await context.call(WRITE, asked)
-        return
+        if not info.group and info.subresource in STREAMING_SUBRESOURCES:
+            await _admit_connection(context, request)
+        elif info.verb in _WRITES and not info.long_running:
+            await _write_dry(context, request)
 
     return only_if(_is_explained, handle, inner)
+
+
+async def _admit_connection(context: Context, request: Request) -> None:
+    """Only admission's answer counts: nothing is reached, so the pod need not be running."""
+    path = "".join(f"/{quote(step)}" for step in request.info.rest)
+    try:
+        await context.call(LOCATE, Connection(request=registry_request(request), path=path))
+    except ApiError as error:
+        if error.code >= 500 or any("denied" in each for each in request.notes.findings):
+            raise
+
+
+async def _write_dry(context: Context, request: Request) -> None:
+    asked = registry_request(request)
+    asked.query, asked.accept = f"dryRun=All&{asked.query}", JSON
+    asked.content_type, asked.body = request.http.header(b"content-type"), await request.read_body()
+    deleting = asked.verb.startswith("delete")
+    if deleting and asked.body:
+        asked.body, asked.content_type = _dry_delete_options(asked.body, asked.content_type), JSON
+    if deleting or asked.body:
+        await context.call(WRITE, asked)
+
+
+def _dry_delete_options(body: bytes, content_type: str) -> bytes:
+    """A delete's body replaces its query, and so has to ask for the dry run itself."""
+    media_type = content_type.partition(";")[0].strip().lower() or JSON
+    value = codec.parse(body, media_type, _DELETE_OPTIONS).value
+    options = {} if value is None else value
+    if not isinstance(options, dict) or not isinstance(options.get("dryRun", []), list | None):
+        raise bad_request("the body of a delete must be DeleteOptions")
+    return orjson.dumps(options | {"dryRun": options.get("dryRun") or ["All"]})
 
 
 def _authorization(findings: list[Object]) -> list[Object]:

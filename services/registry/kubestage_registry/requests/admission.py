@@ -6,6 +6,7 @@ from kubestage.api.errors import forbidden
 from kubestage.api.objects import Object, dig
 from kubestage.contracts.admission import MUTATE, VALIDATE
 from kubestage.contracts.authz import AUTHORIZE
+from kubestage.explain import assumed
 from kubestage.pb.admission_pb2 import Review
 from kubestage.pb.authz_pb2 import Access, Verdict
 from kubestage_registry.requests.call import Call
@@ -38,6 +39,7 @@ class _Remote:
             options=orjson.dumps(options | self._options),
             dry_run=bool(self._options.get("dryRun")),
             user=request.user,
+            assumed=[orjson.dumps(each) for each in assumed.current()],
         )
 
     async def mutate(self, operation: str, obj: Object | None, old: Object | None) -> Object | None:

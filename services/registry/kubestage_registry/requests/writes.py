@@ -7,9 +7,11 @@ import orjson
 from kubestage import codec
 from kubestage.api.errors import ApiError, bad_request, method_not_allowed
 from kubestage.api.objects import Object, clone
+from kubestage.explain import assumed
 from kubestage.pb.registry_pb2 import Reply
 from kubestage_registry.requests import decoding, patching
 from kubestage_registry.requests.admission import admission_for
+from kubestage_registry.requests.assumptions import assumptions
 from kubestage_registry.requests.call import Call
 from kubestage_registry.requests.options import (
     Query,
@@ -163,6 +165,13 @@ _VERBS: dict[str, Callable[[Call], Awaitable[Reply]]] = {
 async def serve_write(call: Call) -> Reply:
     if (serve := _VERBS.get(call.request.verb)) is None:
         raise bad_request(f"{call.request.verb} is not a write")
+    if assumed.PARAMETER in call.query and not call.request.verb.startswith("delete"):
+        with assumed.assuming(await assumptions(call)):
+            return await _audited(call, serve)
+    return await _audited(call, serve)
+
+
+async def _audited(call: Call, serve: Callable[[Call], Awaitable[Reply]]) -> Reply:
     if not call.request.audit_objects:
         return await serve(call)
     try:

@@ -11,6 +11,7 @@ from kubestage.api.objects import Object
 from kubestage.api.rbac import GROUP
 from kubestage.api.users import MASTERS
 from kubestage.contracts.authz import AUTHORIZE, FIND_UNHELD
+from kubestage.explain import assumed
 from kubestage.pb.authz_pb2 import Access, Grant, Verdict
 from kubestage_registry.api import Api
 from kubestage_registry.strategy import Write
@@ -62,7 +63,7 @@ class Escalation:
             plural = f"{kind.lower()}s"
             if not await self._may("bind", plural, name, write):
                 role = await self.api.objects(GROUP, plural).get(name, namespace)
-                if role is None:
+                if (role := role or assumed.find(kind, name, namespace)) is None:
                     # kube-apiserver names the missing role under the binding's resource.
                     raise not_found(write.resource.group_resource, name)
                 await self._require(role.get("rules") or (), new, write)
