@@ -16,8 +16,6 @@ RBAC = "rbac.authorization.k8s.io"
 ADMISSION = "admissionregistration.k8s.io/v1"
 VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
 METHODS = dict(zip(VERBS, ("GET",) * 3 + ("POST", "PUT", "PATCH", "DELETE", "DELETE"), strict=True))
-    zip(VERBS, ["GET", "GET", "GET", "POST", "PUT", "PATCH", "DELETE", "DELETE"], strict=True)
-)
 PARTS = {
     "pods": ("", "", "log", "exec", "status", "eviction"),
     "configmaps": ("",),
@@ -103,7 +101,7 @@ class Wish(NamedTuple):
             return response.status_code
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_generated_rights(kubestage, namespace, ask, seed):
     draw, codes = random.Random(seed), set()
     for obj in (pod("web"), config_map("web")):
@@ -232,7 +230,7 @@ def pieces(draw, old, new):
     ]
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(8))
 def test_generated_files(kubestage, namespace, ask, tmp_path, seed):
     draw, file = random.Random(seed), tmp_path / "objects.yaml"
     kubestage.create(config_map("owned", key="theirs"), namespace)

@@ -111,7 +111,15 @@ def test_an_update_cannot_start_to_use_a_feature(writer, pair, kind):
     assert pair.kubestage.play(steps) == pair.reference.play(steps)
 
 
-@pytest.mark.parametrize(("kind", "feature"), FEATURES)
+# A pod's spec cannot change at all, and one kind stands for all that have a template.
+CHANGEABLE = [
+    (kind, feature)
+    for kind, feature in FEATURES
+    if kind == "pod template" or (kind != "pod" and feature != "image")
+]
+
+
+@pytest.mark.parametrize(("kind", "feature"), CHANGEABLE)
 def test_a_field_that_is_kept_is_still_validated(writer, pair, kind, feature):
     plain, features, part = CASES[kind]
     wrong = list(spoilt(features[feature]))

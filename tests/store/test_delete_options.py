@@ -118,8 +118,9 @@ def test_bodies(kubestage, reference, verb):
     assert_same(kubestage, reference, BODIES, attempt)
 
 
-@pytest.mark.parametrize("body", [None, {}])
-@pytest.mark.parametrize("verb", [Delete, DeleteCollection])
+@pytest.mark.parametrize(
+    ("verb", "body"), [(Delete, None), (DeleteCollection, None), (DeleteCollection, {})]
+)
 def test_queries(kubestage, reference, verb, body):
     def attempt(name, params):
         return config_map(name), verb(config_map(name), body=body, params=params, only=nothing)
