@@ -16,7 +16,7 @@ from kubestage.local.processes import answers_ok
 from kubestage.pki.authority import pair_files
 from tests.chaos.workload import Workload, client_session
 from tests.harness import config_map, eventually, start_kubestage
-from tests.harness.metrics import scrape
+from tests.harness.metrics import await_shared_work
 
 
 @pytest.fixture(scope="module")
@@ -58,23 +58,10 @@ async def under_load(cluster):
     assert sum(each.succeeded for each in operations) > 100
 
 
-def requests_served(replica):
-    count = "kubestage_call_duration_seconds_count"
-    return sum(each.value for each in scrape(replica["ready_url"]) if each.name == count)
-
-
 def assert_work_is_shared(cluster):
     # No request of this load reaches the aggregator-proxy.
     for stage in set(STAGES) - {"aggregator-proxy"}:
-        replicas = cluster.replicas(stage)
-        before = list(map(requests_served, replicas))
-
-        def is_shared(replicas=replicas, before=before):
-            served = [requests_served(each) - n for each, n in zip(replicas, before, strict=True)]
-            assert min(served) > max(3, sum(served) / 6), (replicas, served)
-            return True
-
-        eventually(is_shared, interval=0.5)
+        await_shared_work([each["ready_url"] for each in cluster.replicas(stage)], seconds=1)
 
 
 def restart(cluster, number):

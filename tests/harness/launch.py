@@ -78,6 +78,7 @@ def start_reference(directory, *flags):
             _await(group.start([*etcd.command, "--unsafe-no-fsync"], log), log, etcd.is_ready)
             etcd_url = defaults["etcd-servers"] = f"http://{etcd.address}"
         command = [fetch("kube-apiserver"), *as_arguments(given.missing_from(defaults)), *flags]
+        command += as_arguments(given.restricting_nodes())
         process = group.start(command, cluster.log("kube-apiserver"))
         url = f"https://{LOOPBACK}:{port}"
         authority = Path(given.get("tls-cert-file") or pki.cluster_ca).read_bytes()

@@ -31,7 +31,7 @@ def main(argv: Sequence[str]) -> int:
         "--secure-port",
         type=_port,
         default=6443,
-        help="the first gateway's port; 0 picks a free one (default: %(default)s)",
+        help="the gateways' port; 0 picks a free one (default: %(default)s)",
     )
     parser.add_argument("--detach", action="store_true", help="return once the cluster is ready")
     parser.add_argument(

@@ -9,7 +9,7 @@ from kubestage import STAGES
 from kubestage.local import EMBEDDED, LocalError, peers, programs
 from kubestage.local.access import Access
 from kubestage.local.embedding import is_embedded, sqlite_file
-from kubestage.local.ports import check_free, free_port
+from kubestage.local.ports import check_free, claim_for_sharing, free_port
 from kubestage.local.processes import ProcessGroup, Service
 from kubestage.local.settings import Settings
 from kubestage.local.stages import StageCommands
@@ -98,6 +98,7 @@ class Cluster:
     def _check_port(self) -> None:
         try:
             check_free(self._access.bind_address, self._access.port)
+            claim_for_sharing(self._access.bind_address, self._access.port)
         except OSError as error:
             where = f"{self._access.bind_address}:{self._access.port}"
             reason = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)

@@ -2,10 +2,13 @@
 
 import random
 import socket
+import sys
 
 from kubestage.local import LocalError
 
 LOOPBACK = "127.0.0.1"
+# Other kernels give all of a shared port's connections to one listener.
+CAN_SHARE = sys.platform == "linux"
 # Below every system's range for outgoing connections, which could take a port at any moment.
 _CANDIDATES = range(20000, 30000)
 _reservations: list[socket.socket] = []
@@ -34,3 +37,10 @@ def check_free(host: str, port: int) -> None:
     """Raises OSError if a server could not listen there."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     socket.create_server((host, port), family=family).close()
+
+
+def claim_for_sharing(host: str, port: int) -> None:
+    """Two clusters that start at once would both find a port free, and then share it."""
+    if CAN_SHARE:
+        _reservations.append(claim := socket.socket(socket.AF_UNIX))
+        claim.bind(f"\0kubestage {host} {port}")

@@ -17,12 +17,28 @@ class GivenFlags:
     environment: Mapping[str, str] = field(default_factory=lambda: os.environ)
 
     def get(self, name: str) -> str | None:
-        value = self.environment.get("KUBESTAGE_" + name.upper().replace("-", "_"))
+        return next(reversed(self._every(name)), None)
+
+    def _every(self, name: str) -> Sequence[str]:
+        values = []
         for index, word in enumerate(self.argv):
             flag, equals, attached = word.partition("=")
             if flag.replace("_", "-") == f"--{name}":
-                value = attached if equals else "".join(self.argv[index + 1 : index + 2])
-        return value
+                values.append(attached if equals else "".join(self.argv[index + 1 : index + 2]))
+        variable = self.environment.get("KUBESTAGE_" + name.upper().replace("-", "_"))
+        return values or ([] if variable is None else [variable])
+
+    def _names(self, name: str) -> list[str]:
+        return ",".join(self._every(name)).replace(",", " ").split()
+
+    def restricting_nodes(self) -> dict[str, str]:
+        """Adds NodeRestriction to the user's plugins, or a node could write another's pods."""
+        plugin = "NodeRestriction"
+        if self._names("admission-control") or plugin in self._names("disable-admission-plugins"):
+            return {}
+        # A flag hides its variable, so the variable's plugins are repeated.
+        enabled = [*self._names("enable-admission-plugins"), plugin]
+        return {"enable-admission-plugins": ",".join(enabled)}
 
     def missing_from(self, defaults: Mapping[str, str]) -> dict[str, str]:
         """Those of `defaults` that the user did not set. Given twice, a list flag would grow."""

@@ -4,16 +4,16 @@ import sys
 from collections.abc import Mapping
 
 from kubestage import STAGES
-from kubestage.flags import route, stage_flags
+from kubestage.flags import read_settings, route, stage_flags
 from kubestage.local import EMBEDDED, LocalError
 from kubestage.local.access import Access
 from kubestage.local.embedding import taken_by_any_stage
-from kubestage.local.ports import free_address, free_port
+from kubestage.local.ports import CAN_SHARE, free_address, free_port
 from kubestage.local.processes import Service
 from kubestage.local.settings import SERVICE_RANGE, Settings, as_arguments
 from kubestage.pki import ClusterPki
 
-_CHOSEN_PER_REPLICA = ("rpc-address", "admin-address", "stage-cert-dir", "peer")
+_CHOSEN_PER_REPLICA = ("rpc-address", "admin-address", "stage-cert-dir", "peer", "shared-port")
 
 
 class StageCommands:
@@ -33,7 +33,7 @@ class StageCommands:
         self._pki = pki
         self._access = access
         self._environment = environment
-        self._argv = settings.flags.argv
+        self._flags = settings.flags
         self._given = route(settings.flags.argv)
         self._defaults = settings.flags.missing_from(
             {
@@ -44,16 +44,27 @@ class StageCommands:
                 "service-cluster-ip-range": SERVICE_RANGE,
             }
         )
+        self._defaults |= settings.flags.restricting_nodes()
         if bundle := access.trust_administrator():
             self._defaults["client-ca-file"] = str(bundle)
 
     def embedded(self) -> Service:
         admin, port = free_address(), self._access.port
         flags = {**self._defaults, "admin-address": admin, "secure-port": str(port)}
-        command = [sys.executable, "-m", "kubestage", "serve", EMBEDDED, *self._argv]
+        command = [sys.executable, "-m", "kubestage", "serve", EMBEDDED, *self._flags.argv]
         command += taken_by_any_stage(flags)
         address, ready_url = self._access.address(port), f"http://{admin}/readyz"
         return Service(EMBEDDED, 0, command, address, ready_url, self._environment)
+
+    def _sharing(self, gateway: int) -> dict[str, str]:
+        """Every gateway serves on the first one's port, which is the one that clients know."""
+        settings = read_settings("gateway", self._given.get("gateway", ()))
+        permit = stage_flags("gateway")["permit-port-sharing"]
+        if not CAN_SHARE or (permit in settings and not settings[permit]):
+            return {}
+        port = {"shared-port": str(self._access.port)} if gateway else {}
+        sharing = {"permit-port-sharing": "true", "spread-connections": "true", **port}
+        return self._flags.missing_from(sharing)
 
     def service(self, stage: str, replica: int) -> Service:
         rpc, admin = free_address(), free_address()
@@ -68,6 +79,7 @@ class StageCommands:
         if stage == "gateway":
             port = free_port() if replica else self._access.port
             flags["secure-port"], address = str(port), self._access.address(port)
+            flags |= self._sharing(replica)
         taken = stage_flags(stage)
         command = [
             *(sys.executable, "-m", "kubestage", "serve", stage),

@@ -34,6 +34,8 @@ class Context:
         self.catalog_with_schemas = CatalogClient(transport, with_schemas=True)
         self.checks: dict[str, Check] = {}
         """Readiness, by name. No call arrives until all have passed once."""
+        self.advisories: dict[str, Check] = {}
+        """Checks that leave the stage ready: only the requests that need the thing fail."""
         self.stopping = False
 
         # Calls to other stages. They raise ApiError: the handler's own, or `Unreachable`.

@@ -10,6 +10,7 @@ from contextlib import suppress
 from kubestage.api.errors import too_many_requests
 from kubestage.runtime import Context
 from kubestage_gateway import metrics
+from kubestage_gateway.filters.connections import ask_to_reconnect
 from kubestage_gateway.flags import requests, serving
 from kubestage_gateway.http.listener import Listener
 from kubestage_gateway.request import Handler, Request
@@ -57,7 +58,7 @@ class Lifecycle:
 
         async def handle(request: Request) -> None:
             if context.stopping:
-                request.http.connection.retire()
+                ask_to_reconnect(request.http.connection)
                 if self._refusing and request.info.path not in _PROBES:
                     raise too_many_requests(
                         "The apiserver is shutting down, please try again later.", 5
@@ -77,6 +78,7 @@ class Lifecycle:
 
     async def announce_readiness(self) -> None:
         await _until(lambda: not self._context.problems(), None)
+        await self._listener.join_shared_port()
         notify_systemd("READY=1\n")
 
     async def drain(self) -> None:

@@ -15,6 +15,7 @@ from kubestage_gateway.filters.authorization import authorization
 from kubestage_gateway.filters.deadline import deadline
 from kubestage_gateway.filters.impersonation import impersonation
 from kubestage_gateway.filters.outcome import application
+from kubestage_gateway.filters.spreading import Spreading
 from kubestage_gateway.flags import requests, serving
 from kubestage_gateway.http.listener import Listener
 from kubestage_gateway.http.tls import Tls
@@ -27,24 +28,29 @@ from kubestage_gateway.routes.forwarding import Forwarding
 from kubestage_gateway.routes.resources import Resources
 from kubestage_gateway.watch import Watches
 
-_PEERS = ("authn", "authz", "registry", "aggregator-proxy")
+_NEEDED_BY_ALL = ("authn", "authz", "registry")
 
 
 async def start(context: Context) -> None:
     settings = context.settings
     tls, listener, watches = Tls(settings), Listener(), Watches(context)
     lifecycle = Lifecycle(context, listener, watches)
-    for peer in _PEERS:
+    for peer in _NEEDED_BY_ALL:
         context.checks[f"stage/{peer}"] = partial(_missing, context, peer)
+    context.advisories["stage/aggregator-proxy"] = partial(_missing, context, "aggregator-proxy")
+    # Asking starts the connection, which discovery must find made.
+    context.replicas("aggregator-proxy")
 
     # A registry is ready only while etcd answers it.
     context.checks["etcd"] = context.checks["stage/registry"]
 
     gate = Gate(context) if settings[requests.PRIORITY_AND_FAIRNESS] else None
+    spread = Spreading(listener.connections)
     chain: list[Link] = [
         lifecycle.counting,
         partial(connections.strict_transport, settings),
         partial(connections.goaway, settings),
+        partial(spread.filter, settings),
         partial(deadline, settings),
         partial(connections.cors, settings),
         partial(forced_trace, context),
@@ -61,9 +67,10 @@ async def start(context: Context) -> None:
     await listener.open(settings, tls, application(context.tracing, handler))
     context.background("closing idle connections", listener.keep_closing_idle)
     context.background("reloading certificates", tls.keep_reloading)
-    context.background("notifying systemd", lifecycle.announce_readiness)
-    presence = Presence(context)
+    context.background("announcing readiness", lifecycle.announce_readiness)
+    presence = Presence(context, spread.see_others)
     context.background("announcing this gateway", presence.keep_announcing)
+    context.on_drain(listener.leave_shared_port)
     context.on_drain(presence.withdraw)
     context.on_drain(lifecycle.drain)
 

@@ -11,6 +11,7 @@ import ipaddress
 import logging
 import socket
 import uuid
+from collections.abc import Callable, Set
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -41,9 +42,13 @@ def _age(lease: Object) -> timedelta:
 
 
 class Presence:
-    def __init__(self, context: Context) -> None:
+    def __init__(
+        self, context: Context, see_others: Callable[[Set[str]], None] = lambda others: None
+    ) -> None:
+        """`see_others` is told at each renewal which other gateways are alive."""
         settings = context.settings
         self._context = context
+        self._see_others = see_others
         self._address, self._port = advertised_address(settings), settings[serving.SECURE_PORT]
         self._host = socket.gethostname()
         digest = hashlib.sha256(f"{self._host} {self._address} {self._port}".encode()).digest()
@@ -89,7 +94,7 @@ class Presence:
         await self._put(_LEASES, "Lease", metadata | {"annotations": address}, {"spec": spec})
 
     async def _reconcile(self) -> None:
-        registry, live = self._context.registry, set()
+        registry, live, holders = self._context.registry, set(), set()
         for lease in await registry.list(_LEASES, _SYSTEM, "=".join(_IDENTITY)):
             metadata = lease["metadata"]
             if _age(lease).total_seconds() > (dig(lease, "spec", "leaseDurationSeconds") or 0):
@@ -97,12 +102,14 @@ class Presence:
                 with suppress(ApiError):
                     await registry.delete(_LEASES, metadata["name"], _SYSTEM, unchanged)
             elif _age(lease) < _FRESH:
+                holders.add(dig(lease, "spec", "holderIdentity"))
                 host, _, port = (dig(metadata, "annotations", _ADDRESS) or "").rpartition(":")
                 with suppress(ValueError):
                     if (
                         ip := ipaddress.ip_address(host.strip("[]"))
                     ).version == self._address.version:
                         live.add((int(port), str(ip)))
+        self._see_others(holders - {self._holder})
         if self._is_endpoint:
             await self._publish(sorted(live))
 

@@ -5,6 +5,7 @@ import re
 
 from kubestage.flags import FlagError, Settings
 from kubestage_gateway.flags import requests
+from kubestage_gateway.http.exchange import Connection
 from kubestage_gateway.http.http2 import Http2Connection
 from kubestage_gateway.request import Handler, Request
 
@@ -39,6 +40,13 @@ def strict_transport(settings: Settings, inner: Handler) -> Handler:
     return handle
 
 
+def ask_to_reconnect(connection: Connection) -> None:
+    if isinstance(connection, Http2Connection):
+        connection.retire_after_reply()
+    else:
+        connection.retire()
+
+
 def goaway(settings: Settings, inner: Handler) -> Handler:
     """Spreads long-lived HTTP/2 clients over the gateways behind a balancer."""
     if not (chance := settings[requests.GOAWAY_CHANCE]):
@@ -49,7 +57,7 @@ def goaway(settings: Settings, inner: Handler) -> Handler:
     async def handle(request: Request) -> None:
         connection = request.http.connection
         if isinstance(connection, Http2Connection) and random.random() < chance:
-            connection.retire()
+            ask_to_reconnect(connection)
         await inner(request)
 
     return handle

@@ -14,6 +14,11 @@ HSTS_DIRECTIVES = flags.texts(
 GOAWAY_CHANCE = flags.number(
     "goaway-chance", 0, "The share of HTTP/2 requests, up to 0.02, that end their connection."
 )
+SPREAD_CONNECTIONS = flags.boolean(
+    "spread-connections",
+    False,
+    "Ask clients to reconnect when another gateway joins, so that a balancer evens out the load.",
+)
 PROFILING = flags.boolean("profiling", True, "Serve /debug/pprof and /debug/flags.")
 LOGS_HANDLER = flags.boolean("enable-logs-handler", False, "Serve the gateway's /var/log at /logs.")
 

@@ -7,6 +7,11 @@ SECURE_PORT = flags.integer("secure-port", 6443, "The port to serve HTTPS on.")
 PERMIT_PORT_SHARING = flags.boolean(
     "permit-port-sharing", False, "Let several gateways listen on one port (SO_REUSEPORT)."
 )
+SHARED_PORT = flags.integer(
+    "shared-port",
+    0,
+    "A second port, shared with other gateways, to serve on from being ready until told to stop.",
+)
 DISABLE_HTTP2 = flags.boolean("disable-http2-serving", False, "Speak HTTP/1.1 only.")
 HTTP2_STREAMS = flags.integer(
     "http2-max-streams-per-connection", 1000, "How many requests one connection carries at once."

@@ -49,6 +49,11 @@ class Http2Connection(Connection):
     ) -> None:
         super().__init__(transport, application, peers)
         self._session = _Serving(self, streams)
+        self._retires_after_reply = False
+
+    def retire_after_reply(self) -> None:
+        """Clients built on Python's h2 fail a request whose reply comes after a GOAWAY."""
+        self._retires_after_reply = True
 
     def retire(self) -> None:
         # Naming no last stream lets requests that are already on their way be served.
@@ -71,6 +76,8 @@ class Http2Connection(Connection):
     def forget(self, stream_id: int) -> None:
         self.exchanges.pop(stream_id, None)
         self.idle_since = self.loop.time()
+        if self._retires_after_reply:
+            self.retire()
 
 
 class Http2Exchange(Exchange):

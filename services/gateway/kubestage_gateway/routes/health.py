@@ -23,7 +23,7 @@ def checks_of(context: Context, probe: str) -> dict[str, Check]:
     """Liveness asks nothing of other stages: restarting a gateway would not mend them."""
     checks: dict[str, Check] = {"ping": _passes}
     if probe != "livez":
-        checks |= context.checks
+        checks |= context.checks | context.advisories
     if probe == "readyz":
         checks["shutdown"] = lambda: "process is shutting down" if context.stopping else None
     return checks
@@ -41,12 +41,14 @@ async def _all_checks(context: Context, probe: str, incoming: Incoming) -> Respo
     for name, check in checks.items():
         if name in excluded:
             lines.append(f"[+]{name} excluded: ok")
-        elif check():
+        elif not check():
+            lines.append(f"[+]{name} ok")
+        elif name in context.advisories:
+            lines.append(f"warn: {name} failed, and so do the requests that need it")
+        else:
             # Anybody may read this page. The single check's page gives the reason.
             lines.append(f"[-]{name} failed: reason withheld")
             failed = True
-        else:
-            lines.append(f"[+]{name} ok")
     if unknown := ",".join(f'"{name}"' for name in sorted(excluded - checks.keys())):
         lines.append(f"warn: some health checks cannot be excluded: no matches for {unknown}")
     lines.append(f"{probe} check {'failed' if failed else 'passed'}\n")
