@@ -1,4 +1,6 @@
-FROM python:3.11-slim AS build
+ARG PYTHON_IMAGE=python:3.14-slim
+
+FROM $PYTHON_IMAGE AS build
 WORKDIR /src
 COPY requirements.lock ./
 RUN python -m venv --without-pip /opt/kubestage \
@@ -8,7 +10,9 @@ COPY lib lib
 COPY services services
 RUN python -m pip --python /opt/kubestage/bin/python install --no-cache-dir --no-deps .
 
-FROM python:3.11-slim
+FROM $PYTHON_IMAGE
+# The base has no bytecode, and a read-only container would compile it again at every start.
+RUN python -c "import compileall, sysconfig; compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2, workers=0)"
 COPY --from=build /opt/kubestage /opt/kubestage
 ENV PATH=/opt/kubestage/bin:$PATH
 USER 65532:65532

@@ -8,7 +8,7 @@ ARGS ?=
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
-	test-embedded bench bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
+	test-compose test-upgrade test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
 	bench-streaming chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
@@ -23,6 +23,12 @@ down: $(INSTALLED) ## Stop it from another terminal; its objects are kept
 
 test: check ## Run every check and every test
 	$(BIN)/pytest $(ARGS)
+
+test-compose: programs-test ## Run docker-compose.yml on a container engine, with stand-in images
+	$(BIN)/pytest tests/compose $(ARGS)
+
+test-upgrade: programs-test ## Upgrade containers from the released version, under load
+	$(BIN)/pytest tests/compose/upgrading.py $(ARGS)
 
 test-embedded: programs-test ## Run the tests with the shared cluster in one process, on SQLite
 	TEST_EMBEDDED=1 $(BIN)/pytest $(ARGS)
@@ -52,6 +58,9 @@ bench-scale: programs-bench ## Measure both with 150,000 pods and 5,000 nodes
 
 bench-ceiling: programs-bench ## Measure what each replica pays for every write in the cluster
 	$(BIN)/python -m bench.ceiling
+
+bench-replicas: programs-bench ## Measure throughput with 1, 2 and 4 containers of a stage
+	$(BIN)/python -m bench.replicas $(ARGS)
 
 bench-fixture: programs-bench ## Measure how long a test waits for its server
 	$(BIN)/python -m bench.fixture $(ARGS)

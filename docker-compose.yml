@@ -4,10 +4,9 @@ name: kubestage
 
 x-healthcheck: &healthcheck
   interval: 5s
-  timeout: 3s
+  timeout: 10s
   retries: 3
   start_period: 2m
-  start_interval: 1s
 
 x-confined: &confined
   user: "65532:65532"
@@ -16,9 +15,13 @@ x-confined: &confined
   security_opt: ["no-new-privileges:true"]
   restart: unless-stopped
 
+# `certs` builds it, once for all.
+x-image: &image
+  image: ${KUBESTAGE_IMAGE:-kubestage:local}
+  pull_policy: never
+
 x-stage: &stage
-  <<: *confined
-  build: .
+  <<: [*confined, *image]
   tmpfs: [/tmp]
   stop_grace_period: 90s
   # Flags that several stages take. A stage ignores a variable for a flag that it lacks.
@@ -38,16 +41,26 @@ x-stage: &stage
     KUBESTAGE_REQUESTHEADER_USERNAME_HEADERS: X-Remote-User
     KUBESTAGE_REQUESTHEADER_GROUP_HEADERS: X-Remote-Group
     KUBESTAGE_REQUESTHEADER_EXTRA_HEADERS_PREFIX: X-Remote-Extra-
+    KUBESTAGE_SPREAD_CONNECTIONS: "true"
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4317
   healthcheck:
     <<: *healthcheck
-    test: [CMD, python, -Sc, "import urllib.request as u; u.urlopen('http://127.0.0.1:8080/readyz')"]
+    # Starting Python for each check would cost more than an idle replica does.
+    test:
+      - CMD
+      - bash
+      - -ec
+      - >-
+        exec 3<>/dev/tcp/127.0.0.1/8080;
+        printf 'GET /readyz HTTP/1.0\r\n\r\n' >&3;
+        read -r _ code _ <&3; test "$$code" = 200
+  # A stage waits for the others by itself. This order is for stopping: callers go first.
   depends_on:
-    registry: &healthy {condition: service_healthy}
+    registry: &started {condition: service_started}
 
 # The only containers that see every key. They are root in order to give each key to its holder.
 x-certs: &certs
-  build: .
+  <<: *image
   user: "0:0"
   network_mode: none
   read_only: true
@@ -85,10 +98,15 @@ x-controller: &controller
   profiles: [controllers]
   tmpfs: [/tmp]
   depends_on:
-    balancer: {condition: service_started}
+    balancer: *started
 
 services:
-  certs: *certs
+  certs:
+    <<: *certs
+    build:
+      context: .
+      args:
+        PYTHON_IMAGE: ${PYTHON_IMAGE:-python:3.14-slim}
 
   renewer:
     <<: *certs
@@ -98,7 +116,7 @@ services:
       certs: &done {condition: service_completed_successfully}
 
   etcd:
-    image: registry.k8s.io/etcd:3.6.4-0
+    image: ${ETCD_IMAGE:-registry.k8s.io/etcd:3.6.16-0}
     command:
       - etcd
       - --data-dir=/data/etcd
@@ -125,7 +143,7 @@ services:
 
   nats:
     <<: *confined
-    image: nats:2.11-alpine
+    image: ${NATS_IMAGE:-nats:2.11-alpine}
     command: [nats-server, --config, /config/nats.conf]
     healthcheck:
       <<: *healthcheck
@@ -136,7 +154,7 @@ services:
       certs: *done
 
   jaeger:
-    image: jaegertracing/jaeger:2.10.0
+    image: ${JAEGER_IMAGE:-jaegertracing/jaeger:2.10.0}
     environment:
       JAEGER_LISTEN_HOST: 0.0.0.0
     ports: ["127.0.0.1:${JAEGER_PORT:-16686}:16686"]
@@ -157,8 +175,8 @@ services:
     volumes: ["registry-keys:/keys:ro"]
     networks: [default, store, bus]
     depends_on:
-      etcd: *healthy
-      nats: *healthy
+      etcd: *started
+      nats: *started
 
   authn:
     <<: *stage
@@ -177,7 +195,7 @@ services:
 
   admission:
     <<: *stage
-    command: [serve, admission]
+    command: [serve, admission, --enable-admission-plugins=NodeRestriction]
     volumes: ["admission-keys:/keys:ro"]
 
   aggregator-proxy:
@@ -201,29 +219,29 @@ services:
       - --tls-private-key-file=/keys/serving.key
       - --nats-servers=tls://nats:4222
       - --nats-tls
-      - --shutdown-delay-duration=3s
+      - --shutdown-delay-duration=4s
     volumes: ["gateway-keys:/keys:ro"]
     networks: [default, bus]
     depends_on:
-      authn: *healthy
-      authz: *healthy
-      admission: *healthy
-      aggregator-proxy: *healthy
+      authn: *started
+      authz: *started
+      admission: *started
+      aggregator-proxy: *started
 
   balancer:
     <<: *confined
-    image: haproxy:3.2-alpine
+    image: ${HAPROXY_IMAGE:-haproxy:3.2-alpine}
     command: [haproxy, -db, -f, /config/haproxy.cfg]
     # The image's own signal waits for every watch to end.
     stop_signal: SIGTERM
     ports: ["127.0.0.1:${API_PORT:-6443}:6443"]
     volumes: ["./deploy/compose/haproxy.cfg:/config/haproxy.cfg:ro"]
     depends_on:
-      gateway: *healthy
+      gateway: {condition: service_healthy}
 
   kube-controller-manager:
     <<: *controller
-    image: registry.k8s.io/kube-controller-manager:v1.34.3
+    image: ${CONTROLLER_MANAGER_IMAGE:-registry.k8s.io/kube-controller-manager:v1.34.3}
     command:
       - kube-controller-manager
       - --kubeconfig=/keys/kubeconfig
@@ -238,9 +256,18 @@ services:
 
   kube-scheduler:
     <<: *controller
-    image: registry.k8s.io/kube-scheduler:v1.34.3
+    image: ${SCHEDULER_IMAGE:-registry.k8s.io/kube-scheduler:v1.34.3}
     command: [kube-scheduler, --kubeconfig=/keys/kubeconfig, --secure-port=0]
     volumes: ["kube-scheduler-keys:/keys:ro"]
+
+  # A shell beside etcd's data, for deploy/compose/restore: etcd's own image has none.
+  etcd-files:
+    <<: *image
+    profiles: [maintenance]
+    user: "0:0"
+    network_mode: none
+    entrypoint: [sh, -ec]
+    volumes: ["etcd-data:/data"]
 
 networks:
   store: {internal: true}

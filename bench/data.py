@@ -49,10 +49,14 @@ def new_namespace(server: Any, name: str = "") -> str:
     return name
 
 
-def _originals(server: Any) -> dict[str, Object]:
+def grant_user(server: Any) -> None:
     role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"}
     binding = {"roleRef": role, "subjects": [{"kind": "User", "name": USER}]}
     server.create(manifest(f"{_RBAC}/v1", "ClusterRoleBinding", "bench", **binding))
+
+
+def _originals(server: Any) -> dict[str, Object]:
+    grant_user(server)
     server.create(shop_definition())
     new_namespace(server, "shop")
     spec = {"holderIdentity": node_of(0), "leaseDurationSeconds": 40}

@@ -28,6 +28,8 @@ class Load:
     body: bytes = b""
     accept: str = JSON
     headers: Mapping[str, str] = field(default_factory=dict)
+    connections: int = 0
+    """By default, as few as will carry `in_flight`."""
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Result:
 
 
 def _command(subject: Subject, load: Load, scratch: Path) -> list[str]:
-    connections = -(-load.in_flight // _STREAMS_PER_CONNECTION)
+    connections = load.connections or -(-load.in_flight // _STREAMS_PER_CONNECTION)
     (scratch / "uris").write_text("".join(f"{subject.server.url}{each}\n" for each in load.paths))
     headers = {":method": load.method, "authorization": f"Bearer {USER}-token"}
     headers |= {"accept": load.accept, **load.headers}

@@ -49,7 +49,7 @@ spec:
             matchLabels: {app: etcd}
       containers:
         - name: etcd
-          image: registry.k8s.io/etcd:3.6.4-0
+          image: registry.k8s.io/etcd:3.6.16-0
           command:
             - etcd
             - --name=$(POD_NAME)

@@ -22,6 +22,8 @@ MEMBERS = 3
 
 
 class Rig:
+    etcd_tls = None
+
     def __init__(self, directory, group):
         self.directory = directory
         self.network = Network()

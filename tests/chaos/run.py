@@ -26,7 +26,7 @@ async def observed(rig, seed, kind=Workload):
     async with client_session(rig.pki) as session, asyncio.TaskGroup() as group:
         workload = kind(session, rig.gateways, seed)
         prefix = f"/registry/podtemplates/{workload.namespace}/"
-        witness = Witness(session, rig.etcd_urls(), prefix, workload.history.log)
+        witness = Witness(session, rig, prefix, workload.history.log)
         await witness.begin()
         following = group.create_task(witness.follow())
         async with workload.running():
@@ -46,7 +46,7 @@ async def make_progress(workload, writes=PROGRESS):
         raise AssertionError(f"writes have stopped: {workload.history.operations[-10:]}") from None
 
 
-async def run(rig, faults, seed, kind=Workload, report=print):
+async def run(rig, faults, seed, kind=Workload, report=print, inject=inject):
     async with observed(rig, seed, kind) as (workload, witness):
         for number, fault in enumerate(faults, 1):
             victim = await inject(rig, witness, fault)

@@ -16,9 +16,11 @@ _TIMEOUT = aiohttp.ClientTimeout(sock_connect=2, sock_read=2)
 
 
 class Witness:
-    def __init__(self, session, etcd_urls, prefix, log):
+    def __init__(self, session, rig, prefix, log):
         self._session = session
-        self._urls = itertools.cycle(etcd_urls)
+        # Asked for again on each round, since a container's address can change.
+        self._urls = (url for _ in itertools.count() for url in rig.etcd_urls())
+        self._options = {"timeout": _TIMEOUT, "ssl": rig.etcd_tls or True}
         self._prefix = prefix
         self._range = {"key": _encode(prefix), "range_end": _encode(prefix[:-1] + "0")}
         self._log = log
@@ -32,7 +34,7 @@ class Witness:
             request = {"create_request": {**self._range, "start_revision": self.revision + 1}}
             with suppress(aiohttp.ClientError, TimeoutError):
                 async with self._session.post(
-                    f"{url}/v3/watch", json=request, timeout=_TIMEOUT, read_bufsize=1 << 24
+                    f"{url}/v3/watch", json=request, read_bufsize=1 << 24, **self._options
                 ) as reply:
                     async for line in reply.content:
                         if line.endswith(b"\n"):
@@ -47,7 +49,7 @@ class Witness:
         while True:
             with suppress(aiohttp.ClientError, TimeoutError):
                 url = f"{next(self._urls)}/v3/{method}"
-                async with self._session.post(url, json=body, timeout=_TIMEOUT) as reply:
+                async with self._session.post(url, json=body, **self._options) as reply:
                     if reply.status < 500:
                         return await reply.json()
             await asyncio.sleep(0.05)

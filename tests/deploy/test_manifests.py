@@ -57,6 +57,11 @@ def test_each_stage_scales_by_itself(objects):
         assert spec["HorizontalPodAutoscaler"]["scaleTargetRef"]["name"] == name
 
 
+def test_nodes_are_restricted(objects):
+    pod = of_kind(objects, "Deployment")["stage-admission"]["spec"]["template"]["spec"]
+    assert "--enable-admission-plugins=NodeRestriction" in pod["containers"][0]["args"]
+
+
 def call_graph():
     """Each stage's callers, by the contracts that the stages enforce."""
     callers = defaultdict(set)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -88,21 +89,15 @@ def _docker_compose(shell, profile, verb, arguments):
     services, words = _compose()["services"], arguments.split()
     assert f"compose {verb} " in _output(program("docker-compose"), verb, "--help")
     assert not profile or any(profile in each.get("profiles", ()) for each in services.values())
-    named = re.findall(r"(?:--scale (\S+)=|(\S+):/)", arguments)
-    assert {scaled or copied for scaled, copied in named} <= services.keys()
-    if verb in ("exec", "run"):
-        start = next(number for number, word in enumerate(words) if not word.startswith("-"))
-        words, (service, inner, *rest) = words[:start], words[start:]
-        assert service in services
-        _check_flags(rest, program(inner), *rest[:2])
+    assert set(re.findall(r"(\S+)=\d", arguments)) <= services.keys()
     _check_flags(words, program("docker-compose"), verb)
 
 
-@_instead_of(r"docker run --rm --volume (\S+):/data busybox rm -r (\S+)")
-def _docker_run(shell, volume, path):
-    """It needs an engine. The volume is Compose's, and the path is etcd's data."""
-    assert volume in {each["name"] for each in _compose()["volumes"].values()}
-    assert f"--data-dir={path}" in _compose()["services"]["etcd"]["command"]
+@_instead_of(r"(deploy/compose/\w+)(?: \S+)?")
+def _compose_script(shell, script):
+    """It needs an engine, on which `tests/compose` runs this block. It is a sound script."""
+    assert os.access(ROOT / script, os.X_OK)
+    subprocess.run(["sh", "-n", ROOT / script], check=True)
 
 
 @_instead_of(r"export KUBECONFIG=\$PWD/(\S+)/kubeconfig")

@@ -11,7 +11,7 @@ _STORES = ["etcd", "nats-server"]
 _OPTIONAL_FOR_UP = ["jaeger-all-in-one", "kubectl", "kube-controller-manager", "kube-scheduler"]
 SETS = {
     "up": _STORES,
-    "test": [name for name in PROGRAMS if name != "h2load"],
+    "test": [name for name in PROGRAMS if name not in ("h2load", "haproxy")],
     "bench": [*_STORES, "kube-apiserver", "h2load"],
 }
 

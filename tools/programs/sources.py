@@ -6,12 +6,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kubestage.local.programs import cache_dir
 
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+WITH_LIBRARIES = ("install", "--download-only", "--no-install-recommends", "--yes")
 
 
 class Unavailable(Exception):
@@ -29,24 +31,25 @@ class Conda:
         path = prefix / "bin" / program
         if not path.exists():
             try:
-                asyncio.run(self._create(prefix))
+                asyncio.run(create_environment(prefix, f"{self.package} {self.version}"))
             except Exception as error:  # rattler's errors share no narrower base class
                 raise Unavailable(str(error).strip()) from error
         if not path.exists():
             raise Unavailable(f"{self.package} does not contain {program}")
         return path
 
-    async def _create(self, prefix: Path) -> None:
-        import rattler
 
-        records = await rattler.solve(
-            [self.origin],
-            [f"{self.package} {self.version}"],
-            virtual_packages=rattler.VirtualPackage.detect(),
-        )
-        megabytes = sum(record.size or 0 for record in records) / 1e6
-        print(f"  {len(records)} packages, {megabytes:.0f} MB", file=sys.stderr, flush=True)
-        await rattler.install(records, prefix, execute_link_scripts=False)
+async def create_environment(prefix: Path, *specs: str, runs_from: Path | None = None) -> None:
+    """Installs conda-forge's packages in `prefix`, to be used there or moved to `runs_from`."""
+    import rattler
+
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve([Conda.origin], specs, virtual_packages=machine)
+    megabytes = sum(record.size or 0 for record in records) / 1e6
+    print(f"  {len(records)} packages, {megabytes:.0f} MB", file=sys.stderr, flush=True)
+    await rattler.install(
+        records, prefix, execute_link_scripts=False, alternative_target_prefix=runs_from
+    )
 
 
 @dataclass(frozen=True)
@@ -82,30 +85,34 @@ class Debian:
         return wrapper
 
     def _unpack(self, home: Path) -> None:
-        for folder in ("lists/partial", "cache/archives/partial"):
-            (home / folder).mkdir(parents=True, exist_ok=True)
-        release, mirror = _system_mirror()
-        (home / "sources.list").write_text(
-            f"deb [signed-by={_KEYRING}] {mirror} {self.release or release} main\n"
-        )
-        options = {
-            "Dir::Etc::SourceList": home / "sources.list",
-            "Dir::Etc::SourceParts": "-",
-            "Dir::State::Lists": home / "lists",
-            "Debug::NoLocking": "true",
-            "Dir::Cache": home / "cache",
-            "APT::Sandbox::User": home.owner(),
-        }
-        apt = ["apt-get", *(f"-o{name}={value}" for name, value in options.items())]
-        if not any((home / "lists").glob("*Packages*")):
-            subprocess.run([*apt, "update"], check=True, stdout=sys.stderr)
-        with_libraries = ["install", "--download-only", "--no-install-recommends", "--yes"]
-        download = [*apt, *(["download"] if self.release else with_libraries), self.package]
-        archives = home / "cache/archives"
-        subprocess.run(download, check=True, stdout=sys.stderr, cwd=archives)
-        for archive in archives.glob("*.deb"):
-            subprocess.run(["dpkg", "-x", archive, home / "root"], check=True)
-            archive.unlink()
+        verb = ("download",) if self.release else WITH_LIBRARIES
+        unpack_packages(home, self.release, [*verb, self.package], home / "root")
+
+
+def unpack_packages(home: Path, release: str | None, arguments: Sequence[str], root: Path) -> None:
+    """Unpacks into `root` what `apt-get ARGUMENTS` downloads. apt keeps its state in `home`."""
+    for folder in ("lists/partial", "cache/archives/partial"):
+        (home / folder).mkdir(parents=True, exist_ok=True)
+    native, mirror = _system_mirror()
+    (home / "sources.list").write_text(
+        f"deb [signed-by={_KEYRING}] {mirror} {release or native} main\n"
+    )
+    options = {
+        "Dir::Etc::SourceList": home / "sources.list",
+        "Dir::Etc::SourceParts": "-",
+        "Dir::State::Lists": home / "lists",
+        "Debug::NoLocking": "true",
+        "Dir::Cache": home / "cache",
+        "APT::Sandbox::User": home.owner(),
+    }
+    apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in options.items())]
+    # Every time: a mirror drops the versions that an old list names.
+    subprocess.run([*apt, "update"], check=True, stdout=sys.stderr)
+    archives = home / "cache/archives"
+    subprocess.run([*apt, *arguments], check=True, stdout=sys.stderr, cwd=archives)
+    for archive in archives.glob("*.deb"):
+        subprocess.run(["dpkg", "-x", archive, root], check=True)
+        archive.unlink()
 
 
 def _system_mirror() -> tuple[str, str]:

@@ -50,6 +50,7 @@ spec:
             - {name: KUBESTAGE_REQUESTHEADER_USERNAME_HEADERS, value: X-Remote-User}
             - {name: KUBESTAGE_REQUESTHEADER_GROUP_HEADERS, value: X-Remote-Group}
             - {name: KUBESTAGE_REQUESTHEADER_EXTRA_HEADERS_PREFIX, value: X-Remote-Extra-}
+            - {name: KUBESTAGE_SPREAD_CONNECTIONS, value: "true"}
             - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://jaeger:4317"}
             - {name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio}
             - {name: OTEL_TRACES_SAMPLER_ARG, value: "0.01"}

@@ -19,3 +19,4 @@ patches:
                 args:
                   - serve
                   - admission
+                  - --enable-admission-plugins=NodeRestriction
