@@ -7,7 +7,7 @@ from typing import Any
 
 from kubestage.pb.proxy_pb2 import Field, Inbound, Outbound
 from kubestage_aggregator_proxy.identity import IDENTITY_PREFIXES, Headers
-from kubestage_aggregator_proxy.upstream import Read, Reply
+from kubestage_aggregator_proxy.upstream import Read, Reply, log_unless_broken_off
 
 _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "
@@ -135,7 +135,7 @@ async def copy(read: Read, write: Callable[[bytes], Awaitable[None]]) -> None:
 async def both_ways(down: Coroutine[Any, Any, None], up: Coroutine[Any, Any, None]) -> None:
     """Lasts as long as `down`: what the server has sent arrives even if `up` has failed."""
     sending = asyncio.create_task(up)
-    sending.add_done_callback(lambda task: task.cancelled() or task.exception())
+    sending.add_done_callback(log_unless_broken_off)
     try:
         await down
     except ConnectionResetError:

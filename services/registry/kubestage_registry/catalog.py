@@ -10,7 +10,7 @@ from kubestage.api.errors import no_such_path
 from kubestage.api.objects import GroupResource
 from kubestage.pb import registry_pb2 as pb
 from kubestage_registry.family import Family
-from kubestage_registry.served import Served
+from kubestage_registry.served import Neighbours, Served
 from kubestage_registry.storage.stores import Stores
 
 Name = tuple[str, str, str]
@@ -19,6 +19,7 @@ Name = tuple[str, str, str]
 
 class Catalog:
     def __init__(self, stores: Stores) -> None:
+        self.neighbours = Neighbours(self.of_collection)
         self._stores = stores
         self._served: dict[Name, Served] = {}
         self._families: dict[GroupResource, Family] = {}
@@ -59,7 +60,8 @@ class Catalog:
             self._remove(previous, end_watches=previous.tag != family.tag)
         cache = self._stores.of(family.collection)
         for version in family.versions.values():
-            served = self._known[version.resource.gvr] = Served(family, version, cache)
+            served = Served(family, version, cache, neighbours=self.neighbours)
+            self._known[version.resource.gvr] = served
             self._families[version.resource.group_resource] = family
             if version.served:
                 self._served[version.resource.gvr] = served

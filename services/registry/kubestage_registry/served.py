@@ -1,5 +1,6 @@
 """One served version of a resource, joined to where its objects are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -42,12 +43,21 @@ class Selection:
         return not self.fields or self.fields.matches(facts.fields)
 
 
+@dataclass
+class Neighbours:
+    """What a resource needs to know of the rest of the registry."""
+
+    of_collection: Callable[[str], "Served | None"] = lambda _: None
+    empties_namespaces: bool = False
+
+
 @dataclass(eq=False)
 class Served:
     family: Family
     version: Version
     cache: Cache
     _managers: dict[str, FieldManager] = field(default_factory=dict)
+    neighbours: Neighbours = field(default_factory=Neighbours)
 
     def __post_init__(self) -> None:
         self.resource = self.version.resource

@@ -30,6 +30,7 @@ def install(api: Api) -> None:
         if account is None and name == "default":
             worker.add(namespace)
 
+    api.catalog.neighbours.empties_namespaces = True
     worker = Worker(api, "keeping namespaces", settle)
     api.follow("", "namespaces", lambda name, _namespace, _obj: worker.add(name))
     api.follow("", "serviceaccounts", on_account)
@@ -38,6 +39,8 @@ def install(api: Api) -> None:
 async def _delete_contents(api: Api, namespace: str) -> bool:
     """Whether there were any."""
     found = False
+    for cache in api.storage.all:
+        await cache.catch_up()
     # Pods go first, while the policies that confine them still stand.
     for served in sorted(stored_resources(api), key=lambda each: each.family.collection != "pods"):
         if served.resource.namespaced:

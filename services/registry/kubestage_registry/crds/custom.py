@@ -15,6 +15,7 @@ from kubestage_registry.crds.objects.pruning import conform_custom, defaulter
 from kubestage_registry.crds.objects.validator import Validator
 from kubestage_registry.crds.structure import KEEPS_UNKNOWN, fingerprint
 from kubestage_registry.family import Family, Version
+from kubestage_registry.store.parents import DEFINITION_TERMINATING
 from kubestage_registry.strategy import Create, Scale, Strategy, Update, Write, keep_spec
 
 _VERBS = ("delete", "deletecollection", "get", "list", "patch", "create", "update", "watch")
@@ -154,8 +155,8 @@ class _Custom:
 
     def _refuse_if_terminating(self, obj: Object, write: Write) -> None:
         if self._is_terminating():
-            why = "create not allowed while custom resource definition is terminating"
-            raise forbidden(write.resource.group_resource, obj["metadata"].get("name", ""), why)
+            name = obj["metadata"].get("name", "")
+            raise forbidden(write.resource.group_resource, name, DEFINITION_TERMINATING)
 
 
 def _keep_all_but_status(new: Object, old: Object, write: Write) -> None:

@@ -17,6 +17,7 @@ from kubestage_registry.storage.cache import LostRace
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.store.admit import mutated
 from kubestage_registry.store.operation import Operation, Outcome
+from kubestage_registry.store.parents import note_parents, store_under_parents
 
 # No vowels, and no digits that look like them, so that no name spells a word.
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
@@ -54,6 +55,7 @@ async def create(operation: Operation, obj: Object) -> Outcome:
     served = operation.served
     _wipe_server_fields(obj)
     await served.field_manager("").update(None, obj, operation.manager)
+    await note_parents(operation)
     obj = await mutated(operation, obj, None, served.accept)
     generated = not obj["metadata"].get("name") and obj["metadata"].get("generateName")
     # An attempt changes the object, and may put the name in it.
@@ -97,7 +99,7 @@ async def insert(operation: Operation, obj: Object) -> Outcome:
         entry = await operation.encode(obj)
         if write.dry_run and (taken := await served.current(write.namespace, write.name)):
             raise LostRace(taken)
-        await operation.store(entry, replacing=0)
+        await store_under_parents(operation, entry)
     return Outcome(entry, 201)
 
 

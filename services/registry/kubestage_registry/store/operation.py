@@ -2,8 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, TypeVar
 
 from kubestage import notes
 from kubestage.api.errors import ApiError, conflict, invalid
@@ -11,7 +11,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage.telemetry.tracing import span
 from kubestage_registry.served import Served
-from kubestage_registry.storage.cache import LostRace
+from kubestage_registry.storage.cache import LostRace, Unchanged
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.strategy import Write
 
@@ -52,6 +52,14 @@ class Outcome:
     code: int = 200
 
 
+class Parent(NamedTuple):
+    """An object whose deletion must take a new one with it."""
+
+    served: Served
+    name: str
+    uid: str
+
+
 @dataclass(slots=True)
 class Operation:
     served: Served
@@ -60,6 +68,7 @@ class Operation:
     admission: Admission = NO_ADMISSION
     confirmed: bool = False
     """Whether the entry being worked on is known to have been current during this request."""
+    parents: list[Parent] = field(default_factory=list)
 
     async def against_current(self, attempt: Callable[[Entry | None], Awaitable[T]]) -> T:
         """Tries with the cached object, which etcd's comparison confirms if anything is written."""
@@ -116,12 +125,12 @@ class Operation:
         entry.draft = family.decode(entry.data)
         return entry
 
-    async def store(self, entry: Entry, replacing: int) -> None:
+    async def store(self, entry: Entry, replacing: int, unchanged: Unchanged = ()) -> None:
         if self.write.dry_run:
             entry.revision = replacing
             return
-        served = self.served
-        await served.cache.write(served.collection, entry, replacing, served.strategy.time_to_live)
+        served, ttl = self.served, self.served.strategy.time_to_live
+        await served.cache.write(served.collection, entry, replacing, ttl, unchanged)
 
 
 def drop_duplicate_owners(obj: Object, after_admission: bool = False) -> None:

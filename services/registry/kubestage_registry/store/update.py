@@ -16,6 +16,7 @@ from kubestage_registry.store.admit import mutated
 from kubestage_registry.store.create import insert, place_in_namespace, warn_of_finalizers
 from kubestage_registry.store.delete import is_released, remove
 from kubestage_registry.store.operation import Operation, Outcome
+from kubestage_registry.store.parents import note_parents
 from kubestage_registry.store.views import View
 
 MODIFIED = (
@@ -58,6 +59,8 @@ async def update(operation: Operation, revision: Revision) -> Outcome:
         shown = await revision.make(old_shown)
         place_in_namespace(shown, write.namespace)
         check_name(shown, write.name)
+        if old is None:
+            await note_parents(operation)
         shown = await mutated(operation, shown, old_shown, view.accept)
         if entry is None or old is None:
             await operation.admission.authorize_create()
