@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import aclosing
@@ -26,6 +27,7 @@ STALE_AFTER = 10.0
 _CATCH_UP_SECONDS = 5.0
 # Three heartbeats, so that a revoked right still ends within a second.
 _MOVE_AFTER = 0.75
+_LONGEST_MOVE_AFTER = 4.0
 
 
 class Mirror(Generic[T]):
@@ -152,6 +154,7 @@ class MirrorStream:
         self.mirrors: list[Mirror[Any]] = []
         self._transport = transport
         self._task: asyncio.Task[None] | None = None
+        self._move_after = _MOVE_AFTER
 
     def start(self) -> None:
         if self.mirrors:
@@ -167,10 +170,12 @@ class MirrorStream:
                 await self._follow()
             except TimeoutError:
                 log.info("the mirrors' registry has gone quiet; trying another")
+                # If every registry is starved, a new stream costs it more than waiting does.
+                self._move_after = min(2 * self._move_after, _LONGEST_MOVE_AFTER)
 
     async def _follow(self) -> None:
         request = Following(subjects=[mirror.subject for mirror in self.mirrors])
-        clock = asyncio.get_running_loop().time
+        clock, heard_at = asyncio.get_running_loop().time, -math.inf
         async with (
             aclosing(self._transport.stream(FOLLOW, request)) as updates,
             asyncio.timeout(self._patience()) as silence,
@@ -182,10 +187,12 @@ class MirrorStream:
                 identities = update.identities or [""] * len(update.revisions)
                 for index, revision in enumerate(update.revisions):
                     self.mirrors[index].reach(revision, identities[index])
-                silence.reschedule(clock() + self._patience())
+                if clock() - heard_at < _MOVE_AFTER:
+                    self._move_after = _MOVE_AFTER
+                heard_at = clock()
+                silence.reschedule(heard_at + self._patience())
 
     def _patience(self) -> float:
         following = all(mirror.subject.since and mirror.fresh for mirror in self.mirrors)
-        return (
-            _MOVE_AFTER if following and self._transport.replicas("registry") > 1 else STALE_AFTER
-        )
+        can_move = following and self._transport.replicas("registry") > 1
+        return self._move_after if can_move else STALE_AFTER

@@ -1,18 +1,21 @@
 """etcd is restored from a snapshot under a running cluster."""
 
 import asyncio
+import json
 import os
 import signal
 from contextlib import contextmanager
 
+import nats
 import pytest
 from aetcd.rpc.rpc_pb2 import NOSPACE, AlarmRequest
 
 from kubestage.api.errors import ApiError
 from kubestage.local.ports import free_address
+from kubestage.local.processes import ProcessGroup
 from tests.embedded.objects import WIDGETS
-from tests.harness import config_map, eventually, manifest, start_kubestage
-from tests.storage.etcds import start_etcd
+from tests.harness import config_map, eventually, manifest, program, start_kubestage
+from tests.storage.etcds import connect, start_etcd
 from tests.storage.test_etcd import following, persevere, write_and_see
 
 RBAC = "rbac.authorization.k8s.io"
@@ -101,6 +104,39 @@ def test_what_the_snapshot_lacks_stops_counting(cluster, tmp_path, registry, sto
     server.request("DELETE", server.path(granted)).ok()
 
 
+async def test_a_gateway_leaves_an_original_that_goes_on_publishing(cluster, tmp_path):
+    server, etcd = cluster
+    namespace = server.namespace()
+    maps = f"/api/v1/namespaces/{namespace}/configmaps"
+    etcd.save(tmp_path / "snapshot")
+    server.create(config_map("lost"), namespace)
+    original = await nats.connect(f"nats://{server.replicas('nats')[0]['address']}")
+    beat = await (await original.subscribe("kubestage.heartbeats.>")).next_msg(60)
+
+    def first_watched():
+        with server.stream("GET", maps, params={"watch": "1"}) as response:
+            return json.loads(next(response.iter_lines())).get("object", {}).get("metadata")
+
+    def restore():
+        with server.watch(maps) as events:
+            next(events)
+            etcd.kill(0)
+            etcd.restore(tmp_path / "snapshot")
+            restart_registry(server)
+            etcd.start(0)
+            eventually(lambda: server.request("GET", f"{maps}/lost").code == 404)
+            created = server.create(config_map("new"), namespace)
+            assert eventually(first_watched) == created["metadata"]
+            assert next(events)["object"]["code"] == 410
+
+    restoring = asyncio.create_task(asyncio.to_thread(restore))
+    while not restoring.done():
+        await original.publish(beat.subject, beat.data)
+        await asyncio.sleep(0.1)
+    await original.close()
+    await restoring
+
+
 def test_a_watch_outlasts_a_restart_of_the_same_etcd(cluster):
     server, etcd = cluster
     namespace = server.namespace()
@@ -130,6 +166,22 @@ async def test_a_cache_notices_other_contents_at_the_very_same_revisions(tmp_pat
             await asyncio.to_thread(etcd.start, 0)
             await persevere(cache.catch_up)
             assert cache.collection("things").entries["second"].data == b"other"
+
+
+async def test_a_cache_notices_a_restore_behind_a_proxy_that_keeps_its_watch_open(tmp_path):
+    with start_etcd(tmp_path) as etcd, ProcessGroup() as group:
+        proxy = free_address()
+        flags = [f"--endpoints={etcd.urls[0]}", f"--listen-addr={proxy}", f"--data-dir={tmp_path}"]
+        group.start([program("etcd"), "grpc-proxy", "start", *flags], tmp_path / "proxy.log")
+        async with connect([f"http://{proxy}"]) as backend, following(backend) as cache:
+            await write_and_see(backend, cache, "kept")
+            etcd.save(tmp_path / "snapshot")
+            await write_and_see(backend, cache, "lost")
+            etcd.kill(0)
+            etcd.restore(tmp_path / "snapshot")
+            await asyncio.to_thread(etcd.start, 0)
+            await persevere(cache.catch_up)
+            assert list(cache.collection("things").entries) == ["kept"]
 
 
 async def test_a_full_etcd_can_be_read_and_emptied(tmp_path):

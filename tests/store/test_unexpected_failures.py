@@ -12,9 +12,9 @@ from kubestage.api.errors import ApiError, internal
 from kubestage.tasks import SharedCheck, detach
 from kubestage_authz.rbac import Binding
 from kubestage_gateway.watch import audience
-from kubestage_registry.controllers import namespaces
 from kubestage_registry.storage.collection import Collection
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.store.objects import Objects
 from tests.harness import config_map, manifest
 
 
@@ -126,10 +126,12 @@ def test_a_right_is_revoked_though_the_mirror_s_listener_failed(kube, monkeypatc
     kube.wait(refused, 10)
 
 
-def test_a_controller_comes_back_to_what_it_failed_on(kube, kube_namespace, monkeypatch, caplog):
-    fail_once(monkeypatch, namespaces, "_finalize")
-    kube.request("DELETE", f"/api/v1/namespaces/{kube_namespace}")
-    kube.wait(lambda: not kube.find(f"/api/v1/namespaces/{kube_namespace}"), 10)
+def test_a_controller_comes_back_to_what_it_failed_on(kube, monkeypatch, caplog):
+    fail_once(
+        monkeypatch, Objects, "ensure", lambda _, obj: obj["metadata"].get("namespace") == "a"
+    )
+    kube.request("POST", "/api/v1/namespaces", manifest("v1", "Namespace", "a"))
+    kube.wait(lambda: kube.find("/api/v1/namespaces/a/serviceaccounts/default"), 10)
     assert logged(caplog)
 
 
