@@ -3,8 +3,9 @@
 import base64
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import ed25519
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 
 from tests.harness import manifest
 from tests.parsing.comparing import assert_alike, generated
@@ -88,6 +89,18 @@ def test_a_hidden_subject_is_refused(strict, text):
 def test_a_block_that_releases_of_go_disagree_on_is_refused(strict, text):
     """Go 1.25.5 reads OWN in both, and 1.24.7 reads STOLEN."""
     assert as_user_and_as_node(strict.kubestage, text) == (422, 403)
+
+
+def test_keys_that_the_signer_cannot_read_are_refused(strict):
+    def code(server, signing):
+        built = x509.CertificateSigningRequestBuilder(x509.Name([])).sign(*signing)
+        return answer(server, built.public_bytes(serialization.Encoding.PEM))
+
+    curves = [ec.SECP224R1(), ec.SECP256R1(), ec.SECP521R1(), ec.SECP256K1()]
+    signings = [(ec.generate_private_key(curve), hashes.SHA256()) for curve in curves]
+    rsa_key = rsa.generate_private_key(65537, 1024)
+    signings += [(rsa_key, each()) for each in (hashes.SHA224, hashes.SHA512, hashes.SHA3_256)]
+    assert_alike(strict, [*signings, (ed448.Ed448PrivateKey.generate(), None)], code)
 
 
 def any_armour(source):

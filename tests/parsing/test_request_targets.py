@@ -2,7 +2,8 @@
 
 import base64
 import json
-from urllib.parse import quote
+import socket
+from urllib.parse import quote, urlsplit
 
 import pytest
 
@@ -192,6 +193,21 @@ def test_a_delete_is_not_widened_by_a_parameter_that_cannot_be_read(kubestage, q
         reply = send(client, "DELETE", f"{path.removesuffix('/a')}?{query}")
     assert (reply.status_code, query.partition("=")[0] in reply.text) == (400, True)
     assert kubestage.request("GET", path).code == 200
+
+
+def test_a_body_in_an_unknown_transfer_coding_is_refused(both):
+    def is_served(server, coding):
+        head = "POST /apis/authentication.k8s.io/v1/selfsubjectreviews HTTP/1.1\r\nHost: a\r\n"
+        head += f"Authorization: Bearer admin-token\r\nTransfer-Encoding: {coding}\r\n\r\n"
+        url = urlsplit(server.url)
+        with (
+            socket.create_connection((url.hostname, url.port), timeout=60) as plain,
+            server.tls().wrap_socket(plain, server_hostname=url.hostname) as connection,
+        ):
+            connection.sendall(f"{head}2\r\n{{}}\r\n0\r\n\r\n".encode())
+            return int(connection.recv(12).split()[1]) == 201
+
+    assert_alike(both, ["chunked", "Chunked", "gzip, chunked", "chunked, chunked"], is_served)
 
 
 def test_of_a_repeated_header_the_first_counts(clients):

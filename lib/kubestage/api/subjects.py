@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 
 from cryptography import exceptions, x509
 from cryptography.hazmat import asn1
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.x509.oid import ExtensionOID, NameOID
 
 from kubestage.api import pem
@@ -26,6 +27,8 @@ _STRINGS = {
     b"\x16": ("ascii", "(?s).*"),
     _BMP_STRING: ("utf-16-be", "[\0-\ufdcf\ufdf0-\ufffd]*"),
 }
+_CURVES = ("secp224r1", "secp256r1", "secp384r1", "secp521r1")
+_DIGESTS = ("sha256", "sha384", "sha512")
 _EMAIL, _DNS_NAME, _URI, _IP_ADDRESS = b"\x81", b"\x82", b"\x86", b"\x87"
 
 
@@ -76,9 +79,19 @@ def requested_subject(encoded: str | None) -> Subject:
 
 def is_signed_request(encoded: str | None) -> bool:
     try:
-        return _read_request(encoded)[0].is_signature_valid
+        request = _read_request(encoded)[0]
+        return _go_can_verify(request) and request.is_signature_valid
     except (ValueError, exceptions.UnsupportedAlgorithm):
         return False
+
+
+def _go_can_verify(request: x509.CertificateSigningRequest) -> bool:
+    key, digest = request.public_key(), request.signature_hash_algorithm
+    if digest is None:
+        return isinstance(key, ed25519.Ed25519PublicKey)
+    is_rsa = isinstance(key, rsa.RSAPublicKey) and key.key_size >= 1024
+    is_ecdsa = isinstance(key, ec.EllipticCurvePublicKey) and key.curve.name in _CURVES
+    return (is_rsa or is_ecdsa) and digest.name in _DIGESTS
 
 
 def _read_request(encoded: str | None) -> tuple[x509.CertificateSigningRequest, Subject]:

@@ -19,6 +19,12 @@ _BAD_REQUEST = (
 )
 
 
+def _require_chunked(fields: Headers) -> None:
+    """The parser would undo only the chunking, and hand on a body that is still encoded."""
+    if [value.lower() for name, value in fields if name == b"transfer-encoding"] != [b"chunked"]:
+        raise zttp.RemoteProtocolError("unsupported transfer encoding")
+
+
 class Http1Connection(Connection):
     def __init__(
         self, transport: asyncio.Transport, application: Application, peers: set[Connection]
@@ -59,6 +65,8 @@ class Http1Connection(Connection):
     def _handle(self, event: zttp.Event) -> None:
         if isinstance(event, zttp.Request):
             self._current = Http1Exchange(self, event)
+            if b"transfer-encoding" in self._current.headers:
+                _require_chunked(self._current.fields)
             self.run(0, self._current)
         elif self._current is not None and isinstance(event, zttp.Data):
             if event.data:
