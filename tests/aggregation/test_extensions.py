@@ -13,6 +13,7 @@ from websockets.sync.client import connect
 from kubestage.local.ports import free_port
 from kubestage.local.processes import ProcessGroup
 from kubestage.pki.authority import Authority, Identity
+from tests.access.asking import binding, role, rule
 from tests.aggregation.backends import API_SERVICES, GROUP, ROOT, Echo, registered, serving_tls
 from tests.harness import Request, eventually, manifest
 from tests.harness.traces import stages_of
@@ -160,6 +161,23 @@ def test_the_trace_spans_the_stages_and_reaches_the_server(kubestage, echo):
     assert passed_on.split("-")[2] in [
         span["spanID"] for span in eventually(whole, interval=0.25)["spans"]
     ]
+
+
+def test_an_anonymous_callers_trace_context_is_not_passed_on(kubestage, echo):
+    name, wish = f"open-{secrets.token_hex(4)}", secrets.token_hex(16)
+    subject = "Group/system:unauthenticated"
+    granted = (
+        role(name, rule("list", "things", GROUP), kind="ClusterRole"),
+        binding(name, f"ClusterRole/{name}", subject, kind="ClusterRoleBinding"),
+    )
+    for obj in granted:
+        kubestage.create(obj)
+    headers = {"traceparent": f"00-{wish}-{'1' * 16}-01"}
+    headers |= {"tracestate": f"a={wish}", "baggage": f"a={wish}"}
+    reply = kubestage.request("GET", f"{ROOT}/things", user=None, headers=headers)
+    for obj in granted:
+        kubestage.request("DELETE", kubestage.path(obj)).ok()
+    assert "traceparent" in reply.ok()["headers"] and wish not in reply.text
 
 
 def test_kubectl_top_reads_from_the_example(kubestage, authority, tmp_path):

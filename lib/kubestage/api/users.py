@@ -18,6 +18,10 @@ def new_user(
     return User(name=name, uid=uid, groups=groups, extra=values)
 
 
+def is_authenticated(user: User) -> bool:
+    return "system:authenticated" in user.groups and user.name != "system:anonymous"
+
+
 def user_info(user: User) -> Object:
     """The UserInfo of reviews and audit events."""
     info = {

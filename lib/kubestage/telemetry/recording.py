@@ -27,6 +27,8 @@ from kubestage.telemetry.tracing import Attribute
 
 _W3C = TraceContextTextMapPropagator()
 _FLUSH_SECONDS = 1.0
+# What the standard asks for. A longer one could make a webhook's server refuse the call.
+_LONGEST_STATE = 512
 
 
 class Recording(NamedTuple):
@@ -83,6 +85,7 @@ class Recorder:
                 return None
             self._ids.chosen, force = trace_id, True
         if traceparent:
+            tracestate = tracestate if len(tracestate) <= _LONGEST_STATE else ""
             parent = _W3C.extract({"traceparent": traceparent, "tracestate": tracestate}, parent)
         tracer = self._tracer if force else self._sampling_tracer
         span = tracer.start_span(name, parent, trace.SpanKind.SERVER, start_time=start_ns)

@@ -16,6 +16,35 @@ if TYPE_CHECKING:
 
 Attribute = str | int | float | bool | list[str]
 
+# A webhook chooses its denial's reason, and may put anything there.
+_REASONS = {
+    "AlreadyExists",
+    "BadRequest",
+    "Conflict",
+    "Expired",
+    "Forbidden",
+    "Gone",
+    "InsufficientStorage",
+    "InternalError",
+    "Invalid",
+    "MethodNotAllowed",
+    "NotAcceptable",
+    "NotFound",
+    "RequestEntityTooLarge",
+    "ServerTimeout",
+    "ServiceUnavailable",
+    "StorageReadError",
+    "Timeout",
+    "TooManyRequests",
+    "Unauthorized",
+    "UnsupportedMediaType",
+}
+
+
+def reason_of(error: ApiError) -> str:
+    """All that a span may say of why a request failed."""
+    return error.reason if error.reason in _REASONS else f"HTTP {error.code}"
+
 
 class Span:
     """Use in a `with` statement. It is false, and does nothing, if the request is not traced."""
@@ -32,6 +61,11 @@ class Span:
     def set(self, key: str, value: Attribute) -> None:
         if self._recording is not None:
             self._recording.span.set_attribute(key, value)
+
+    def become(self, started: "Span") -> None:
+        """For an empty span whose `with` statement began before it could be started."""
+        self._recording = started._recording
+        self.__enter__()
 
     def rename(self, name: str) -> None:
         if self._recording is not None:
@@ -61,7 +95,7 @@ class Span:
             return
         if isinstance(error, ApiError):
             self.set("status.code", error.code)
-            self.fail(error.reason)
+            self.fail(reason_of(error))
         elif isinstance(error, Exception):
             self.fail(type(error).__name__)
         self.end()
@@ -100,13 +134,23 @@ class Tracing:
 
             self._recorder = recording.Recorder(stage, exporters)
 
+    @property
+    def enabled(self) -> bool:
+        return self._recorder is not None
+
     def request(
-        self, name: str, traceparent: str = "", tracestate: str = "", *, force: bool = False
+        self,
+        name: str,
+        traceparent: str = "",
+        tracestate: str = "",
+        *,
+        force: bool = False,
+        start_ns: int | None = None,
     ) -> Span:
         """A client's request: traced if the sampler says so, or if forced."""
         if self._recorder is None:
             return _UNTRACED
-        return Span(self._recorder.start(name, traceparent, tracestate, force=force))
+        return Span(self._recorder.start(name, traceparent, tracestate, force, start_ns))
 
     def resume(
         self, name: str, traceparent: str, tracestate: str = "", *, start_ns: int | None = None

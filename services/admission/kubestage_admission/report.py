@@ -1,5 +1,6 @@
 """Says what a plugin, a policy or a webhook did: in a span, and to `kubestage why`."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +11,12 @@ from kubestage import notes
 from kubestage.api.changes import changes
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object
-from kubestage.telemetry.tracing import Span, span, trace_headers
+from kubestage.telemetry.tracing import Span, reason_of, span, trace_headers
 from kubestage_admission.request import AdmissionRequest
 
 _MOST_PATHS = 64
-# A refusal may quote its object.
-_CONFIDENTIAL = {"secrets", "tokenreviews"}
+# These keys are a Secret's or a ConfigMap's content, not fields of its kind.
+_DATA_KEY = re.compile(r"^(data|stringData|binaryData)\..*", re.DOTALL)
 
 
 def watched() -> bool:
@@ -52,12 +53,12 @@ class Act:
         into.set("admission.seconds", seconds)
         if changed:
             facts["changes"] = changed
-            into.set("admission.changed", [each["path"] for each in changed[:_MOST_PATHS]])
+            paths = (_DATA_KEY.sub(r"\1", each["path"]) for each in changed[:_MOST_PATHS])
+            into.set("admission.changed", list(dict.fromkeys(paths)))
         if denial is not None:
             facts |= {"denied": denial.message, "code": denial.code}
-            quotable = self._request.review.resource not in _CONFIDENTIAL
-            into.set("admission.denied", denial.message if quotable else denial.reason)
-            into.fail(denial.reason or "Denied")
+            into.set("admission.denied", reason_of(denial))
+            into.fail(reason_of(denial))
         notes.finding("admission", self._topic, **facts)
 
 

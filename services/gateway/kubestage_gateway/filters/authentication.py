@@ -1,12 +1,14 @@
 """Asks the authn stage who is calling, then removes the credentials from the request."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import partial
 
 from kubestage.api.errors import ApiError
+from kubestage.api.users import is_authenticated
 from kubestage.contracts.authn import AUTHENTICATE
 from kubestage.pb.authn_pb2 import Credentials
 from kubestage.runtime import Context
+from kubestage_gateway.filters.tracing import CONTEXT_HEADERS, AskingRequest
 from kubestage_gateway.http.exchange import Exchange
 from kubestage_gateway.request import Handler, Link, Request
 
@@ -30,12 +32,18 @@ def authentication(context: Context, audited: Link, inner: Handler) -> Handler:
             if name not in _NEVER_CREDENTIALS:
                 credentials.headers.add(name=name.decode(), value=value.decode(errors="replace"))
         try:
-            identity = await context.call(AUTHENTICATE, credentials)
+            if isinstance(request, AskingRequest):
+                identity = await request.identify(context, credentials)
+            else:
+                identity = await context.call(AUTHENTICATE, credentials)
         except ApiError as error:
             return await audited(partial(_refuse, error))(request)
         request.user = identity.user
         if credentials.headers:
             _remove_credentials(http, identity.identity_headers)
+        if not (CONTEXT_HEADERS.isdisjoint(http.headers) or is_authenticated(request.user)):
+            # An extension server or a kubelet would believe them, since they come from here.
+            _remove(http, CONTEXT_HEADERS)
         return await inner(request)
 
     return handle
@@ -45,6 +53,12 @@ async def _refuse(error: ApiError, request: Request) -> None:
     raise error
 
 
+def _remove(http: Exchange, names: Set[bytes]) -> None:
+    http.fields = [field for field in http.fields if field[0] not in names]
+    for name in names:
+        http.headers.pop(name, None)
+
+
 def _remove_credentials(http: Exchange, identity_headers: Iterable[str]) -> None:
     names = {b"authorization", *(name.lower().encode() for name in identity_headers)}
     offered = []
@@ -52,9 +66,7 @@ def _remove_credentials(http: Exchange, identity_headers: Iterable[str]) -> None
         names.add(_SUBPROTOCOLS)
         lists = (value for name, value in http.fields if name == _SUBPROTOCOLS)
         offered = [each.strip() for value in lists for each in value.split(b",")]
-    http.fields = [field for field in http.fields if field[0] not in names]
-    for name in names:
-        http.headers.pop(name, None)
+    _remove(http, names)
     if kept := b", ".join(each for each in offered if not each.startswith(_TOKEN_SUBPROTOCOL)):
         http.fields.append((_SUBPROTOCOLS, kept))
         http.headers[_SUBPROTOCOLS] = kept

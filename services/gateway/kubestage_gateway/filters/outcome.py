@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from kubestage import notes
 from kubestage.api.errors import ApiError, internal
 from kubestage.telemetry import logs
-from kubestage.telemetry.tracing import Tracing, trace_id
+from kubestage.telemetry.tracing import Tracing
 from kubestage_gateway import metrics
+from kubestage_gateway.filters.tracing import AskingRequest, announce_trace, asks_for_trace
 from kubestage_gateway.http.exchange import Application, Exchange
 from kubestage_gateway.request import Handler, Request
+from kubestage_gateway.requestinfo import RequestInfo
 
 log = logging.getLogger(__name__)
 
@@ -43,13 +45,17 @@ def application(tracing: Tracing, inner: Handler) -> Application:
     ids = _random_ids()
 
     async def serve(http: Exchange) -> None:
-        request = Request(http, notes.begin())
+        request: Request
+        if tracing.enabled and asks_for_trace(http):
+            request = AskingRequest(http, notes.begin())
+            span = request.span
+        else:
+            request, span = Request(http, notes.begin()), tracing.request(http.method)
         request.audit_id = http.header(b"audit-id") or next(ids)
         request.reply_headers.append((b"audit-id", request.audit_id.encode()))
-        parent, state = http.header(b"traceparent"), http.header(b"tracestate")
-        with tracing.request(http.method, parent, state) as span:
+        with span:
             if span:
-                request.reply_headers.append((b"x-trace-id", trace_id().encode()))
+                announce_trace(request)
             try:
                 await inner(request)
             except Exception as error:
@@ -79,11 +85,16 @@ def _operation(request: Request) -> str:
     return f"{info.verb} {info.resource}/{info.subresource}".removesuffix("/")
 
 
+def _own_path(info: RequestInfo) -> str:
+    """Less the part that is passed on to a pod, a service or a node."""
+    return info.path.rstrip("/").rsplit("/", len(info.rest))[0] if info.rest else info.path
+
+
 def _facts(request: Request, code: int) -> dict[str, str | int]:
     """The query is left out: an exec's command, or a proxied URL, may hold a secret."""
     return {
         "http.request.method": request.http.method,
-        "url.path": request.info.path,
+        "url.path": _own_path(request.info),
         "http.response.status_code": code,
         "user.name": request.user.name,
         "user_agent.original": request.http.header(b"user-agent"),
