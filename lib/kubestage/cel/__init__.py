@@ -6,7 +6,7 @@ cannot wait for an authorizer, and knows nothing of list types.
 """
 
 from kubestage.cel.environment import Environment, Program
-from kubestage.cel.errors import CompileError, CostExceeded, EvalError
+from kubestage.cel.errors import CompileError, CostExceeded, EvalError, OwnLimit
 from kubestage.cel.meter import Budget
 from kubestage.cel.schemas import (
     BOOL,
@@ -32,6 +32,7 @@ __all__ = [
     "CostExceeded",
     "Environment",
     "EvalError",
+    "OwnLimit",
     "Program",
     "has_type",
     "min_serialized_size",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from kubestage.api.objects import Object
 from kubestage.cel import schemas
-from kubestage.cel.errors import CompileError, CostExceeded, ValueFault
+from kubestage.cel.errors import CompileError, CostExceeded, OwnLimit, ValueFault
 from kubestage.cel.meter import EXPRESSION_LIMIT, Budget, Frame
 from kubestage.cel.tree import DYNAMIC, Node, Type
 
@@ -131,15 +131,17 @@ class Program:
         if VARIABLES in self._names:
             frame[VARIABLES] = _Variables(self._environment.definitions, values, budget)
         frame.remaining = EXPRESSION_LIMIT - self._step.cost
+        spare = frame.spare = min(EXPRESSION_LIMIT, budget.spare) if budget else EXPRESSION_LIMIT
         try:
             result = self._step.run(frame)
         except RecursionError:
-            raise ValueFault("the expression or its input is nested too deeply") from None
+            raise OwnLimit("the expression or its input is nested too deeply") from None
         except Pending:
-            frame.remaining = EXPRESSION_LIMIT
+            frame.remaining, frame.spare = EXPRESSION_LIMIT, spare
             raise
         finally:
             if budget is not None:
+                budget.spare -= spare - max(0, frame.spare)
                 budget.remaining -= EXPRESSION_LIMIT - max(0, frame.remaining)
                 if budget.remaining < 0:
                     raise CostExceeded(whole_budget=True)
@@ -172,7 +174,10 @@ class _Variables(dict[str, Any]):
         if name not in self._results:
             try:
                 self._results[name] = self._programs[name].evaluate(self._values, self._budget)
-            except ValueFault as fault:
+            except (ValueFault, CostExceeded) as fault:
+                # One that costs too much is a value like any other error, which `||` may outweigh.
+                if isinstance(fault, OwnLimit) or getattr(fault, "whole_budget", False):
+                    raise
                 message = f'composited variable "{name}" fails to evaluate: {fault}'
                 self._results[name] = ValueFault(message)
         if isinstance(self._results[name], ValueFault):

@@ -27,5 +27,13 @@ class CostExceeded(EvalError):
         self.whole_budget = whole_budget
 
 
+class OwnLimit(CostExceeded):
+    """A limit that kube-apiserver does not have, so no failure policy may excuse it."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(whole_budget=False)
+        self.args = (message or str(self),)
+
+
 def no_overload() -> ValueFault:
     return ValueFault("no such overload")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 from kubestage.cel import library
+from kubestage.cel.charges import flat_charge, is_constant, is_path
 from kubestage.cel.errors import CompileError, ValueFault, no_overload
 from kubestage.cel.library.access import find
 from kubestage.cel.meter import Frame
@@ -50,10 +51,9 @@ class Builder:
         if node.form == "has":
             return _has(parts[0], self._field(node.parts[0], node.value))
         if node.form == "list":
-            constant = all(part.form == "constant" for part in node.parts)
-            return _list(parts, node.value, 0 if constant and parts else LIST_COST)
+            return _list(parts, node.value, 0 if is_constant(node) else LIST_COST)
         if node.form == "map":
-            return _map(parts, node.value)
+            return _map(parts, node.value, 0 if is_constant(node) else MAP_COST)
         return self._call(node, parts)
 
     def _field(self, operand: Node, name: str) -> str:
@@ -82,7 +82,12 @@ class Builder:
         return step
 
     def _call(self, node: Node, parts: list[Step]) -> Step:
+        if node.value in ("_?_:_", "_[_]", "_[?_]"):
+            for at, part in enumerate(node.parts[1:], 1):
+                parts[at] = Step(parts[at].run, parts[at].cost - is_path(part))
         match node.value:
+            case "@in" if node.parts[1].form == "list" and not node.parts[1].parts:
+                return Step(lambda frame: False, 0)
             case "_&&_" | "_||_":
                 return _logic(parts[0], parts[1], decisive=node.value == "_||_")
             case "_?_:_":
@@ -99,7 +104,7 @@ class Builder:
                     return _append(*parts)
         if node.value not in library.OVERLOADS:
             raise CompileError(f"compilation failed: undeclared reference to '{node.value}'")
-        run = library.caller(node.value, [part.run for part in parts])
+        run = library.caller(node.value, [part.run for part in parts], flat_charge(node))
         return Step(run, sum(part.cost for part in parts))
 
     def _loop(self, node: Node, slots: Slots) -> Step:
@@ -109,11 +114,12 @@ class Builder:
         going, step = (self.build(part, inner) for part in node.parts[2:4])
         result = self.build(node.parts[4], slots | {node.value[-1]: total})
         first, last, paired = variables[0], variables[-1], len(variables) == 2
-        goes_on, advance, round_cost = going.run, step.run, max(1, going.cost + step.cost)
+        goes_on, advance, round_cost = going.run, step.run, going.cost + step.cost
 
         def run(frame: Frame) -> Any:
             items = _entries(source.run(frame), paired)
             frame[total] = start.run(frame)
+            spend = frame.spend if round_cost else frame.spend_spare
             for item in items:
                 if paired:
                     frame[first], frame[last] = item
@@ -121,12 +127,13 @@ class Builder:
                     frame[first] = item
                 if goes_on(frame) is False:
                     break
-                frame.spend(round_cost)
+                spend(round_cost or 1)
                 try:
                     frame[total] = advance(frame)
                 except ValueFault as fault:
                     # A later item may still decide an `all` or an `exists`.
                     frame[total] = fault
+                    frame.refund(step.cost)
             return result.run(frame)
 
         return Step(run, source.cost + start.cost + result.cost)
@@ -149,6 +156,7 @@ def _select(operand: Step, field: str) -> Step:
             return value[field]
         except (KeyError, TypeError):
             if isinstance(value, Maybe):
+                frame.refund(1)
                 return find(value, field)
             raise ValueFault(f"no such key: {field}") from None
 
@@ -184,7 +192,7 @@ def _list(items: list[Step], optional: frozenset[int], cost: int) -> Step:
     return Step(run, cost + sum(item.cost for item in items))
 
 
-def _map(parts: list[Step], optional: frozenset[int]) -> Step:
+def _map(parts: list[Step], optional: frozenset[int], cost: int) -> Step:
     entries = list(enumerate(zip(parts[::2], parts[1::2], strict=True)))
 
     def run(frame: Frame) -> dict[Any, Any]:
@@ -199,7 +207,7 @@ def _map(parts: list[Step], optional: frozenset[int]) -> Step:
                 built[key] = value.value
         return built
 
-    return Step(run, MAP_COST + sum(part.cost for part in parts))
+    return Step(run, cost + sum(part.cost for part in parts))
 
 
 def _logic(left: Step, right: Step, decisive: bool) -> Step:
@@ -211,6 +219,7 @@ def _logic(left: Step, right: Step, decisive: bool) -> Step:
             first = get_left(frame)
         except ValueFault as fault:
             first = fault
+            frame.refund(left.cost)
         if first is decisive:
             return decisive
         frame.spend(right_cost)
@@ -218,6 +227,7 @@ def _logic(left: Step, right: Step, decisive: bool) -> Step:
             second = get_right(frame)
         except ValueFault as fault:
             second = fault
+            frame.refund(right_cost)
         if second is decisive:
             return decisive
         if type(first) is bool and type(second) is bool:
@@ -235,7 +245,11 @@ def _conditional(condition: Step, then: Step, otherwise: Step) -> Step:
             raise no_overload()
         branch = then if chosen else otherwise
         frame.spend(branch.cost)
-        return branch.run(frame)
+        try:
+            return branch.run(frame)
+        except ValueFault:
+            frame.refund(branch.cost)
+            raise
 
     return Step(run, condition.cost)
 

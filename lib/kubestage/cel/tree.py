@@ -50,6 +50,7 @@ class Node:
     parts: tuple["Node", ...] = ()
     type: Type = DYNAMIC
     offset: int = 0
+    is_member: bool = False
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -101,12 +102,12 @@ def read_checked(serialized: bytes) -> Node:
 
     def node(expression: _Message) -> Node:
         number = max(expression.fields)
-        form, value, parts = _content(number, expression.one(number))
+        body = expression.one(number)
+        form, value, parts = _content(number, body)
         identifier = expression.number(2)
         children = tuple(part if isinstance(part, Node) else node(part) for part in parts)
-        return Node(
-            form, value, children, types.get(identifier, DYNAMIC), offsets.get(identifier, 0)
-        )
+        kind, offset = types.get(identifier, DYNAMIC), offsets.get(identifier, 0)
+        return Node(form, value, children, kind, offset, form == "call" and 1 in body.fields)
 
     return node(checked.one(4))
 

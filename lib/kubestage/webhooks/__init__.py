@@ -1,8 +1,9 @@
 """Calls the webhooks that admit, authenticate, authorize, convert and audit."""
 
-from kubestage.webhooks.client import WebhookClient
+from kubestage.webhooks.client import WebhookClient, excusable
 from kubestage.webhooks.endpoint import Credentials, Endpoint, Service, WebhookError
 from kubestage.webhooks.kubeconfig import Kubeconfig
+from kubestage.webhooks.replies import read_json
 from kubestage.webhooks.services import ServiceResolver
 
 __all__ = [
@@ -13,4 +14,6 @@ __all__ = [
     "ServiceResolver",
     "WebhookClient",
     "WebhookError",
+    "excusable",
+    "read_json",
 ]

@@ -1,21 +1,37 @@
 """Posts JSON to webhooks on kept connections."""
 
 import asyncio
+import errno
 from importlib import import_module
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import orjson
 
+from kubestage.api.errors import timeout as timed_out
 from kubestage.api.objects import Object
+from kubestage.rpc import time_left
 from kubestage.telemetry.tracing import trace_headers
 from kubestage.webhooks.endpoint import Endpoint, WebhookError
+from kubestage.webhooks.patience import patience
+from kubestage.webhooks.replies import read_json
 from kubestage.webhooks.services import ServiceResolver
 
 if TYPE_CHECKING:
     import aiohttp
 
 LARGEST_REPLY = 16 << 20
+_LONGEST_HEADER = 10 << 20
+_MOST_RETRIES = 10
+_OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+
+
+class _Busy(WebhookError):
+    """The webhook has said when to ask again."""
+
+    def __init__(self, code: int, seconds: int) -> None:
+        super().__init__(f"the webhook answered {code}", code)
+        self.seconds = seconds
 
 
 class WebhookClient:
@@ -32,8 +48,8 @@ class WebhookClient:
         """The JSON object of a 2xx reply. Anything else raises WebhookError."""
         content = await self.send(endpoint, orjson.dumps(body), timeout)
         try:
-            reply = orjson.loads(content)
-        except orjson.JSONDecodeError:
+            reply = read_json(content)
+        except ValueError:
             reply = None
         if not isinstance(reply, dict):
             raise WebhookError("the reply is not a JSON object", 200)
@@ -42,12 +58,22 @@ class WebhookClient:
     async def send(
         self, endpoint: Endpoint, body: bytes, timeout: float, method: str = "POST"
     ) -> bytes:
-        """The body of a 2xx reply."""
+        """The body of a 2xx reply.
+
+        `timeout` is the webhook's own. Never shorten it to the request's deadline: the caller
+        chooses that, and could make any webhook fail. A request that expires is cancelled.
+        """
         session = await self._open()
         from aiohttp import ClientError, ClientResponseError
 
+        ignorable = True
         try:
-            async with asyncio.timeout(timeout):
+            async with patience(timeout):
+                for _ in range(_MOST_RETRIES):
+                    try:
+                        return await self._exchange(session, method, endpoint, body)
+                    except _Busy as busy:
+                        await asyncio.sleep(busy.seconds)
                 return await self._exchange(session, method, endpoint, body)
         except TimeoutError:
             why = "context deadline exceeded"
@@ -55,7 +81,8 @@ class WebhookClient:
             why = "the reply is not HTTP"
         except (ClientError, OSError, ValueError) as error:
             why = str(error) or type(error).__name__
-        raise WebhookError(f'{method.title()} "{endpoint.url}": {why}')
+            ignorable = getattr(error, "errno", None) not in _OUT_OF_RESOURCES
+        raise WebhookError(f'{method.title()} "{endpoint.url}": {why}', ignorable=ignorable)
 
     async def close(self) -> None:
         if self._session is not None:
@@ -73,6 +100,8 @@ class WebhookClient:
                 connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
                 timeout=aiohttp.ClientTimeout(),
                 cookie_jar=aiohttp.DummyCookieJar(),
+                max_line_size=_LONGEST_HEADER,
+                max_field_size=_LONGEST_HEADER,
             )
         return self._session
 
@@ -102,10 +131,21 @@ class WebhookClient:
                 content += chunk
                 if len(content) > self._largest_reply:
                     why = f"the reply is longer than {self._largest_reply} bytes"
-                    raise WebhookError(why, response.status)
+                    raise WebhookError(why, response.status, ignorable=False)
+            pause = response.headers.get("Retry-After", "")
+            if (response.status == 429 or response.status >= 500) and pause.isdecimal():
+                raise _Busy(response.status, int(pause[:9]))
             if not 200 <= response.status < 300:
                 raise WebhookError(f"the webhook answered {response.status}", response.status)
             return bytes(content)
+
+
+def excusable(error: WebhookError) -> bool:
+    """Whether a failure policy may let the request go on. Raises a 504 if that has expired."""
+    # A webhook is told the deadline, and may give up at it before this call is cancelled.
+    if time_left() <= 0:
+        raise timed_out("request did not complete within the allotted timeout")
+    return error.ignorable
 
 
 def _headers(endpoint: Endpoint) -> dict[str, str]:

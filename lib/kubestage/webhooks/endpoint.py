@@ -14,10 +14,12 @@ from kubestage.api.objects import Object
 class WebhookError(Exception):
     """A call failed. The text never quotes the reply, which may quote the request."""
 
-    def __init__(self, message: str, code: int = 0) -> None:
+    def __init__(self, message: str, code: int = 0, *, ignorable: bool = True) -> None:
         super().__init__(message)
         self.code = code
         """The reply's HTTP status, or 0 if there was none."""
+        self.ignorable = ignorable
+        """False if this server met a limit of its own, which no failure policy may excuse."""
 
 
 class Service(NamedTuple):

@@ -17,7 +17,7 @@ from kubestage.expiring import Expiring
 from kubestage.pb.authz_pb2 import Access, Verdict
 from kubestage.pb.user_pb2 import User
 from kubestage.reviews import Reviewer
-from kubestage.webhooks import WebhookError
+from kubestage.webhooks import WebhookError, excusable
 from kubestage_authz.chain import NO_OPINION, Listing
 
 _ATTRIBUTES = ("namespace", "verb", "group", "version", "resource", "subresource", "name")
@@ -40,8 +40,8 @@ CONDITIONS = cel.Environment({"request": _SPEC})
 
 
 class _Status(msgspec.Struct):
-    allowed: bool = False
-    denied: bool = False
+    allowed: bool | None = None
+    denied: bool | None = None
     reason: str | None = None
 
 
@@ -117,9 +117,10 @@ class Webhook:
             if not self._matches(spec):
                 return NO_OPINION
             status = await self.reviewer.ask(_as_sent(spec, self.reviewer.api_version), _Status)
-        except (WebhookError, cel.EvalError) as error:
-            decision = Verdict.DENY if self.denies_on_failure else Verdict.NO_OPINION
-            return Verdict(decision=decision, error=str(error))
+        except WebhookError as error:
+            return self._failed(error, excusable(error))
+        except cel.EvalError as error:
+            return self._failed(error, not isinstance(error, cel.OwnLimit))
         verdict = _verdict(status)
         if len(key) < _LONGEST_REMEMBERED:
             self._answers.put(
@@ -127,15 +128,19 @@ class Webhook:
             )
         return verdict
 
+    def _failed(self, error: Exception, ignorable: bool) -> Verdict:
+        abstains = ignorable and not self.denies_on_failure
+        return Verdict(decision=Verdict.NO_OPINION if abstains else Verdict.DENY, error=str(error))
+
     def _matches(self, spec: Object) -> bool:
         """A false condition outweighs one that fails."""
-        failure = None
+        failure: cel.EvalError | None = None
         for condition in self.conditions:
             try:
                 if not condition.evaluate({"request": spec}):
                     return False
             except cel.EvalError as error:
-                failure = error
+                failure = failure if isinstance(failure, cel.OwnLimit) else error
         if failure is not None:
             raise failure
         return True

@@ -112,7 +112,10 @@ def static_cost(name: str, types: Sequence[Type], sizes: Sequence[int]) -> int:
     return overload.cost(*sizes) if overload and overload.cost else 1
 
 
-def caller(name: str, arguments: Sequence[Callable[[Frame], Any]]) -> Callable[[Frame], Any]:
+def caller(
+    name: str, arguments: Sequence[Callable[[Frame], Any]], flat: int | None = None
+) -> Callable[[Frame], Any]:
+    """With `flat`, a call costs that much, and the rest of its work is spare."""
     chosen: dict[tuple[type, ...], Overload] = {}
 
     def call(frame: Frame) -> Any:
@@ -124,9 +127,14 @@ def caller(name: str, arguments: Sequence[Callable[[Frame], Any]]) -> Callable[[
             if overload is None:
                 raise no_overload()
             chosen[classes] = overload
-        frame.spend(overload.cost(*map(size_of, values)) if overload.cost else 1)
+        cost = overload.cost(*map(size_of, values)) if overload.cost else 1
+        if flat is None or cost == flat:
+            frame.spend(cost)
+        else:
+            frame.spend(flat)
+            frame.spend_spare(max(0, cost - flat))
         if overload.output_size:
-            frame.spend(max(0, overload.output_size(*values)) // 10)
+            frame.spend_spare(max(0, overload.output_size(*values)) // 10)
         try:
             return overload.run(*values)
         except (ValueError, OverflowError) as error:

@@ -160,13 +160,17 @@ def _search_cost(text: int, pattern: int, *_: int) -> int:
     return scan(text + 1) * math.ceil(pattern / 4)
 
 
+def _affix_cost(text: int, part: int) -> int:
+    return scan(min(text, part))
+
+
 def _twice(size: int, *_: int) -> int:
     return scan(2 * size)
 
 
 implement("contains(string, string) -> bool", str.__contains__, lambda a, b: scan(a) * scan(b))
-implement("startsWith(string, string) -> bool", str.startswith, lambda _, part: scan(part))
-implement("endsWith(string, string) -> bool", str.endswith, lambda _, part: scan(part))
+implement("startsWith(string, string) -> bool", str.startswith, _affix_cost)
+implement("endsWith(string, string) -> bool", str.endswith, _affix_cost)
 implement("charAt(string, int) -> string", _char_at)
 implement("lowerAscii(string) -> string", lambda text: text.encode().lower().decode(), scan)
 implement("upperAscii(string) -> string", lambda text: text.encode().upper().decode(), scan)

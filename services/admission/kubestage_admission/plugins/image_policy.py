@@ -12,8 +12,7 @@ from kubestage import notes
 from kubestage.api import pods
 from kubestage.api.objects import Object
 from kubestage.configfile import Section
-from kubestage.rpc import time_left
-from kubestage.webhooks import Kubeconfig, WebhookError
+from kubestage.webhooks import Kubeconfig, WebhookError, excusable
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, validates
 from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
@@ -40,9 +39,9 @@ class _Settings(Section):
 
 
 class _Verdict(msgspec.Struct, rename="camel"):
-    allowed: bool = False
-    reason: str = ""
-    audit_annotations: dict[str, str] | None = None
+    allowed: bool | None = None
+    reason: str | None = None
+    audit_annotations: dict[str, str | None] | None = None
 
 
 class ImagePolicyWebhook(Plugin):
@@ -59,12 +58,12 @@ class ImagePolicyWebhook(Plugin):
         try:
             verdict = await self._verdict(_question(request))
         except WebhookError as error:
-            if not self._policy.default_allow:
+            if not (excusable(error) and self._policy.default_allow):
                 raise request.forbid(str(error)) from None
             notes.annotate(f"{_AUDIT_PREFIX}failed-open", "true")
             return
         for key, value in (verdict.audit_annotations or {}).items():
-            notes.annotate(_AUDIT_PREFIX + key, value)
+            notes.annotate(_AUDIT_PREFIX + key, value or "")
         if not verdict.allowed:
             why = verdict.reason or "no reason was given"
             raise request.forbid(f"image policy webhook backend denied one or more images: {why}")
@@ -99,7 +98,7 @@ class ImagePolicyWebhook(Plugin):
         return await self._post(review)
 
     async def _post(self, review: Object) -> Object:
-        return await self._client.post(self._endpoint, review, min(_CALL_SECONDS, time_left()))
+        return await self._client.post(self._endpoint, review, _CALL_SECONDS)
 
 
 def _question(request: AdmissionRequest) -> Object:

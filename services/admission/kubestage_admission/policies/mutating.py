@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from kubestage import cel
+from kubestage import cel, codec
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.managedfields import merge_configuration
@@ -49,7 +49,7 @@ class MutatingPolicy(Policy):
                 try:
                     applied |= await self._mutate(use, subject)
                 except Failure as failure:
-                    if self.fails_closed:
+                    if not self.ignores(failure):
                         raise self._denial(subject, use.name, failure) from None
         except Misconfigured as failure:
             raise self._denial(subject, failure.binding, failure) from None
@@ -72,8 +72,8 @@ class MutatingPolicy(Policy):
             request = await subject.matching(rules) or subject.described
             try:
                 await _change(mutation, request, use, subject)
-            except Failure:
-                if self.fails_closed:
+            except Failure as failure:
+                if not self.ignores(failure):
                     raise
         return True
 
@@ -89,6 +89,7 @@ async def _change(mutation: Expression, request: Object, use: Use, subject: Subj
             schema = await subject.schema_of(GroupVersionKind.of(obj["apiVersion"], obj["kind"]))
             changed = merge_configuration(obj, patch, schema or {})
         if changed != obj:
+            _check_depth(changed)
             await subject.replace(changed)
     except FailedTest:
         # A `test` operation is how a patch says when it applies.
@@ -98,4 +99,12 @@ async def _change(mutation: Expression, request: Object, use: Use, subject: Subj
     except ApiError as error:
         if error.code >= 500:
             raise
-        raise Failure(error.message) from None
+        # kube-apiserver puts no limit on the length of a policy's patch.
+        raise Failure(error.message, ignorable=error.code != 413) from None
+
+
+def _check_depth(obj: Object) -> None:
+    try:
+        codec.check_depth(obj)
+    except codec.Malformed as error:
+        raise Failure(str(error), ignorable=False) from None

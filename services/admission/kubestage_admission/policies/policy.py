@@ -35,6 +35,11 @@ _EXEMPT = {
 class Failure(Exception):
     """A policy could not be applied, which its failurePolicy turns into a denial or ignores."""
 
+    def __init__(self, why: str, ignorable: bool = True) -> None:
+        super().__init__(why)
+        self.ignorable = ignorable
+        """False for a limit that only this server has, which a caller could hide behind."""
+
 
 class Misconfigured(Failure):
     def __init__(self, why: str, binding: str = "") -> None:
@@ -62,7 +67,8 @@ class Expression:
         except cel.EvalError as error:
             if isinstance(error, cel.CostExceeded) and error.whole_budget:
                 raise
-            raise Failure(f"expression '{self.text}' resulted in error: {error}") from None
+            why = f"expression '{self.text}' resulted in error: {error}"
+            raise Failure(why, ignorable=not isinstance(error, cel.OwnLimit)) from None
 
 
 class Policy:
@@ -72,6 +78,9 @@ class Policy:
         self.name: str = stored["metadata"]["name"]
         self.spec: Object = stored.get("spec") or {}
         self.fails_closed = self.spec.get("failurePolicy") != "Ignore"
+
+    def ignores(self, failure: Exception) -> bool:
+        return not self.fails_closed and (not isinstance(failure, Failure) or failure.ignorable)
 
     @cached_property
     def compiler(self) -> AdmissionCompiler:
@@ -90,15 +99,17 @@ class Policy:
     async def conditions_hold(self, values: Object) -> bool:
         """One that is false settles it, even if another has failed."""
         budget = cel.Budget(_MATCH_BUDGET)
-        failures = []
+        failures, ignorable = [], True
         for condition in self._conditions:
             try:
                 if not await condition.evaluate(values, budget):
                     return False
             except (Failure, cel.CostExceeded) as failure:
                 failures.append(str(failure))
+                ignorable &= self.ignores(failure)
         if failures:
-            raise Failure(failures[0] if len(failures) == 1 else f"[{', '.join(failures)}]")
+            why = failures[0] if len(failures) == 1 else f"[{', '.join(failures)}]"
+            raise Failure(why, ignorable)
         return True
 
     async def parameters(self, binding: Object, subject: Subject) -> Sequence[Object | None]:

@@ -85,7 +85,7 @@ class ValidatingPolicy(Policy):
                         Violation(message, position, validation.declared.get("reason", ""))
                     )
             except Failure as failure:
-                if self.fails_closed:
+                if not self.ignores(failure):
                     found.append(Violation(str(failure), position))
         return found
 
@@ -142,7 +142,7 @@ class Validator:
             violations = await policy.violations(values)
             unannotated = await policy.annotate(values, annotations)
         except (Failure, cel.CostExceeded) as failure:
-            violations = [Violation(str(failure))] if policy.fails_closed else []
+            violations = [] if policy.ignores(failure) else [Violation(str(failure))]
         actions = use.binding["spec"].get("validationActions") or ()
         for violation in violations:
             for action in actions:

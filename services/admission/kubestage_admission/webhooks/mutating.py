@@ -6,7 +6,7 @@ from kubestage import notes
 from kubestage.api.errors import ApiError, internal
 from kubestage.api.objects import Object
 from kubestage.patch import json_patch
-from kubestage.webhooks import WebhookError
+from kubestage.webhooks import WebhookError, read_json
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import MUTATING, Plugin, mutates
 from kubestage_admission.reinvocation import Reinvocation
@@ -45,8 +45,8 @@ class MutatingAdmissionWebhook(Plugin):
 
 async def _apply(patch: bytes, described: Object, subject: Subject, webhook: Webhook) -> None:
     try:
-        operations = orjson.loads(patch or b"[]")
-    except orjson.JSONDecodeError:
+        operations = read_json(patch or b"[]")
+    except ValueError:
         operations = ""
     if operations is None or operations == []:
         return

@@ -17,7 +17,7 @@ from kubestage.api.errors import ApiError, bad_request, internal
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.cel.admission import activation
 from kubestage.rpc import time_left
-from kubestage.webhooks import Endpoint, Kubeconfig, WebhookClient, WebhookError
+from kubestage.webhooks import Endpoint, Kubeconfig, WebhookClient, WebhookError, excusable
 from kubestage_admission import metrics
 from kubestage_admission.plugin import MUTATING
 from kubestage_admission.policies.policy import Failure, Policy
@@ -27,8 +27,6 @@ from kubestage_admission.subject import Subject
 
 log = logging.getLogger(__name__)
 
-# Time for a webhook's failure policy to apply before the request itself expires.
-_SPARE_SECONDS = 0.1
 _STATUS = GroupVersionKind("", "v1", "Status")
 
 
@@ -45,8 +43,8 @@ class _Response(msgspec.Struct, rename="camel"):
     status: _Status | None = None
     patch: str | None = None
     patch_type: str | None = None
-    audit_annotations: dict[str, str] | None = None
-    warnings: list[str] | None = None
+    audit_annotations: dict[str, str | None] | None = None
+    warnings: list[str | None] | None = None
 
 
 class _Reply(msgspec.Struct, rename="camel"):
@@ -87,7 +85,7 @@ class Webhook:
             metrics.CONDITION_EXCLUSIONS.labels(*labels).inc()
         except Failure as failure:
             metrics.CONDITION_ERRORS.labels(*labels).inc()
-            if self._conditions.fails_closed:
+            if not self._conditions.ignores(failure):
                 raise subject.request.forbid(str(failure)) from None
         return None
 
@@ -101,7 +99,7 @@ class Webhook:
                 yield
             except WebhookError as error:
                 code = error.code if error.code >= 300 else 500
-                if self._conditions.fails_closed:
+                if not excusable(error) or self._conditions.fails_closed:
                     cause = "calling_webhook_error"
                     raise internal(f'failed calling webhook "{self.name}": {error}') from None
                 self._fail_open(request, position, error)
@@ -122,13 +120,15 @@ class Webhook:
             raise bad_request(f'admission webhook "{self.name}" does not support dry run')
         response = await self._exchange(described)
         for key, value in (response.audit_annotations or {}).items():
-            notes.annotate(f"{self.name}/{key}", value)
-        for warning in response.warnings or ():
+            notes.annotate(f"{self.name}/{key}", value or "")
+        for warning in filter(None, response.warnings or ()):
             notes.warn(warning)
         if not response.allowed:
             raise self._denial(response.status or _Status())
+        # Some encoders break the line once a patch is long enough.
+        patch = (response.patch or "").replace("\r", "").replace("\n", "")
         try:
-            return base64.b64decode(response.patch or "", validate=True)
+            return base64.b64decode(patch, validate=True)
         except ValueError:
             raise WebhookError(
                 "received invalid webhook response: the patch is not base64"
@@ -148,13 +148,14 @@ class Webhook:
         api_version, uid = f"admission.k8s.io/{known[0]}", str(uuid.uuid4())
         review = {"kind": "AdmissionReview", "apiVersion": api_version}
         review_body = {**review, "request": {"uid": uid, **described}}
-        seconds = min(self._declared.get("timeoutSeconds", 10), time_left() - _SPARE_SECONDS)
-        url = f"{self._endpoint.url}?timeout={math.ceil(seconds)}s"
+        seconds = self._declared.get("timeoutSeconds", 10)
+        url = f"{self._endpoint.url}?timeout={max(1, math.ceil(min(seconds, time_left())))}s"
         try:
             body = await self._client.post(replace(self._endpoint, url=url), review_body, seconds)
             reply = msgspec.convert(body, _Reply)
         except WebhookError as error:
-            raise WebhookError(f"failed to call webhook: {error}", error.code) from None
+            why = f"failed to call webhook: {error}"
+            raise WebhookError(why, error.code, ignorable=error.ignorable) from None
         except msgspec.ValidationError as error:
             raise WebhookError(f"received invalid webhook response: {error}") from None
         if known[0] == "v1" and (problem := self._problem(reply, api_version, uid)):
