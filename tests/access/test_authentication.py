@@ -22,8 +22,8 @@ UID = x509.NameAttribute(x509.ObjectIdentifier("1.3.6.1.4.1.57683.2"), "u-1")
 CAROL = Identity("carol", ("a", "b")).subject()
 
 
-def issue(issuer, subject=CAROL, *extensions, days=(-1, 1)):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+def issue(issuer, subject=CAROL, *extensions, days=(-1, 1), key=None):
+    key, now = key or ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     start, end = (now + timedelta(each) for each in days)
     builder = x509.CertificateBuilder(
         issuer.certificate.subject, subject, key.public_key(), 7, start, end
