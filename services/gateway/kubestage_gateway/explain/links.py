@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from itertools import takewhile
 from urllib.parse import quote
 
@@ -13,23 +12,19 @@ from kubestage.api.errors import ApiError, bad_request, no_such_path
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.api.users import user_info
 from kubestage.codec import JSON
-from kubestage.contracts.authz import AUTHORIZE
 from kubestage.contracts.proxy import LOCATE
 from kubestage.contracts.registry import WRITE
-from kubestage.explain import EXPLAIN_HEADER, MEDIA_TYPE, TRACE_HEADER
-from kubestage.pb.authz_pb2 import Access, Verdict
+from kubestage.explain import EXPLAIN_HEADER, MEDIA_TYPE
 from kubestage.pb.connect_pb2 import Connection
 from kubestage.runtime import Context
 from kubestage.telemetry.tracing import trace_id
 from kubestage_gateway.explain.discretion import Discretion
 from kubestage_gateway.extensions import Extensions
-from kubestage_gateway.filters.authentication import authentication
 from kubestage_gateway.request import Handler, Request, only_if
 from kubestage_gateway.requestinfo import STREAMING_SUBRESOURCES
 from kubestage_gateway.routes.resources import registry_request
 
-_EXPLAIN, _TRACE = EXPLAIN_HEADER.lower().encode(), TRACE_HEADER.lower().encode()
-_ASKING = frozenset((_EXPLAIN, _TRACE))
+_EXPLAIN = EXPLAIN_HEADER.lower().encode()
 _AUTHORIZED: Object = {"stage": "gateway", "topic": "authorized"}
 _OF_ACCESS = ("decision", "rbac", "authorized")
 _DELETE_OPTIONS = GroupVersionKind("meta.k8s.io", "v1", "DeleteOptions")
@@ -37,42 +32,13 @@ _WRITES = ("create", "update", "patch", "delete", "deletecollection")
 
 
 def forced_trace(context: Context, inner: Handler) -> Handler:
-    """Traces a request that asks for it, if its caller may `get` the path /debug/trace."""
-
-    async def check(request: Request) -> None:
-        access = Access(user=request.user, verb="get", path="/debug/trace")
-        if (await context.call(AUTHORIZE, access)).decision != Verdict.ALLOW:
-            raise ApiError(403, "Forbidden", "")
-
-    authenticated_check = authentication(context, lambda handler: handler, check)
-
-    async def may_force(request: Request) -> bool:
-        # The trace must hold authentication too, so the real one has to come after this.
-        http = request.http
-        credentials = list(http.fields), dict(http.headers)
-        try:
-            with suppress(ApiError):
-                await authenticated_check(request)
-                return True
-            return False
-        finally:
-            http.fields, http.headers = credentials
+    """Marks a request that asks to be explained. `filters.tracing` decides on its trace."""
 
     async def handle(request: Request) -> None:
-        headers = request.http.headers
-        forced = _TRACE in headers and not trace_id() and await may_force(request)
-        request.notes.explain = _EXPLAIN in headers
-        if not forced:
-            return await inner(request)
-        with context.tracing.request(
-            f"{request.info.verb} {request.info.resource}", force=True
-        ) as span:
-            if span:
-                span.set("url.path", request.info.path)
-                request.reply_headers.append((b"x-trace-id", trace_id().encode()))
-            return await inner(request)
+        request.notes.explain = True
+        return await inner(request)
 
-    return only_if(lambda request: not _ASKING.isdisjoint(request.http.headers), handle, inner)
+    return only_if(lambda request: _EXPLAIN in request.http.headers, handle, inner)
 
 
 def _is_explained(request: Request) -> bool:
