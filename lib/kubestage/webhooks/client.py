@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from kubestage.api.addresses import host_to_dial
 from kubestage.api.errors import timeout as timed_out
 from kubestage.api.objects import Object
 from kubestage.rpc import time_left
@@ -113,7 +114,7 @@ class WebhookClient:
             if self._resolver is None:
                 raise WebhookError("this webhook cannot be named by a Service")
             host, port = await self._resolver.resolve(endpoint.service)
-            parts = urlsplit(url)
+            host, parts = host_to_dial(host), urlsplit(url)
             headers["Host"] = parts.netloc
             address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
             url = parts._replace(netloc=address).geturl()
