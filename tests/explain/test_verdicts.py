@@ -2,6 +2,8 @@
 
 import json
 import random
+import subprocess
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -237,6 +239,8 @@ def test_generated_files(kubestage, namespace, ask, tmp_path, seed):
     kubestage.create(config_map("spare"), namespace)
     objects = [each for each in pieces(draw, namespace, f"new-{namespace}") if draw.random() < 0.8]
     if seed % 3 == 2:
+        # A limit that comes after a namespace's first pod takes a moment to hold.
+        objects = [each for each in objects if each["kind"] != "LimitRange"]
         draw.shuffle(objects)
     file.write_text(yaml.safe_dump_all(objects))
     force = ["--force-conflicts"] * (seed % 4 == 3)
@@ -257,6 +261,14 @@ def test_a_conflict_is_named(kubestage, namespace, ask, tmp_path):
     (file := tmp_path / "a.json").write_text(json.dumps(config_map("a", key="mine")))
     code, text = ask("why", "-f", str(file), "-n", namespace)
     assert (code, 'conflict with "harness"' in text, "--force-conflicts" in text) == (1, True, True)
+
+
+def test_a_terminal_that_knows_only_ascii(kubestage, tmp_path):
+    (file := tmp_path / "a.json").write_text(json.dumps(config_map("caf\u00e9")))
+    command = [sys.executable, "-m", "kubestage", "why", "-f", file]
+    environment = kubestage.client_environment() | {"PYTHONIOENCODING": "ascii"}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert r"caf\xe9 in default: refused (422" in run.stdout, run.stderr
 
 
 def test_a_user_who_binds_a_role_of_the_same_file(kubestage, namespace, ask, tmp_path):

@@ -148,6 +148,31 @@ def test_the_pods_policy_says_whether_a_container_may_start_again(
     assert pair.kubestage.play(steps) == pair.reference.play(steps)
 
 
+def test_subresources_and_older_versions_keep_them_too(writer, pair):
+    pod, deployment, autoscaler = (
+        reduce(merged, CASES[kind].features.values(), CASES[kind].plain)
+        for kind in ("pod", "deployment", "autoscaler")
+    )
+    debugger = {
+        "name": "debug",
+        "image": "i",
+        "volumeMounts": [{"name": "model", "mountPath": "/m"}],
+    }
+    older = autoscaler | {"apiVersion": "autoscaling/v1"}
+    steps = [
+        *(Stored(writer, each) for each in (pod, deployment, autoscaler)),
+        Patch(
+            pod, {"spec": {"ephemeralContainers": [debugger]}}, subresource="ephemeralcontainers"
+        ),
+        Patch(pod, {}, subresource="resize"),
+        Patch(deployment, {"spec": {"replicas": 2}}, subresource="scale"),
+        Get(deployment),
+        Patch(older, {"spec": {"maxReplicas": 4}}, only=lambda obj: obj["spec"]),
+        Get(autoscaler, only=lambda obj: obj["spec"]),
+    ]
+    assert pair.kubestage.play(steps) == pair.reference.play(steps)
+
+
 def test_a_service_keeps_a_name_that_a_new_one_may_not_have(writer, pair):
     service = manifest("v1", "Service", "1st", spec={"ports": [{"port": 80}]})
     node_port = {"spec": {"type": "NodePort"}}

@@ -1,6 +1,8 @@
 """What `why` and `who-can` share."""
 
 import argparse
+import io
+import sys
 from collections.abc import Callable
 
 from kubestage.api.errors import ApiError
@@ -85,6 +87,8 @@ def _name_and_subresource(
 
 
 def with_clear_errors(ask: Callable[[], int]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return ask()
     except (ApiError, FlagError) as error:

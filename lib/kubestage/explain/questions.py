@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from urllib.parse import urlencode
+from string import punctuation
+from urllib.parse import quote, urlencode
 
 import orjson
 
@@ -18,6 +19,7 @@ METHODS = {"get": "GET", "list": "GET", "watch": "GET", "create": "POST", "updat
 METHODS |= {"patch": "PATCH", "delete": "DELETE", "deletecollection": "DELETE"}
 
 _APPLY = "application/apply-patch+yaml"
+_CONNECTIONS = ("attach", "exec", "portforward", "proxy")
 _STREAM_OPTIONS = {"exec": "?stdout=true&command=sh", "attach": "?stdout=true"}
 # Once stored, these can refuse or allow what follows them, and a dry run cannot put them in force.
 _RULING = (
@@ -39,7 +41,10 @@ class Question:
 
 def about_path(wish: Wish) -> Question:
     is_resource = wish.path.startswith(("/api/", "/apis/"))
-    return Question((is_resource and METHODS.get(wish.verb)) or wish.verb.upper(), wish.path)
+    return Question(
+        (is_resource and METHODS.get(wish.verb)) or wish.verb.upper(),
+        quote(wish.path, safe=punctuation),
+    )
 
 
 def about_resource(wish: Wish, target: Target) -> Question:
@@ -67,8 +72,8 @@ def about_resource(wish: Wish, target: Target) -> Question:
                 "kind": "Eviction",
                 "metadata": {"name": name},
             }
-    if verb in ("create", "update", "patch") and not (question.body or subresource):
-        question.notes.append("only access was checked: admission and validation need -f FILE")
+    if verb in ("create", "update", "patch") and not (question.body or subresource in _CONNECTIONS):
+        question.notes.append("only access was checked: admission and validation need an object")
     return question
 
 

@@ -150,4 +150,4 @@ class Session:
             kind = dig(facts, "responseKind", "kind")
             if (target.group, target.version, kind) == (group, version, obj["kind"]):
                 return target
-        raise LocalError(f"the server has no kind {obj['kind']} in {obj['apiVersion']}")
+        raise LocalError(f"the server has no kind {obj['kind']!r} in {obj['apiVersion']!r}")

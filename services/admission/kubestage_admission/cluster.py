@@ -68,7 +68,9 @@ class Cluster:
         if (mirror, namespace) in self._checked:
             return found
         await mirror.catch_up()
-        self._checked.add((mirror, namespace))
+        # The file that is being explained may be applied next, limits and all.
+        if not assumed.current():
+            self._checked.add((mirror, namespace))
         return mirror.in_namespace(namespace)
 
     async def allows(self, user: User, verb: str, **attributes: Any) -> bool:
