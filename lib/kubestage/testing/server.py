@@ -165,4 +165,5 @@ def _command_line(flags: Sequence[str], pki: ClusterPki, port: int) -> list[str]
     for name in (*fixed, "etcd-servers", "tls-cert-file", "client-ca-file"):
         if given.get(name) is not None:
             raise FlagError(f"--{name} cannot be given to a test server, which chooses it")
-    return [*taken_by_any_stage(fixed | given.missing_from(defaults)), *flags]
+    chosen = fixed | given.missing_from(defaults) | given.restricting_nodes()
+    return [*taken_by_any_stage(chosen), *flags]
