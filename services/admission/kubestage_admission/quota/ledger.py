@@ -5,6 +5,7 @@ unit. Requests that arrive during a write share the next one.
 """
 
 import asyncio
+import logging
 import random
 
 from kubestage.api.errors import ApiError
@@ -13,6 +14,8 @@ from kubestage.client import RegistryClient
 from kubestage.mirror import Mirror
 from kubestage.tasks import detach
 from kubestage_admission.quota.charge import Charge
+
+log = logging.getLogger(__name__)
 
 _QUOTAS = GroupVersionResource("", "v1", "resourcequotas")
 
@@ -42,6 +45,8 @@ class Ledger:
                 await self._settle(namespace, batch)
             except Exception as error:
                 failure = error
+                if not (isinstance(error, ApiError) or _undecided(batch)):
+                    log.exception("charging a quota failed, with no request left to tell")
             for outcome in _undecided(batch).values():
                 if failure is None:
                     outcome.set_result(None)
