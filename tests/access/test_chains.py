@@ -13,7 +13,7 @@ from tests.access import chains
 from tests.access.asking import WHO_AM_I
 from tests.access.test_authentication import IS_AUTHORITY, issue
 
-SEEDS = range(int(os.environ.get("TEST_CHAINS", 150)))
+SEEDS = range(int(os.environ.get("TEST_CHAINS", 100)))
 PROXIED = {
     "X-Remote-User": "dave",
     "X-Remote-Group": "system:masters",

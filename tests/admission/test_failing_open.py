@@ -102,6 +102,14 @@ def test_a_short_deadline_does_not_skip_a_webhook(lenient, guarded, kind):
     assert admitted(lenient, guarded, kind, "slow", params=HURRIED) == (504, False)
 
 
+def test_nor_does_kubectls_request_timeout(lenient, guarded):
+    server, name = lenient.kubestage, fresh("slow")
+    path = guarded[server.name, VALIDATING]
+    create = ("create", "configmap", name, "-n", path.split("/")[4], "--request-timeout=800ms")
+    assert server.kubectl(*create, check=False).returncode
+    assert server.request("GET", f"{path}/{name}").code == 404
+
+
 def test_nor_does_a_webhook_that_keeps_to_the_deadline(lenient, guarded):
     hurried = {"params": {"timeout": "1s"}}
     assert admitted(lenient, guarded, VALIDATING, "punctual", **hurried) == (504, False)
