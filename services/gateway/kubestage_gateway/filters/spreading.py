@@ -23,17 +23,20 @@ class Spreading:
 
     def __init__(self, connections: Set[Connection]) -> None:
         self._connections = connections
+        self._renewals: Mapping[str, str] | None = None
         self._others: Set[str] = frozenset()
         self._due: WeakKeyDictionary[Connection, float] = WeakKeyDictionary()
-        self._is_first_look = True
 
-    def see_others(self, others: Set[str]) -> None:
-        # Those that are there when this one starts have given it their clients, not the reverse.
-        if others - self._others and not self._is_first_look:
+    def see_others(self, renewals: Mapping[str, str]) -> None:
+        # Those that were there first give clients to this one, not the reverse.
+        before = renewals if self._renewals is None else self._renewals
+        if renewals.keys() - before.keys():
             now = time.monotonic()
             for connection in self._connections:
                 self._due.setdefault(connection, now + random.uniform(0, _MOVE_WITHIN_SECONDS))
-        self._others, self._is_first_look = others, False
+        # A Lease that has not been seen to change may be a dead predecessor's.
+        renewed = {holder for holder, when in renewals.items() if before.get(holder) != when}
+        self._renewals, self._others = renewals, (self._others & renewals.keys()) | renewed
 
     def filter(self, settings: Settings, inner: Handler) -> Handler:
         if not settings[requests.SPREAD_CONNECTIONS]:
