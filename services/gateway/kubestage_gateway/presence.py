@@ -11,7 +11,7 @@ import ipaddress
 import logging
 import socket
 import uuid
-from collections.abc import Callable, Set
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -43,9 +43,9 @@ def _age(lease: Object) -> timedelta:
 
 class Presence:
     def __init__(
-        self, context: Context, see_others: Callable[[Set[str]], None] = lambda others: None
+        self, context: Context, see_others: Callable[[Mapping[str, str]], None] = lambda _: None
     ) -> None:
-        """`see_others` is told at each renewal which other gateways are alive."""
+        """`see_others` is told at each renewal when each other gateway last renewed."""
         settings = context.settings
         self._context = context
         self._see_others = see_others
@@ -94,7 +94,7 @@ class Presence:
         await self._put(_LEASES, "Lease", metadata | {"annotations": address}, {"spec": spec})
 
     async def _reconcile(self) -> None:
-        registry, live, holders = self._context.registry, set(), set()
+        registry, live, renewals = self._context.registry, set(), {}
         for lease in await registry.list(_LEASES, _SYSTEM, "=".join(_IDENTITY)):
             metadata = lease["metadata"]
             if _age(lease).total_seconds() > (dig(lease, "spec", "leaseDurationSeconds") or 0):
@@ -102,14 +102,15 @@ class Presence:
                 with suppress(ApiError):
                     await registry.delete(_LEASES, metadata["name"], _SYSTEM, unchanged)
             elif _age(lease) < _FRESH:
-                holders.add(dig(lease, "spec", "holderIdentity"))
+                renewals[dig(lease, "spec", "holderIdentity")] = dig(lease, "spec", "renewTime")
                 host, _, port = (dig(metadata, "annotations", _ADDRESS) or "").rpartition(":")
                 with suppress(ValueError):
                     if (
                         ip := ipaddress.ip_address(host.strip("[]"))
                     ).version == self._address.version:
                         live.add((int(port), str(ip)))
-        self._see_others(holders - {self._holder})
+        renewals.pop(self._holder, None)
+        self._see_others(renewals)
         if self._is_endpoint:
             await self._publish(sorted(live))
 

@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from weakref import WeakKeyDictionary
 
 from kubestage.flags import Settings
