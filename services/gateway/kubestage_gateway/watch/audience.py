@@ -1,29 +1,30 @@
-"""The watchers of one resource that want the same form, and so get the same bytes."""
+"""The watchers of one resource that want the same form, and so get the same bytes.
 
-import asyncio
-import logging
+It decides; a `Courier` talks to the registry and wakes the watchers. Changes are offered at any
+time, and leave the backlog one batch at a time:
+
+    idle --begin--> fetching --deliver or refuse--> answered --settle--> idle
+
+Only `settle` moves `revision` past a batch, so a bookmark never overtakes an event. It also
+follows a step that failed, once `end` has ended the watchers that the failure may have cheated.
+"""
+
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 import orjson
 
-from kubestage.api.errors import ApiError, internal
+from kubestage.api.errors import ApiError
 from kubestage.api.objects import api_version
 from kubestage.codec import JSON
 from kubestage.codec.framing import watch_event
-from kubestage.contracts.registry import RENDER
-from kubestage.pb.watch_pb2 import Change, Form, RenderRequest, Wanted
-from kubestage.rpc import set_deadline
-from kubestage.runtime import Context
-from kubestage.tasks import detach
-from kubestage_gateway.watch.watcher import Watcher, for_client
+from kubestage.pb.watch_pb2 import Change, Form, Wanted
+from kubestage_gateway.watch.state import WatcherState, for_client
 
-log = logging.getLogger(__name__)
-
-_BACKLOG_CHANGES = 50_000
-_CHANGES_AT_ONCE = 256
+BACKLOG_CHANGES = 50_000
+CHANGES_AT_ONCE = 256
 # Most narrow watches fix one of these, the likeliest to tell watchers apart first.
 _INDEXED_FIELDS = ("spec.nodeName", "metadata.name", "metadata.namespace")
 
@@ -32,56 +33,57 @@ Selectors = tuple[str, str]
 Slot = tuple[str, str] | None
 
 
-class _Event(NamedTuple):
+class Event(NamedTuple):
     change: Change
     type: str
     with_columns: bool
-    watchers: list[Watcher]
+    watchers: list[WatcherState]
+
+    def wanted(self) -> Wanted:
+        return Wanted(
+            revision=self.change.revision,
+            key=self.change.key,
+            before=self.type == "DELETED",
+            with_columns=self.with_columns,
+        )
 
 
-def crashed(error: Exception) -> ApiError:
-    """Logs a failure that may have lost an event, and gives what its watchers are told."""
-    log.error("watches were ended by a failure", exc_info=error)
-    return internal(f"the gateway failed with {type(error).__name__}; see its log")
-
-
-def _slot(watcher: Watcher) -> Slot:
+def _slot(watcher: WatcherState) -> Slot:
     for name in _INDEXED_FIELDS:
         if (value := watcher.fields.exact(name)) is not None:
             return name, value
     return None
 
 
-def _selectors(watcher: Watcher) -> Selectors:
+def _selectors(watcher: WatcherState) -> Selectors:
     return watcher.plan.label_selector, watcher.plan.field_selector
 
 
 class Audience:
-    def __init__(
-        self, context: Context, form: Form, revision: int, delivered: Callable[[int, int], None]
-    ) -> None:
+    def __init__(self, form: Form, revision: int) -> None:
+        self.form = form
         self.revision = revision
         """Every change up to here has been given to its watchers."""
+        self.identity = ""
+        self.backlog: deque[Change] = deque()
+        self.ended: list[WatcherState] = []
+        """Those that were ended here, and have yet to be woken."""
         self._offered = revision
-        self._identity = ""
-        self._context = context
-        self._form = form
-        self._delivered = delivered
         is_plain = form.media_type == JSON and not form.shape
         self._carried_version = api_version(form.group, form.version) if is_plain else None
-        self._watchers: dict[Slot, dict[Selectors, set[Watcher]]] = {}
+        self._watchers: dict[Slot, dict[Selectors, set[WatcherState]]] = {}
         """Those with the same selectors are kept together, and judged once."""
-        self._backlog: deque[Change] = deque()
-        self._working: asyncio.Task[None] | None = None
+        self._batch: list[Change] = []
+        self._batch_events: list[Event] = []
 
     def __bool__(self) -> bool:
         return bool(self._watchers)
 
-    def add(self, watcher: Watcher) -> None:
+    def add(self, watcher: WatcherState) -> None:
         groups = self._watchers.setdefault(_slot(watcher), {})
         groups.setdefault(_selectors(watcher), set()).add(watcher)
 
-    def remove(self, watcher: Watcher) -> None:
+    def remove(self, watcher: WatcherState) -> None:
         slot, selectors = _slot(watcher), _selectors(watcher)
         self._watchers[slot][selectors].discard(watcher)
         if not self._watchers[slot][selectors]:
@@ -89,71 +91,75 @@ class Audience:
         if not self._watchers[slot]:
             del self._watchers[slot]
 
-    def _everyone(self) -> Iterator[Watcher]:
+    def _everyone(self) -> Iterator[WatcherState]:
         for groups in self._watchers.values():
             yield from chain.from_iterable(groups.values())
 
-    def end(self, error: ApiError | None = None, planned_before: float = float("inf")) -> None:
-        for watcher in self._everyone():
-            if watcher.plan.revision < planned_before:
-                watcher.close(error, complete=False)
+    def end(self, error: ApiError | None = None) -> None:
+        self._abort(self._everyone(), error)
+
+    def _abort(self, watchers: Iterable[WatcherState], error: ApiError | None = None) -> None:
+        for watcher in watchers:
+            watcher.abort(error)
+            self.ended.append(watcher)
+
+    def take_ended(self) -> list[WatcherState]:
+        ended, self.ended = self.ended, []
+        return ended
 
     def offer(self, changes: Sequence[Change], revision: int, identity: str = "") -> None:
-        self._offered, self._identity = revision, identity
-        self._backlog += changes
-        if len(self._backlog) > _BACKLOG_CHANGES:
-            self._backlog.clear()
+        self._offered, self.identity = revision, identity
+        self.backlog += changes
+        if len(self.backlog) > BACKLOG_CHANGES:
+            self.backlog.clear()
             self.end()
-        if self._working is None and self._backlog:
-            self._working = detach(self._work())
-        elif self._working is None:
+        if not self.backlog and not self._batch:
             self.revision = revision
 
-    async def _work(self) -> None:
-        try:
-            while self._backlog:
-                count = min(len(self._backlog), _CHANGES_AT_ONCE)
-                changes = [self._backlog.popleft() for _ in range(count)]
-                try:
-                    await self._deliver(changes)
-                except Exception as error:
-                    self.end(crashed(error))
-                for change in changes:
-                    if not change.key:
-                        # The resource was redefined or removed.
-                        self.end(planned_before=change.revision)
-                # Several changes can share a revision, and the rest may still be waiting.
-                self.revision = self._backlog[0].revision - 1 if self._backlog else self._offered
-        finally:
-            self._working = None
+    def begin(self) -> list[Wanted]:
+        """Judges the next batch, and gives the objects that a registry must render for it."""
+        wanted = []
+        while self.backlog and len(self._batch) < CHANGES_AT_ONCE:
+            self._batch.append(self.backlog.popleft())
+        for change in self._batch:
+            for event in self._events(change):
+                self._batch_events.append(event)
+                if not self._carries(event):
+                    wanted.append(event.wanted())
+        return wanted
 
-    async def _deliver(self, changes: Sequence[Change]) -> None:
-        events = [event for change in changes for event in self._events(change)]
-        try:
-            fetched = iter(await self._fetch([each for each in events if not self._carries(each)]))
-        except ApiError as refusal:
-            error = for_client(refusal)
-            for event in events:
-                for watcher in event.watchers:
-                    watcher.close(error if error.code != 503 else None, complete=False)
-            return
-        for event in events:
+    def deliver(self, objects: Iterable[bytes]) -> list[Event]:
+        """Pushes the batch's events, given the objects that `begin` wanted."""
+        fetched, media_type = iter(objects), self.form.media_type
+        for event in self._batch_events:
             encoded = event.change.object if self._carries(event) else next(fetched)
-            frame, revision = (
-                watch_event(event.type, encoded, self._form.media_type),
-                event.change.revision,
-            )
+            frame, revision = watch_event(event.type, encoded, media_type), event.change.revision
             for watcher in event.watchers:
                 watcher.push(revision, frame)
-        for event in events:
-            for watcher in event.watchers:
-                watcher.flush()
-            self._delivered(event.change.revision, len(event.watchers))
+        return self._batch_events
 
-    def _carries(self, event: _Event) -> bool:
+    def refuse(self, refusal: ApiError) -> None:
+        """The objects cannot be had. After an outage, clients resume without being told why."""
+        error = for_client(refusal)
+        for event in self._batch_events:
+            self._abort(event.watchers, error if error.code != 503 else None)
+
+    def settle(self) -> None:
+        for change in self._batch:
+            if not change.key:
+                # The resource was redefined or removed.
+                self._abort(self._planned_before(change))
+        self._batch, self._batch_events = [], []
+        # Several changes can share a revision, and the rest may still be waiting.
+        self.revision = self.backlog[0].revision - 1 if self.backlog else self._offered
+
+    def _planned_before(self, change: Change) -> Iterator[WatcherState]:
+        return (each for each in self._everyone() if each.plan.revision < change.revision)
+
+    def _carries(self, event: Event) -> bool:
         return event.type != "DELETED" and event.change.api_version == self._carried_version
 
-    def _events(self, change: Change) -> Iterator[_Event]:
+    def _events(self, change: Change) -> Iterator[Event]:
         before: Selectable | None = orjson.loads(change.before) if change.before else None
         same = change.after == change.before
         after = before if same else orjson.loads(change.after) if change.after else None
@@ -162,7 +168,7 @@ class Audience:
         slots: set[Slot] = {None}
         for _, fields in filter(None, (before, after)):
             slots.update((name, fields.get(name, "")) for name in _INDEXED_FIELDS)
-        groups: dict[tuple[str, bool], list[Watcher]] = {}
+        groups: dict[tuple[str, bool], list[WatcherState]] = {}
         for slot in slots if change.key else ():
             for alike in self._watchers.get(slot, {}).values():
                 selects = next(iter(alike)).selects
@@ -173,35 +179,16 @@ class Audience:
                     kind = "DELETED"
                 else:
                     continue
-                if self._form.shape != "Table":
+                if self.form.shape != "Table":
                     groups.setdefault((kind, False), []).extend(alike)
                     continue
                 for watcher in alike:
                     columns = watcher.needs_columns and watcher.takes_columns(change.revision)
                     groups.setdefault((kind, columns), []).append(watcher)
-        return (_Event(change, *group, watchers) for group, watchers in groups.items())
+        return (Event(change, *group, watchers) for group, watchers in groups.items())
 
     def _end_undecided(self, change: Change) -> None:
         """They come back from their last event, and the registry then reads it or says why not."""
         namespace, _, name = change.key.rpartition("/")
         known = {"metadata.name": name, "metadata.namespace": namespace}
-        for watcher in self._everyone():
-            if watcher.plan.revision < change.revision and watcher.needs_more_than(known):
-                watcher.close(complete=False)
-
-    async def _fetch(self, events: Sequence[_Event]) -> list[bytes]:
-        objects: list[bytes] = []
-        while len(objects) < len(events):
-            wanted = [
-                Wanted(
-                    revision=event.change.revision,
-                    key=event.change.key,
-                    before=event.type == "DELETED",
-                    with_columns=event.with_columns,
-                )
-                for event in events[len(objects) :]
-            ]
-            set_deadline(30)
-            request = RenderRequest(form=self._form, wanted=wanted, identity=self._identity)
-            objects += (await self._context.call(RENDER, request)).objects
-        return objects
+        self._abort(each for each in self._planned_before(change) if each.needs_more_than(known))

@@ -11,10 +11,10 @@ from kubestage.contracts.registry import TAIL
 from kubestage.pb.watch_pb2 import Change, Changes, TailRequest, WatchPlan
 from kubestage.runtime import Context
 from kubestage.tasks import detach
-from kubestage_gateway.watch.audience import Audience, crashed
+from kubestage_gateway.watch.courier import Courier, crashed
 from kubestage_gateway.watch.cursor import Cursor
+from kubestage_gateway.watch.state import for_client
 from kubestage_gateway.watch.station import Station
-from kubestage_gateway.watch.watcher import for_client
 
 _REPAIRS = Counter(
     "kubestage_watch_repairs", "Times that a feed turned from NATS to a registry.", ("cause",)
@@ -32,7 +32,8 @@ class Feed:
         self.cursor = Cursor(plan.revision)
         self.station = station_of(plan.identity)
         """The cursor's revision is of its identity, which only a registry can change."""
-        self.audiences: dict[bytes, Audience] = {}
+        self.couriers: dict[bytes, Courier] = {}
+        """One for each form that is watched."""
         self.closed = False
         self._context = context
         self._station_of = station_of
@@ -64,8 +65,8 @@ class Feed:
         self.station.deliveries.delivered(revision, watchers)
 
     def _deliver(self, changes: Sequence[Change]) -> None:
-        for audience in self.audiences.values():
-            audience.offer(changes, self.cursor.revision, self.station.identity)
+        for courier in self.couriers.values():
+            courier.offer(changes, self.cursor.revision, self.station.identity)
 
     def _needs_registry(self) -> bool:
         lacking = self.cursor.has_gap or self._in_doubt or not self.station.is_alive
@@ -113,8 +114,8 @@ class Feed:
     def _fail(self, error: ApiError) -> None:
         """Changes are lost to it, so every watcher must list again."""
         self.close()
-        for audience in list(self.audiences.values()):
-            audience.end(error)
+        for courier in list(self.couriers.values()):
+            courier.end(error)
 
     def close(self) -> None:
         if not self.closed:

@@ -11,6 +11,7 @@ from kubestage.pb.registry_pb2 import Request
 from kubestage.pb.watch_pb2 import ReplayRequest, WatchPlan
 from kubestage.runtime import Context
 from kubestage_gateway.watch.audience import Audience
+from kubestage_gateway.watch.courier import Courier
 from kubestage_gateway.watch.feed import Feed
 from kubestage_gateway.watch.station import SILENCE_SECONDS, Station
 from kubestage_gateway.watch.watcher import Progress, Watcher
@@ -33,10 +34,11 @@ class Watches:
         plan = watcher.plan
         feed, form = self._feed(plan), plan.form.SerializeToString()
         reach, identity = feed.cursor.revision, feed.station.identity
-        if form not in feed.audiences:
-            feed.audiences[form] = Audience(self._context, plan.form, reach, feed.delivered)
-        audience = feed.audiences[form]
-        audience.add(watcher)
+        if form not in feed.couriers:
+            feed.couriers[form] = Courier(self._context, Audience(plan.form, reach), feed.delivered)
+        courier = feed.couriers[form]
+        audience = courier.audience
+        courier.add(watcher)
         self.active.add(watcher)
         try:
             yield (
@@ -45,10 +47,10 @@ class Watches:
             )
         finally:
             self.active.discard(watcher)
-            audience.remove(watcher)
+            courier.remove(watcher)
             if not audience:
-                del feed.audiences[form]
-            if not feed.audiences:
+                del feed.couriers[form]
+            if not feed.couriers:
                 feed.close()
 
     def _feed(self, plan: WatchPlan) -> Feed:
