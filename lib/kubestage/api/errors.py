@@ -18,6 +18,9 @@ class ApiError(Exception):
 
     @classmethod
     def from_status(cls, status: Object) -> "ApiError":
+        # JSON has no field for this kind, so there it is known by the whole of its Status.
+        if cls is ApiError and status == (unserved := no_such_path()).status():
+            return unserved
         return cls(
             status.get("code", 500),
             status.get("reason", ""),
@@ -40,6 +43,13 @@ class ApiError(Exception):
     def retry_after(self) -> int:
         """Seconds for the Retry-After header, or 0 for none."""
         return int((self.details or {}).get("retryAfterSeconds", 0))
+
+
+class NoSuchPath(ApiError):
+    """Nothing is served at a path, as opposed to an object's being missing there.
+
+    Clients see the reason NotFound for both, so the difference travels beside the Status.
+    """
 
 
 def details_of(group: str, kind: str, name: str) -> Object:
@@ -80,7 +90,7 @@ def not_found(resource: GroupResource, name: str) -> ApiError:
 
 
 def no_such_path() -> ApiError:
-    return ApiError(404, "NotFound", "the server could not find the requested resource", {})
+    return NoSuchPath(404, "NotFound", "the server could not find the requested resource", {})
 
 
 def method_not_allowed(
