@@ -1,7 +1,7 @@
 """Flags, read as kube-apiserver reads them.
 
-A stage declares its flags as module-level `Flag` values in its `flags` module (or anywhere in
-its `flags` package), which must be quick to import. Two stages may declare the same name.
+A stage takes the flags that `FLAGS` lists in its `flags` module, which must be quick to import,
+and those of `common`. Two stages may list the same name.
 """
 
 from kubestage.flags.declare import (

@@ -16,3 +16,12 @@ PEER = flags.repeated(
 )
 VERBOSITY = flags.integer("v", 0, "How much to log: 3 adds every request, 4 adds debugging.")
 LOGGING_FORMAT = flags.choice("logging-format", "json", ("json", "text"), "How logs are written.")
+
+FLAGS = (
+    RPC_ADDRESS,
+    ADMIN_ADDRESS,
+    STAGE_CERT_DIR,
+    PEER,
+    VERBOSITY,
+    LOGGING_FORMAT,
+)

@@ -3,7 +3,6 @@
 import difflib
 import logging
 import os
-import pkgutil
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import import_module
@@ -24,20 +23,13 @@ def stage_packages() -> Mapping[str, str]:
     return {point.name: point.value for point in entry_points(group="kubestage.stages")}
 
 
-def _declared_in(module_name: str) -> dict[str, Flag[Any]]:
-    module = import_module(module_name)
-    found = {value.name: value for value in vars(module).values() if isinstance(value, Flag)}
-    for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
-        found |= _declared_in(f"{module_name}.{child.name}")
-    return found
-
-
 @cache
 def stage_flags(stage: str) -> Flags:
     packages = stage_packages()
     if stage not in packages:
         raise FlagError(f"there is no stage {stage!r}; the stages are {', '.join(packages)}")
-    return _declared_in("kubestage.flags.common") | _declared_in(f"{packages[stage]}.flags")
+    modules = ("kubestage.flags.common", f"{packages[stage]}.flags")
+    return {flag.name: flag for module in modules for flag in import_module(module).FLAGS}
 
 
 def _unknown(name: str, known: Flags) -> FlagError:

@@ -1,4 +1,4 @@
-"""Flags that several stages take. A stage takes one by importing it into its own `flags`."""
+"""Flags that several stages take. A stage takes one by listing it in its own `FLAGS`."""
 
 from kubestage import flags
 

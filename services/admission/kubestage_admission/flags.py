@@ -22,3 +22,14 @@ UNREACHABLE_SECONDS = flags.integer(
 AGGREGATOR_ROUTING = flags.boolean(
     "enable-aggregator-routing", False, "Call a Service at its endpoints, not at its ClusterIP."
 )
+
+FLAGS = (
+    ENABLE,
+    DISABLE,
+    ONLY,
+    CONFIG_FILE,
+    PYTHON_FILES,
+    NOT_READY_SECONDS,
+    UNREACHABLE_SECONDS,
+    AGGREGATOR_ROUTING,
+)

@@ -35,3 +35,18 @@ KUBELET_TIMEOUT = flags.duration("kubelet-timeout", 5, "How long to try to conne
 BYTES_PER_SECOND = flags.integer(
     "max-connection-bytes-per-sec", 0, "Each direction's limit for exec, attach and port-forward."
 )
+
+FLAGS = (
+    PROXY_CERT,
+    PROXY_KEY,
+    ROUTING,
+    REJECT_REDIRECTS,
+    EGRESS_FILE,
+    KUBELET_CERT,
+    KUBELET_KEY,
+    KUBELET_AUTHORITY,
+    KUBELET_ADDRESS_TYPES,
+    KUBELET_PORT,
+    KUBELET_TIMEOUT,
+    BYTES_PER_SECOND,
+)

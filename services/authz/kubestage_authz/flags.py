@@ -23,3 +23,13 @@ ALLOWED_TTL = flags.duration(
 REFUSED_TTL = flags.duration(
     "authorization-webhook-cache-unauthorized-ttl", 30, "How long it is believed otherwise."
 )
+
+FLAGS = (
+    MODES,
+    CONFIG,
+    POLICY_FILE,
+    WEBHOOK,
+    WEBHOOK_VERSION,
+    ALLOWED_TTL,
+    REFUSED_TTL,
+)

@@ -56,5 +56,3 @@ def _delivery(name: str, mode: str, size: int, wait: float, rate: float, burst: 
 
 TO_LOG = _delivery("log", "blocking", 1, 0, 0, 0)
 TO_WEBHOOK = _delivery("webhook", "batch", 400, 30, 10, 15)
-# Flags are found among a module's names.
-globals().update({flag.name: flag for flag in (*TO_LOG, *TO_WEBHOOK)})
