@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from kubestage.api.booleans import parse_bool
+
 T = TypeVar("T")
 
 
@@ -56,10 +58,9 @@ def choice(name: str, default: str, choices: Sequence[str], help: str) -> Flag[s
 
 def boolean(name: str, default: bool, help: str) -> Flag[bool]:
     def read(values: Sequence[str]) -> bool:
-        word = values[-1].lower()
-        if word not in ("1", "t", "true", "0", "f", "false"):
+        if (value := parse_bool(values[-1].lower())) is None:
             raise ValueError(f"{values[-1]!r} is neither true nor false")
-        return word in ("1", "t", "true")
+        return value
 
     return Flag(name, default, help, read, is_switch=True)
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from functools import cache
 from types import MappingProxyType
 
+from kubestage.api.booleans import parse_bool
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.api.resources import Resource, Subresource
 from kubestage.schema.files import load
 
-_BOOLEANS = dict.fromkeys(("", "1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
 _ALIASES = {"api/v1": "v1", "api/legacy": "v1", "/v1": "v1"}
 _MATURITIES = ("api/all", "api/ga", "api/beta", "api/alpha")
 _VERSION = re.compile(r"v\d+(?:(alpha|beta)\d+)?")
@@ -43,7 +43,7 @@ def _maturity(version: str) -> str:
 
 
 def _setting(key: str, value: str) -> tuple[str, bool]:
-    enabled = _BOOLEANS.get(value.strip().lower())
+    enabled = parse_bool(value.strip().lower() or "true")
     if enabled is None:
         raise ValueError(f"--runtime-config: {key} must be true or false, not {value!r}")
     name = _ALIASES.get(key) or re.sub(r"^(api)?/v1/", "v1/", key)

@@ -5,14 +5,12 @@ import re
 from decimal import Decimal
 from typing import Any
 
+from kubestage.api.booleans import parse_bool
 from kubestage.cel.library.operators import checked_int, checked_uint
 from kubestage.cel.library.overloads import implement, scan
 from kubestage.cel.values import SECOND, TypeValue, type_name
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
-_BOOLEANS = dict.fromkeys(("1", "t", "T", "true", "TRUE", "True"), True) | dict.fromkeys(
-    ("0", "f", "F", "false", "FALSE", "False"), False
-)
 
 
 def _unconvertible(target: str) -> ValueError:
@@ -37,9 +35,9 @@ def _double(text: str) -> float:
 
 
 def _boolean(text: str) -> bool:
-    if text not in _BOOLEANS:
+    if (value := parse_bool(text)) is None:
         raise _unconvertible("bool")
-    return _BOOLEANS[text]
+    return value
 
 
 def double_text(value: float) -> str:

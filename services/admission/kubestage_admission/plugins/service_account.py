@@ -3,6 +3,7 @@
 import random
 
 from kubestage.api import pods
+from kubestage.api.booleans import parse_bool
 from kubestage.api.objects import Object, dig
 from kubestage.explain import assumed
 from kubestage_admission.cluster import Cluster
@@ -12,7 +13,6 @@ from kubestage_admission.request import CREATE, UPDATE, AdmissionRequest
 _VOLUME_PREFIX = "kube-api-access-"
 _MOUNT_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 _ENFORCE = "kubernetes.io/enforce-mountable-secrets"
-_TRUE = {"1", "t", "T", "true", "TRUE", "True"}
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
 
@@ -97,7 +97,7 @@ def _token_volume(name: str) -> Object:
 
 
 def _limit_secrets(request: AdmissionRequest, spec: Object, account: Object) -> None:
-    if (account["metadata"].get("annotations") or {}).get(_ENFORCE) not in _TRUE:
+    if not parse_bool(dig(account, "metadata", "annotations", _ENFORCE) or ""):
         return
     mounted = [dig(volume, "secret", "secretName") for volume in spec.get("volumes") or ()]
     for container in pods.containers(spec):

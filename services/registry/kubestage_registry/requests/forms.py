@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from kubestage.api.booleans import parse_bool
 from kubestage.api.errors import bad_request, not_acceptable
 from kubestage.codec import JSON, PROTOBUF, YAML
 from kubestage.codec.accept import Accepted, parse_accept
@@ -71,5 +72,5 @@ def negotiate(request: Request, query: Query, custom: bool) -> Form:
 
 def wants_pretty(request: Request, query: Query) -> bool:
     if said := query.text("pretty"):
-        return said in ("1", "t", "T", "true", "TRUE", "True")
+        return bool(parse_bool(said))
     return request.user_agent.startswith(_PEOPLES_CLIENTS)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from urllib.parse import parse_qs
 
+from kubestage.api.booleans import switches_on
 from kubestage.api.errors import bad_request, invalid
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
@@ -31,7 +32,7 @@ class Query:
 
     def switch(self, name: str) -> bool | None:
         """Anything but `0` and `false` is true, as in the reference."""
-        return self.text(name).lower() not in ("0", "false") if name in self._values else None
+        return switches_on(self.text(name)) if name in self._values else None
 
     def integer(self, name: str) -> int | None:
         if name not in self._values:
