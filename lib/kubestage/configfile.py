@@ -1,6 +1,5 @@
 """Reads a user's YAML or JSON configuration file into a typed structure."""
 
-import codecs
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ import msgspec
 
 from kubestage import codec
 from kubestage.api.errors import ApiError
+from kubestage.codec.formats import encoding_of
 from kubestage.flags import FlagError
 
 T = TypeVar("T")
@@ -46,11 +46,10 @@ def read_bytes(path: str | Path) -> bytes:
 def read_text(path: str | Path) -> str:
     """With no BOM, and with `\\n` for every line ending."""
     content = read_bytes(path)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        text = content.decode(encoding_of(content))
     except UnicodeDecodeError as error:
-        raise ConfigError(path, f"byte {error.start} is not UTF-8") from None
+        raise ConfigError(path, f"byte {error.start} is not {error.encoding.upper()}") from None
     return re.sub(r"\r+\n|\r", "\n", text)
 
 

@@ -1,6 +1,6 @@
 """What the three formats share."""
 
-import codecs
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,13 +27,9 @@ _SLIPS = {
     "\u00a0": "a no-break space",
     "\u201c": "a curly quote",
 }
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+
+encoding_of = json.detect_encoding
+"""UTF-8, UTF-16 or UTF-32: the rule that `json.loads` has for bytes, which is also YAML's."""
 
 
 class Malformed(ApiError, ValueError):
@@ -59,10 +55,6 @@ def too_deep() -> Malformed:
 def hint_at(character: str) -> str:
     """Names what a syntax error stopped at, if that is a common slip. Input is never quoted."""
     return f" (at {_SLIPS[character]})" if character in _SLIPS else ""
-
-
-def encoding_of(data: bytes) -> str:
-    return next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
 
 
 def show_path(steps: Iterable[str | int]) -> str:
