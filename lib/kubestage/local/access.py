@@ -8,11 +8,12 @@ from cryptography import x509
 
 from kubestage.local import LocalError
 from kubestage.local.ports import LOOPBACK
-from kubestage.local.processes import answers_ok, probe_context
+from kubestage.local.processes import answers_ok
 from kubestage.local.settings import SERVICE_RANGE, GivenFlags
 from kubestage.pki import ClusterPki, kubeconfig
 from kubestage.pki.authority import certificate_hosts, pair_files
 from kubestage.pki.files import replace_file
+from kubestage.tls import client_context
 
 
 class Access:
@@ -62,9 +63,7 @@ class Access:
         return answers_ok(self.url + path, self._administrator())
 
     def _administrator(self) -> ssl.SSLContext:
-        context = probe_context()
-        context.load_cert_chain(*pair_files(self._pki.root / "admin/client"))
-        return context
+        return client_context(None, pair_files(self._pki.root / "admin/client"), verify=False)
 
 
 def _read(flag: str, path: str) -> bytes:

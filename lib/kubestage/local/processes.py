@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
+from kubestage.tls import client_context
+
 # Leads the children's process group. Its input closes when the parent ends, however it ends.
 _KEEPER = 'trap "" HUP INT TERM; read -r _; kill -KILL 0'
 
@@ -99,10 +101,7 @@ def stop(children: Iterable[subprocess.Popen[bytes]], grace: float) -> None:
 
 def probe_context() -> ssl.SSLContext:
     """For health checks of our own children, whatever certificate they were told to serve."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    context.verify_mode = ssl.CERT_NONE
-    return context
+    return client_context(None, verify=False)
 
 
 def answers_ok(url: str, context: ssl.SSLContext | None = None) -> bool:

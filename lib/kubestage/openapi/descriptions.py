@@ -1,17 +1,32 @@
-"""Descriptions of the built-in types, read from the docstrings of `lightkube-models`."""
+"""Descriptions of the built-in types, from the docstrings of whichever `lightkube-models` is here.
 
+Its modules cannot be imported without lightkube, so Python's parser is asked for the docstrings.
+"""
+
+import ast
 import re
 from functools import cache
-from importlib.metadata import distribution
+from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
 from kubestage import schema
 from kubestage.api.objects import Object
 
-_CLASS = re.compile(r'^class (\w+)\(.*?\):\n    r"""(.*?)"""', re.DOTALL | re.MULTILINE)
+_PACKAGE = "lightkube-models"
 _FIELD = re.compile(r"^ +\* \*\*(\w+)\*\* ``.*?`` - ?", re.MULTILINE)
 _WRAP = re.compile(r"(?<=\S)\n +(?=[^\s*-])")
 _INDENT = re.compile(r"\n +")
+
+
+def problem() -> str | None:
+    """Why no type would have a description, judged by a small one that every release has."""
+    try:
+        if _module("scheduling_v1").get("PriorityClass", ("", {}))[1].get("value"):
+            return None
+        found = f"{_PACKAGE} {distribution(_PACKAGE).version} has none that can be read"
+    except PackageNotFoundError:
+        found = f"{_PACKAGE} is not installed"
+    return f"OpenAPI needs descriptions of the built-in types, and {found}: install its 1.34"
 
 
 def described(name: str) -> Object:
@@ -36,10 +51,12 @@ def _python_name(field: str) -> str:
 
 @cache
 def _module(name: str) -> dict[str, tuple[str, dict[str, str]]]:
-    """Reads the source as text: importing it would build a thousand dataclasses."""
-    path = Path(str(distribution("lightkube-models").locate_file(f"lightkube/models/{name}.py")))
+    path = Path(str(distribution(_PACKAGE).locate_file(f"lightkube/models/{name}.py")))
     classes = {}
-    for kind, docstring in _CLASS.findall(path.read_text("utf-8") if path.exists() else ""):
+    for node in ast.parse(path.read_bytes() if path.exists() else "").body:
+        if not isinstance(node, ast.ClassDef):
+            continue
+        kind, docstring = node.name, ast.get_docstring(node, clean=False) or ""
         own, _, listed = docstring.partition("**parameters**")
         _, *parts = _FIELD.split(listed)
         names = (field.removesuffix("_") for field in parts[::2])

@@ -1,7 +1,6 @@
 """Just enough of a client to arrange a test and to look at what it did."""
 
 import http.client
-import ssl
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -15,6 +14,7 @@ from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object, dig
 from kubestage.pki import KeyPair, kubeconfig
 from kubestage.testing.manifests import read_manifests
+from kubestage.tls import client_context
 
 T = TypeVar("T")
 
@@ -31,11 +31,10 @@ class Client:
         self.url = url
         self.kubeconfig = folder / "kubeconfig"
         """For any other client to act as this user."""
-        self.ssl_context = ssl.create_default_context(cadata=authority.decode())
         self.tls_files = (folder / "authority.crt", *identity.write(folder / "client"))
         """The server's authority, and this user's certificate and key."""
         self.tls_files[0].write_bytes(authority)
-        self.ssl_context.load_cert_chain(*self.tls_files[1:])
+        self.ssl_context = client_context(authority, self.tls_files[1:])
         self.kubeconfig.write_bytes(kubeconfig(url, authority, identity))
 
     def request(

@@ -2,6 +2,8 @@
 
 from functools import cache, partial
 
+from kubestage.flags import FlagError
+from kubestage.openapi import descriptions
 from kubestage.runtime import Context
 from kubestage_gateway.address import advertised_address, with_port
 from kubestage_gateway.audit import start_auditor
@@ -33,6 +35,8 @@ _NEEDED_BY_ALL = ("authn", "authz", "registry")
 
 async def start(context: Context) -> None:
     settings = context.settings
+    if problem := descriptions.problem():
+        raise FlagError(problem)
     tls, listener, watches = Tls(settings), Listener(), Watches(context)
     lifecycle = Lifecycle(context, listener, watches)
     for peer in _NEEDED_BY_ALL:

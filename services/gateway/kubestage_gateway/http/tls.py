@@ -1,19 +1,22 @@
 """Serving certificates: chosen by the name that a client asks for, and reloaded when changed."""
 
-import asyncio
 import logging
 import re
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kubestage import configfile
 from kubestage.flags import FlagError, Settings
+from kubestage.reloading import Loaded
+from kubestage.tls import client_context
 from kubestage_gateway.flags import CLIENT_CA, serving
-from kubestage_gateway.http.unverified import accept_any_chain
+from kubestage_gateway.http.unverified import accept_any_chain, lets_in
 
 log = logging.getLogger(__name__)
 
-_RELOAD_SECONDS = 1.0
 _TLS13_SUITE = re.compile(r"TLS_(AES_128_GCM_SHA256|AES_256_GCM_SHA384|CHACHA20_POLY1305_SHA256)")
 _TLS12_SUITE = re.compile(r"TLS_(?:RSA|(ECDHE_(?:RSA|ECDSA)))_WITH_(\w+)")
 
@@ -32,6 +35,21 @@ def _sni_pair(value: str) -> _Pair:
         raise FlagError(f"--tls-sni-cert-key: {value!r} is not CERT,KEY or CERT,KEY:NAME,NAME")
     listed = tuple(name.strip() for name in names.split(",") if name.strip())
     return _Pair("tls-sni-cert-key", paths[0], paths[1], listed)
+
+
+@contextmanager
+def _blaming(pair: _Pair) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError):
+        # OpenSSL does not say which file it could not open.
+        for path in (pair.certificate, pair.key):
+            try:
+                configfile.read_bytes(path)
+            except FlagError as error:
+                raise FlagError(f"--{pair.flag}: {error}") from None
+        why = "are not a PEM certificate and its unencrypted key"
+        raise FlagError(f"--{pair.flag}: {pair.certificate} and {pair.key} {why}") from None
 
 
 def _openssl_name(suite: str) -> str:
@@ -64,18 +82,30 @@ class Tls:
         self._pairs = [default, *map(_sni_pair, settings[serving.SNI_CERT_KEY])]
         suites = [s for s in settings[serving.CIPHER_SUITES] if not _TLS13_SUITE.fullmatch(s)]
         self._ciphers = ":".join(map(_openssl_name, suites))
-        self._loaded = self._contents()
-        self._by_name = self._load()
+        files = [path for pair in self._pairs for path in (pair.certificate, pair.key)]
+        self._by_name = Loaded("the old serving certificates", files, self._load)
+        self.keep_reloading = self._by_name.follow
         self.front = self._context(default)
         """What a handshake starts with. It moves at once to the current context for its name."""
         self.front.sni_callback = self._choose
+        self._check_client_certificates(default)
+
+    def _check_client_certificates(self, pair: _Pair) -> None:
+        stranger = client_context(None, (Path(pair.certificate), Path(pair.key)), verify=False)
+        if self._takes_any_chain and lets_in(self.front, stranger):
+            return
+        if self._takes_any_chain or not self._settings[CLIENT_CA]:
+            raise FlagError(
+                "this Python's ssl module cannot pass client certificates on to the authn stage: "
+                "use a CPython that links OpenSSL as a shared library"
+                + ("" if self._takes_any_chain else ", or give the gateway --client-ca-file")
+            )
+        log.warning("client certificates must chain to --client-ca-file on this Python")
 
     def _choose(self, session: Any, name: str | None, _: object) -> None:
-        name = (name or "").lower()
+        name, by_name = (name or "").lower(), self._by_name.value
         session.context = (
-            self._by_name.get(name)
-            or self._by_name.get("*." + name.partition(".")[2])
-            or self._by_name[""]
+            by_name.get(name) or by_name.get("*." + name.partition(".")[2]) or by_name[""]
         )
 
     def _context(self, pair: _Pair) -> ssl.SSLContext:
@@ -89,15 +119,14 @@ class Tls:
         if self._ciphers:
             context.set_ciphers(self._ciphers)
         context.set_alpn_protocols(["h2", "http/1.1"][settings[serving.DISABLE_HTTP2] :])
-        try:
+        with _blaming(pair):
             context.load_cert_chain(pair.certificate, pair.key, password=lambda: b"")
-        except ssl.SSLError:
-            why = "are not a PEM certificate and its unencrypted key"
-            raise FlagError(f"--{pair.flag}: {pair.certificate} and {pair.key} {why}") from None
-        if not accept_any_chain(context):
-            log.warning("client certificates must chain to --client-ca-file on this Python")
-            if authorities := settings[CLIENT_CA]:
+        self._takes_any_chain = accept_any_chain(context)
+        if not self._takes_any_chain and (authorities := settings[CLIENT_CA]):
+            try:
                 context.load_verify_locations(authorities)
+            except OSError:
+                raise FlagError(f"--client-ca-file: {authorities} holds no certificate") from None
         return context
 
     def _load(self) -> dict[str, ssl.SSLContext]:
@@ -105,27 +134,8 @@ class Tls:
         # Names that the flag gives win over names that are read from a certificate.
         for pair in sorted(self._pairs[1:], key=lambda pair: not pair.names):
             context = self._context(pair)
-            for name in pair.names or _names_in(pair.certificate):
+            with _blaming(pair):
+                names = pair.names or _names_in(pair.certificate)
+            for name in names:
                 by_name.setdefault(name.lower(), context)
         return by_name
-
-    def _contents(self) -> list[bytes]:
-        contents = []
-        for pair in self._pairs:
-            try:
-                contents += [Path(pair.certificate).read_bytes(), Path(pair.key).read_bytes()]
-            except OSError as error:
-                raise FlagError(f"--{pair.flag}: {error.filename}: {error.strerror}") from None
-        return contents
-
-    async def keep_reloading(self) -> None:
-        complaint = ""
-        while True:
-            await asyncio.sleep(_RELOAD_SECONDS)
-            try:
-                if (contents := self._contents()) != self._loaded:
-                    self._by_name, self._loaded, complaint = self._load(), contents, ""
-                    log.info("reloaded the serving certificates")
-            except (FlagError, OSError, ValueError) as error:
-                if complaint != (complaint := str(error)):
-                    log.warning("keeping the old serving certificates: %s", complaint)

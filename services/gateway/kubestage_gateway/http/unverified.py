@@ -3,14 +3,18 @@
 The `ssl` module can only end the handshake on a certificate that it does not trust, where a
 client may have a good token too. So OpenSSL is told directly to accept any chain. The handshake
 still proves that the client holds the leaf's key.
+
+Python has no supported way to say that, so the gateway tries a handshake before it relies on it.
 """
 
 import _ssl
 import ctypes
 import ssl
 import sys
+from contextlib import suppress
 from typing import Any
 
+_ROUND_TRIPS = 3
 _Verifier = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 _ACCEPT = _Verifier(lambda store, argument: 1)
 
@@ -38,6 +42,22 @@ def accept_any_chain(context: ssl.SSLContext) -> bool:
 
 
 def client_chain(session: Any) -> list[bytes]:
-    # Public only from Python 3.13.
+    """As DER, with the leaf first."""
+    if sys.version_info >= (3, 13):
+        return list(session.get_unverified_chain())
+    # The same method, from before it was made public.
     chain = filter(None, session._sslobj.get_unverified_chain() or ())
     return [ssl.PEM_cert_to_DER_cert(certificate.public_bytes()) for certificate in chain]
+
+
+def lets_in(server: ssl.SSLContext, client: ssl.SSLContext) -> bool:
+    """Whether a handshake between the two, in memory, leaves the server with the client's chain."""
+    there, back = ssl.MemoryBIO(), ssl.MemoryBIO()
+    calling, serving = client.wrap_bio(back, there), server.wrap_bio(there, back, server_side=True)
+    try:
+        for side in (calling, serving) * _ROUND_TRIPS:
+            with suppress(ssl.SSLWantReadError):
+                side.do_handshake()
+        return bool(client_chain(serving))
+    except (ssl.SSLError, AttributeError):
+        return False

@@ -6,8 +6,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from kubestage import configfile
 from kubestage.configfile import ConfigError
+from kubestage.reloading import Changes
 from kubestage_registry.encryption.config import (
     KmsSection,
     RuleSection,
@@ -31,14 +31,10 @@ class Loader:
         self.plugins: Plugins = {}
         self._path = path
         self._keyring = keyring
-        self._content: bytes | None = None
-        self._complaint = ""
+        self._changes = Changes("the old encryption configuration", [path])
 
     async def load(self, patience: float = 0.0) -> None:
         """Raises ConfigError and changes nothing if the file is wrong, or a new plugin is."""
-        content = configfile.read_bytes(self._path)
-        if content == self._content:
-            return
         sections = read_rules(self._path)
         wanted = [each.kms for rule in sections for each in rule.providers if each.kms]
         added = {each: KmsPlugin(each) for each in wanted if each not in self.plugins}
@@ -48,7 +44,6 @@ class Loader:
         known = {**self.plugins, **added}
         self.plugins = {each: known.pop(each) for each in wanted}
         self._keyring.use(_rules(sections, self.plugins))
-        self._content = content
         log.info("loaded the encryption configuration", extra={"path": self._path})
         await asyncio.gather(*(plugin.close() for plugin in known.values()))
 
@@ -57,19 +52,12 @@ class Loader:
         while True:
             await asyncio.sleep(_POLL_SECONDS)
             if reloads:
-                await self._reload()
+                with self._changes.loading() as changed:
+                    if changed:
+                        await self.load()
             if self.problem() or time.monotonic() - asked_at > _HEALTHY_PLUGIN_SECONDS:
                 asked_at = time.monotonic()
                 await asyncio.gather(*(plugin.refresh() for plugin in self.plugins.values()))
-
-    async def _reload(self) -> None:
-        try:
-            await self.load()
-            self._complaint = ""
-        except ConfigError as error:
-            if str(error) != self._complaint:
-                log.error("keeping the old encryption configuration: %s", error)
-            self._complaint = str(error)
 
     def problem(self) -> str | None:
         return _problem(self.plugins)
