@@ -7,7 +7,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 
-from tests.harness import manifest
+from tests.harness import eventually, manifest
 from tests.parsing.comparing import assert_alike, generated
 
 CLIENT, KUBELET = "kubernetes.io/kube-apiserver-client", "kubernetes.io/kubelet-serving"
@@ -55,6 +55,21 @@ def answer(server, text, signer=CLIENT, user="admin"):
     obj = manifest("certificates.k8s.io/v1", "CertificateSigningRequest", "dry", spec=spec)
     path = server.path(obj, named=False)
     return server.request("POST", f"{path}?dryRun=All", obj, user=user).code
+
+
+@pytest.fixture(scope="module", autouse=True)
+def node_may_ask(strict):
+    """These servers have no Node authorizer, whose refusal would pass for NodeRestriction's."""
+    group = "rbac.authorization.k8s.io"
+    role = {"apiGroup": group, "kind": "ClusterRole", "name": "system:node-bootstrapper"}
+    subjects = [{"kind": "User", "name": "system:node:node-1"}]
+    binding = manifest(f"{group}/v1", "ClusterRoleBinding", "asks", roleRef=role, subjects=subjects)
+    for server in strict:
+        server.create(binding)
+        eventually(lambda server=server: answer(server, OWN, KUBELET, "node-1") == 201)
+    yield
+    for server in strict:
+        server.request("DELETE", server.path(binding)).ok()
 
 
 def as_user_and_as_node(server, text):
@@ -135,5 +150,6 @@ def any_subject(source):
 
 @pytest.mark.parametrize("make", [any_armour, any_subject])
 def test_generated_requests_get_the_same_answers(strict, make):
-    texts = generated(make, 50)
+    # A BEGIN line with a colon is among what releases of Go disagree on.
+    texts = [text for text in generated(make, 50) if BEGIN + b"a: b" not in text]
     assert_alike(strict, texts, as_user_and_as_node)

@@ -67,6 +67,7 @@ def test_a_right_to_one_name_reaches_no_further(clients, namespace):
         f"{secrets}?{named}#",
         f"{secrets}?FieldSelector=metadata.name=ok",
         f"/{secrets}/ok",
+        "/apis//",
         f"/%2F{secrets[1:]}/ok",
         f"{secrets}%2Fok",
         f"{secrets}/ok/../no",

@@ -25,6 +25,10 @@ def _unknown(request: Request, group: str) -> None:
     request.reply_text(404, _NOT_FOUND)
 
 
+async def _nowhere(request: Request) -> None:
+    request.reply_text(404, _NOT_FOUND)
+
+
 def dispatch(
     extensions: Extensions,
     forwarding: Forwarding,
@@ -62,14 +66,13 @@ def dispatch(
                 await is_remote(group, version)
             ):
                 await forwarding.to_extension(request, group, version)
+            case ["apis"] if request.info.path.endswith("//"):
+                await _nowhere(request)
             case ["api" | "apis" as root, *steps]:
                 if not await discovery.serve(request):
                     _unknown(request, steps[0] if root == "apis" else "")
             case _:
                 await pages(request)
 
-    async def nowhere(request: Request) -> None:
-        request.reply_text(404, _NOT_FOUND)
-
     known = only_if(lambda request: request.info.is_resource, resource, other)
-    return only_if(lambda request: request.info.path.startswith("//"), nowhere, known)
+    return only_if(lambda request: request.info.path.startswith("//"), _nowhere, known)

@@ -16,7 +16,10 @@ def parse_cidr(text: str) -> IPv4Network | IPv6Network | None:
     if address is None or not (length.isascii() and length.isdecimal() and len(length) < 9):
         return None
     bits = int(length) - (_IPV4_MAPPED_BITS if address.version == 4 and ":" in written else 0)
-    return ip_network((address, bits), strict=False) if 0 <= bits <= address.max_prefixlen else None
+    if bits < 0:
+        # Wider than all of IPv4, and so a range of IPv6 after all.
+        return IPv6Network((f"::ffff:{address}", int(length)), strict=False)
+    return ip_network((address, bits), strict=False) if bits <= address.max_prefixlen else None
 
 
 def is_canonical_ip(text: str) -> bool:
