@@ -145,5 +145,6 @@ SOURCES: dict[str, tuple[Conda | Debian, ...]] = {
     "kustomize": (Conda("kustomize", ">=5"),),
     "docker-compose": (Conda("docker-compose", ">=2.26"),),
     "h2load": (Conda("nghttp2", ">=1.40"), Debian("nghttp2-client")),
+    "buf": (Conda("buf", ">=1.32"),),
     "haproxy": (Debian("haproxy"),),
 }

@@ -43,6 +43,7 @@ PROGRAMS = {
     "kube-scheduler": _SERVER,
     "kustomize": Program(("version",), (5,), "`brew install kustomize`"),
     "docker-compose": Program(("version",), (2, 26), "`brew install docker-compose`"),
+    "buf": Program(("--version",), (1, 32), "`brew install bufbuild/buf/buf`"),
     "haproxy": Program(("-v",), (2, 6), "`apt install haproxy` or `brew install haproxy`"),
     "h2load": Program(
         ("--version",), (1, 40), "`apt install nghttp2-client` or `brew install nghttp2`"
