@@ -11,16 +11,17 @@ PACKAGE = Path("kubestage/pb")
 
 
 def generated_files(root: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in (root / PACKAGE).glob("*_pb2.py*")}
+    return {path.name: path.read_bytes() for path in (root / PACKAGE).glob("*_pb2*.py*")}
 
 
 def compile_contracts() -> dict[str, bytes]:
     sources = sorted(map(str, (ROOT / "proto" / PACKAGE).glob("*.proto")))
     with tempfile.TemporaryDirectory() as scratch:
-        outputs = [f"--python_out={scratch}", f"--pyi_out={scratch}"]
+        outputs = [f"--{form}_out={scratch}" for form in ("python", "pyi", "grpc_python")]
         if protoc.main(["protoc", f"-I{ROOT / 'proto'}", *outputs, *sources]):
             sys.exit("protoc failed")
-        return generated_files(Path(scratch))
+        files = generated_files(Path(scratch))
+    return {name: code for name, code in files.items() if "_grpc" not in name or b"Stub" in code}
 
 
 def main() -> None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import msgspec
 import orjson
 
-from kubestage.api.objects import GroupVersionResource, Object
-from kubestage.api.resources import Resource
+from kubestage.api.objects import GroupVersionKind, GroupVersionResource, Object
+from kubestage.api.resources import Resource, Subresource
 from kubestage.contracts.registry import GET_CATALOG
-from kubestage.pb.registry_pb2 import CatalogRequest
+from kubestage.pb import registry_pb2 as pb
 from kubestage.rpc.methods import Transport
 from kubestage.tasks import SharedCheck
 
@@ -35,13 +35,61 @@ class CatalogClient:
         return await self._refresh()
 
     async def _fetch(self) -> Catalog:
-        request = CatalogRequest(known_tag=self.last.tag, with_schemas=self._with_schemas)
+        request = pb.CatalogRequest(
+            known_tag=self.last.tag, with_schemas=self._with_schemas, typed=True
+        )
         reply = await self._transport.call(GET_CATALOG, request)
         if reply.tag != self.last.tag:
-            resources = msgspec.json.decode(reply.resources, type=tuple[Resource, ...])
-            schemas = {
-                GroupVersionResource(*key.split("/")): schema
-                for key, schema in orjson.loads(reply.schemas or b"{}").items()
-            }
-            self.last = Catalog(reply.tag, resources, schemas)
+            self.last = _from_json(reply) if reply.resources else _from_messages(reply)
         return self.last
+
+
+def _from_json(reply: pb.Catalog) -> Catalog:
+    """As a registry of the first contract sends it."""
+    resources = msgspec.json.decode(reply.resources, type=tuple[Resource, ...])
+    schemas = {
+        GroupVersionResource(*key.split("/")): schema
+        for key, schema in orjson.loads(reply.schemas or b"{}").items()
+    }
+    return Catalog(reply.tag, resources, schemas)
+
+
+def _from_messages(reply: pb.Catalog) -> Catalog:
+    resources = tuple(map(_resource, reply.served))
+    schemas = {
+        resource.gvr: orjson.loads(served.schema)
+        for resource, served in zip(resources, reply.served, strict=True)
+        if served.schema
+    }
+    return Catalog(reply.tag, resources, schemas)
+
+
+def _kind(kind: pb.GroupVersionKind) -> GroupVersionKind:
+    return GroupVersionKind(kind.group, kind.version, kind.kind)
+
+
+def _resource(served: pb.ServedResource) -> Resource:
+    return Resource(
+        served.group,
+        served.version,
+        served.plural,
+        served.singular,
+        served.kind,
+        served.list_kind,
+        served.namespaced,
+        tuple(served.verbs),
+        tuple(served.short_names),
+        tuple(served.categories),
+        tuple(Subresource(s.name, _kind(s.kind), tuple(s.verbs)) for s in served.subresources),
+        served.storage_prefix,
+        _kind(served.storage_kind) if served.HasField("storage_kind") else None,
+        served.custom,
+        served.deprecation,
+    )
+
+
+def as_message(resource: Resource) -> pb.ServedResource:
+    fields, stored = dict(vars(resource)), resource.storage_kind
+    fields["storage_kind"] = stored._asdict() if stored else None
+    fields["subresources"] = [vars(s) | {"kind": s.kind._asdict()} for s in resource.subresources]
+    return pb.ServedResource(**fields)

@@ -4,6 +4,7 @@ Call these from anywhere in any stage. The RPC layer carries the notes back to t
 whether the request succeeds or fails.
 """
 
+from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 
 import orjson
@@ -62,11 +63,14 @@ def finding(stage: str, topic: str, **facts: object) -> None:
         notes.findings.append({"stage": stage, "topic": topic, **facts})
 
 
-def absorb(dumped: bytes) -> None:
+def add(warnings: Iterable[str], annotations: Mapping[str, str], findings: list[Object]) -> None:
     """Adds the notes that another stage made."""
-    if (notes := _current.get()) is None:
-        return
-    warnings, annotations, findings = orjson.loads(dumped)
-    notes.warnings = list(dict.fromkeys(notes.warnings + warnings))
-    notes.annotations |= annotations
-    notes.findings += findings
+    if (notes := _current.get()) is not None:
+        notes.warnings = list(dict.fromkeys([*notes.warnings, *warnings]))
+        notes.annotations |= annotations
+        notes.findings += findings
+
+
+def absorb(dumped: bytes) -> None:
+    """As `add`, for what `Notes.dump` made."""
+    add(*orjson.loads(dumped))

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("services/*/README.md")])]
+_PATTERNS = ("README.md", "docs/*.md", "proto/README.md", "services/*/README.md")
+PAGES = [page for pattern in _PATTERNS for page in sorted(ROOT.glob(pattern))]
 
 _FENCE = re.compile(r"^ *(?:```|~~~)(\S*).*\n((?:.*\n)*?) *(?:```|~~~)$", re.MULTILINE)
 # A line, the lines that continue it, and its here-document.

@@ -1,7 +1,7 @@
 """Calls between stages, over real gRPC with mutual TLS."""
 
 import asyncio
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, nullcontext
 
 import pytest
 
@@ -10,13 +10,12 @@ from kubestage.api.errors import ApiError, bad_request
 from kubestage.local.ports import free_address
 from kubestage.pb import batch_pb2
 from kubestage.pb.user_pb2 import User
-from kubestage.pki import ClusterPki
 from kubestage.rpc import Duplex, Stream, Unary, caller, set_deadline, time_left
 from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.handlers import Handlers
-from kubestage.rpc.link import WINDOW
 from kubestage.rpc.peers import Peers
 from kubestage.rpc.server import Server
+from kubestage.rpc.wire import WINDOW
 from kubestage.telemetry.tracing import Tracing
 
 ASK = Unary("authz", "Test/Ask", User, User, ("gateway",))
@@ -73,13 +72,10 @@ class Replica:
     async def echo(self, requests):
         async for request in requests:
             yield request
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    pki = ClusterPki(tmp_path_factory.mktemp("pki"))
-    pki.ensure()
-    return pki
+            if request.name == "enough":
+                return
+            if request.name == "refuse":
+                raise bad_request("no more")
 
 
 @pytest.fixture
@@ -205,6 +201,45 @@ async def test_messages_larger_than_the_window_pass_both_ways(connect):
             yield each
 
     assert [reply async for reply in peers.duplex(ECHO, requests())] == sent
+
+
+@pytest.mark.parametrize("name", ["enough", "refuse"])
+async def test_a_handler_may_end_while_its_caller_is_still_sending(connect, name):
+    peers, _ = await connect()
+
+    async def endless():
+        while True:
+            yield User(name=name, uid="x" * 300_000)
+
+    for _ in range(30):
+        ending = pytest.raises(ApiError, match="no more") if name == "refuse" else nullcontext()
+        replies = []
+        with ending:
+            async for reply in peers.duplex(ECHO, endless()):
+                replies.append(reply.name)
+        assert replies == [name]
+
+
+async def test_requests_that_break_off_fail_their_call(connect):
+    peers, _ = await connect()
+
+    async def broken():
+        yield User()
+        raise bad_request("the body broke off")
+
+    with pytest.raises(ApiError, match="broke off"):
+        async for _ in peers.duplex(ECHO, broken()):
+            pass
+
+
+async def test_a_burst_of_streams_is_served_whole(connect):
+    peers, _ = await connect()
+
+    async def first():
+        async with aclosing(peers.stream(COUNT, User())) as replies:
+            return (await anext(replies)).name
+
+    assert await asyncio.gather(*(first() for _ in range(2000))) == ["1"] * 2000
 
 
 async def test_a_stream_that_is_not_read_holds_up_no_call_and_stops_with_its_reader(connect):

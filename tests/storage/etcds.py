@@ -32,9 +32,9 @@ class EtcdCluster:
         if tls:
             self.issue_certificates()
 
-    def issue_certificates(self):
+    def issue_certificates(self, authority=None):
         """From a new authority, in the same files."""
-        authority = Authority.create("etcd")
+        authority = authority or Authority.create("etcd")
         trusted, _ = authority.write(self.directory / "ca")
         own = authority.issue(Identity("etcd", hosts=(LOOPBACK,))).write(self.directory / "etcd")
         client = authority.issue(Identity("client")).write(self.directory / "client")

@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
 
 from kubestage.api.errors import ApiError
 from kubestage.flags import FlagError
@@ -65,6 +67,25 @@ async def test_a_start_needs_one_member_and_takes_files_as_windows_saves_them(tl
     urls = [f"https://{free_address()}", tls_etcd.urls[0].removeprefix("https://")]
     async with connect(urls, flags) as backend:
         assert await backend.revision() > 0
+
+
+def intermediate_authority():
+    root, own = Authority.create("root"), Authority.create("intermediate")
+    old = own.certificate
+    validity = (old.not_valid_before_utc, old.not_valid_after_utc)
+    signed = x509.CertificateBuilder(
+        root.certificate.subject, old.subject, old.public_key(), 1, *validity, list(old.extensions)
+    )
+    return Authority(signed.sign(root.key, hashes.SHA256()), own.key)
+
+
+async def test_the_authority_may_be_an_intermediate_one(tmp_path):
+    with start_etcd(tmp_path, tls=True) as cluster:
+        cluster.kill(0)
+        cluster.issue_certificates(intermediate_authority())
+        await asyncio.to_thread(cluster.start, 0)
+        async with cluster.backend() as backend:
+            assert await backend.revision() > 0
 
 
 @asynccontextmanager

@@ -1,3 +1,4 @@
+from kubestage.pb import outcome_pb2 as _outcome_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -55,13 +56,15 @@ class Results(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., state: _Optional[_Union[ReplicaState, str]] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("id", "reply", "status", "notes")
+    __slots__ = ("id", "reply", "status", "notes", "outcome")
     ID_FIELD_NUMBER: _ClassVar[int]
     REPLY_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
     id: int
     reply: bytes
     status: bytes
     notes: bytes
-    def __init__(self, id: _Optional[int] = ..., reply: _Optional[bytes] = ..., status: _Optional[bytes] = ..., notes: _Optional[bytes] = ...) -> None: ...
+    outcome: _outcome_pb2.Outcome
+    def __init__(self, id: _Optional[int] = ..., reply: _Optional[bytes] = ..., status: _Optional[bytes] = ..., notes: _Optional[bytes] = ..., outcome: _Optional[_Union[_outcome_pb2.Outcome, _Mapping]] = ...) -> None: ...

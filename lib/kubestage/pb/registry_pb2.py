@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from kubestage.pb import user_pb2 as kubestage_dot_pb_dot_user__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bkubestage/pb/registry.proto\x12\x0ckubestage.v1\x1a\x17kubestage/pb/user.proto\"\x8f\x02\n\x07Request\x12\x0c\n\x04verb\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x10\n\x08resource\x18\x04 \x01(\t\x12\x13\n\x0bsubresource\x18\x05 \x01(\t\x12\x11\n\tnamespace\x18\x06 \x01(\t\x12\x0c\n\x04name\x18\x07 \x01(\t\x12\r\n\x05query\x18\x08 \x01(\t\x12\x14\n\x0c\x63ontent_type\x18\t \x01(\t\x12\x0e\n\x06\x61\x63\x63\x65pt\x18\n \x01(\t\x12\x12\n\nuser_agent\x18\x0b \x01(\t\x12\x0c\n\x04\x62ody\x18\x0c \x01(\x0c\x12 \n\x04user\x18\r \x01(\x0b\x32\x12.kubestage.v1.User\x12\x15\n\raudit_objects\x18\x0e \x01(\x08\"x\n\x05Reply\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x14\n\x0c\x63ontent_type\x18\x02 \x01(\t\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x16\n\x0erequest_object\x18\x04 \x01(\x0c\x12\x17\n\x0fresponse_object\x18\x05 \x01(\x0c\x12\x0c\n\x04name\x18\x06 \x01(\t\"9\n\x0e\x43\x61talogRequest\x12\x11\n\tknown_tag\x18\x01 \x01(\t\x12\x14\n\x0cwith_schemas\x18\x02 \x01(\x08\":\n\x07\x43\x61talog\x12\x0b\n\x03tag\x18\x01 \x01(\t\x12\x11\n\tresources\x18\x02 \x01(\x0c\x12\x0f\n\x07schemas\x18\x03 \x01(\x0c\"R\n\nConversion\x12\r\n\x05group\x18\x01 \x01(\t\x12\x10\n\x08resource\x18\x02 \x01(\t\x12\x0e\n\x06object\x18\x03 \x01(\x0c\x12\x13\n\x0b\x61pi_version\x18\x04 \x01(\t\"\x1b\n\tConverted\x12\x0e\n\x06object\x18\x01 \x01(\x0c\x32\xaa\x02\n\x08Registry\x12\x32\n\x04Read\x12\x15.kubestage.v1.Request\x1a\x13.kubestage.v1.Reply\x12\x33\n\x05Write\x12\x15.kubestage.v1.Request\x1a\x13.kubestage.v1.Reply\x12\x34\n\x04List\x12\x15.kubestage.v1.Request\x1a\x13.kubestage.v1.Reply0\x01\x12\x41\n\nGetCatalog\x12\x1c.kubestage.v1.CatalogRequest\x1a\x15.kubestage.v1.Catalog\x12<\n\x07\x43onvert\x12\x18.kubestage.v1.Conversion\x1a\x17.kubestage.v1.Convertedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bkubestage/pb/registry.proto\x12\x0ckubestage.v1\x1a\x17kubestage/pb/user.proto\"\x8f\x02\n\x07Request\x12\x0c\n\x04verb\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x10\n\x08resource\x18\x04 \x01(\t\x12\x13\n\x0bsubresource\x18\x05 \x01(\t\x12\x11\n\tnamespace\x18\x06 \x01(\t\x12\x0c\n\x04name\x18\x07 \x01(\t\x12\r\n\x05query\x18\x08 \x01(\t\x12\x14\n\x0c\x63ontent_type\x18\t \x01(\t\x12\x0e\n\x06\x61\x63\x63\x65pt\x18\n \x01(\t\x12\x12\n\nuser_agent\x18\x0b \x01(\t\x12\x0c\n\x04\x62ody\x18\x0c \x01(\x0c\x12 \n\x04user\x18\r \x01(\x0b\x32\x12.kubestage.v1.User\x12\x15\n\raudit_objects\x18\x0e \x01(\x08\"x\n\x05Reply\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x14\n\x0c\x63ontent_type\x18\x02 \x01(\t\x12\x0c\n\x04\x62ody\x18\x03 \x01(\x0c\x12\x16\n\x0erequest_object\x18\x04 \x01(\x0c\x12\x17\n\x0fresponse_object\x18\x05 \x01(\x0c\x12\x0c\n\x04name\x18\x06 \x01(\t\"H\n\x0e\x43\x61talogRequest\x12\x11\n\tknown_tag\x18\x01 \x01(\t\x12\x14\n\x0cwith_schemas\x18\x02 \x01(\x08\x12\r\n\x05typed\x18\x03 \x01(\x08\"h\n\x07\x43\x61talog\x12\x0b\n\x03tag\x18\x01 \x01(\t\x12\x11\n\tresources\x18\x02 \x01(\x0c\x12\x0f\n\x07schemas\x18\x03 \x01(\x0c\x12,\n\x06served\x18\x04 \x03(\x0b\x32\x1c.kubestage.v1.ServedResource\"\xf9\x02\n\x0eServedResource\x12\r\n\x05group\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0e\n\x06plural\x18\x03 \x01(\t\x12\x10\n\x08singular\x18\x04 \x01(\t\x12\x0c\n\x04kind\x18\x05 \x01(\t\x12\x11\n\tlist_kind\x18\x06 \x01(\t\x12\x12\n\nnamespaced\x18\x07 \x01(\x08\x12\r\n\x05verbs\x18\x08 \x03(\t\x12\x13\n\x0bshort_names\x18\t \x03(\t\x12\x12\n\ncategories\x18\n \x03(\t\x12\x35\n\x0csubresources\x18\x0b \x03(\x0b\x32\x1f.kubestage.v1.ServedSubresource\x12\x16\n\x0estorage_prefix\x18\x0c \x01(\t\x12\x34\n\x0cstorage_kind\x18\r \x01(\x0b\x32\x1e.kubestage.v1.GroupVersionKind\x12\x0e\n\x06\x63ustom\x18\x0e \x01(\x08\x12\x13\n\x0b\x64\x65precation\x18\x0f \x01(\t\x12\x0e\n\x06schema\x18\x10 \x01(\x0c\"^\n\x11ServedSubresource\x12\x0c\n\x04name\x18\x01 \x01(\t\x12,\n\x04kind\x18\x02 \x01(\x0b\x32\x1e.kubestage.v1.GroupVersionKind\x12\r\n\x05verbs\x18\x03 \x03(\t\"@\n\x10GroupVersionKind\x12\r\n\x05group\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\"R\n\nConversion\x12\r\n\x05group\x18\x01 \x01(\t\x12\x10\n\x08resource\x18\x02 \x01(\t\x12\x0e\n\x06object\x18\x03 \x01(\x0c\x12\x13\n\x0b\x61pi_version\x18\x04 \x01(\t\"\x1b\n\tConverted\x12\x0e\n\x06object\x18\x01 \x01(\x0c\x32\xaa\x02\n\x08Registry\x12\x32\n\x04Read\x12\x15.kubestage.v1.Request\x1a\x13.kubestage.v1.Reply\x12\x33\n\x05Write\x12\x15.kubestage.v1.Request\x1a\x13.kubestage.v1.Reply\x12\x34\n\x04List\x12\x15.kubestage.v1.Request\x1a\x13.kubestage.v1.Reply0\x01\x12\x41\n\nGetCatalog\x12\x1c.kubestage.v1.CatalogRequest\x1a\x15.kubestage.v1.Catalog\x12<\n\x07\x43onvert\x12\x18.kubestage.v1.Conversion\x1a\x17.kubestage.v1.Convertedb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,13 +37,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REPLY']._serialized_start=344
   _globals['_REPLY']._serialized_end=464
   _globals['_CATALOGREQUEST']._serialized_start=466
-  _globals['_CATALOGREQUEST']._serialized_end=523
-  _globals['_CATALOG']._serialized_start=525
-  _globals['_CATALOG']._serialized_end=583
-  _globals['_CONVERSION']._serialized_start=585
-  _globals['_CONVERSION']._serialized_end=667
-  _globals['_CONVERTED']._serialized_start=669
-  _globals['_CONVERTED']._serialized_end=696
-  _globals['_REGISTRY']._serialized_start=699
-  _globals['_REGISTRY']._serialized_end=997
+  _globals['_CATALOGREQUEST']._serialized_end=538
+  _globals['_CATALOG']._serialized_start=540
+  _globals['_CATALOG']._serialized_end=644
+  _globals['_SERVEDRESOURCE']._serialized_start=647
+  _globals['_SERVEDRESOURCE']._serialized_end=1024
+  _globals['_SERVEDSUBRESOURCE']._serialized_start=1026
+  _globals['_SERVEDSUBRESOURCE']._serialized_end=1120
+  _globals['_GROUPVERSIONKIND']._serialized_start=1122
+  _globals['_GROUPVERSIONKIND']._serialized_end=1186
+  _globals['_CONVERSION']._serialized_start=1188
+  _globals['_CONVERSION']._serialized_end=1270
+  _globals['_CONVERTED']._serialized_start=1272
+  _globals['_CONVERTED']._serialized_end=1299
+  _globals['_REGISTRY']._serialized_start=1302
+  _globals['_REGISTRY']._serialized_end=1600
 # @@protoc_insertion_point(module_scope)

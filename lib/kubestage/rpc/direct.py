@@ -7,10 +7,19 @@ from contextlib import aclosing
 from typing import Any
 
 from kubestage import notes
-from kubestage.api.errors import ApiError, timeout
+from kubestage.api.errors import ApiError
 from kubestage.rpc import scope
 from kubestage.rpc.handlers import Handlers, Origin
-from kubestage.rpc.methods import Duplex, Method, Reply, Request, Stream, Unary, Unreachable
+from kubestage.rpc.methods import (
+    Duplex,
+    Method,
+    Reply,
+    Request,
+    Stream,
+    Unary,
+    Unreachable,
+    out_of_time,
+)
 from kubestage.tasks import detach
 
 _WAIT_FOR_A_STAGE = 2.0
@@ -56,7 +65,7 @@ class Direct:
             async with asyncio.timeout(seconds):
                 outcome, noted = await serving
         except TimeoutError:
-            raise timeout("request did not complete within the allotted timeout") from None
+            raise out_of_time() from None
         if noted:
             notes.absorb(noted)
         if isinstance(outcome, ApiError):

@@ -7,7 +7,7 @@ from typing import Generic, Protocol, TypeVar
 
 from google.protobuf.message import Message
 
-from kubestage.api.errors import ApiError, unavailable
+from kubestage.api.errors import ApiError, timeout, unavailable
 
 Request = TypeVar("Request", bound=Message)
 Reply = TypeVar("Reply", bound=Message)
@@ -56,6 +56,14 @@ class Unreachable(ApiError):
             why = f"the {stage} stage was lost during the request, which may or may not have run"
             error = unavailable(why, retry_after=0)
         super().__init__(error.code, error.reason, error.message, error.details)
+
+
+class Lost(Exception):
+    """The replica went away with a call outstanding."""
+
+
+def out_of_time() -> ApiError:
+    return timeout("request did not complete within the allotted timeout")
 
 
 class Transport(Protocol):

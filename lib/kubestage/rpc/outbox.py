@@ -1,39 +1,45 @@
-"""Gathers what one turn of the loop produces into one message. No timer is involved."""
+"""Gathers what is produced while a message is on its way into the next. No timer is involved."""
 
-from collections.abc import Callable
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Generic, TypeVar
 
+import grpc
 from google.protobuf.message import Message
-
-from kubestage.rpc.link import Call
 
 Batch = TypeVar("Batch", bound=Message)
 
+STREAM_HAS_ENDED = (grpc.aio.AioRpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
+"""What a write raises then. Whoever reads the stream learns why."""
+
 _BATCH_BYTES = 256 << 10
 # Sending these on lets the next stage work on them while this one does the rest.
-_BATCH_CALLS = 16
+_BATCH_CALLS = 32
 
 
 class Outbox(Generic[Batch]):
-    def __init__(self, new_batch: Callable[[], Batch], call: Call) -> None:
+    def __init__(self, new_batch: Callable[[], Batch]) -> None:
         self._new_batch = new_batch
-        self._call = call
-        self._batch: Batch | None = None
+        self._batches: deque[Batch] = deque()
         self._size = self._count = 0
+        self._has_more = asyncio.Event()
 
     def batch(self, adding_bytes: int) -> Batch:
         """The batch to add to."""
-        if self._size > _BATCH_BYTES or self._count == _BATCH_CALLS:
-            self._send()
-        if self._batch is None:
-            self._batch = self._new_batch()
-            self._call.link.loop.call_soon(self._send)
+        if not self._batches or self._size > _BATCH_BYTES or self._count == _BATCH_CALLS:
+            self._batches.append(self._new_batch())
+            self._size = self._count = 0
+            self._has_more.set()
         self._size += adding_bytes
         self._count += 1
-        return self._batch
+        return self._batches[-1]
 
-    def _send(self) -> None:
-        if self._batch is not None:
-            self._call.send(self._batch.SerializeToString())
-            self._call.link.flush()
-        self._batch, self._size, self._count = None, 0, 0
+    async def pour(self, write: Callable[[bytes], Awaitable[None]]) -> None:
+        with suppress(*STREAM_HAS_ENDED):
+            while True:
+                while self._batches:
+                    await write(self._batches.popleft().SerializeToString())
+                self._has_more.clear()
+                await self._has_more.wait()

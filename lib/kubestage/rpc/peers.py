@@ -6,17 +6,14 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from typing import Any
 
-import orjson
-
-from kubestage import notes
 from kubestage.api.errors import ApiError
 from kubestage.flags import FlagError
 from kubestage.pb import batch_pb2
 from kubestage.rpc import scope
 from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.discovery import resolve
-from kubestage.rpc.methods import Duplex, Method, Reply, Request, Stream, Unary, Unreachable
-from kubestage.rpc.replica import Lost, Replica
+from kubestage.rpc.methods import Duplex, Lost, Method, Reply, Request, Stream, Unary, Unreachable
+from kubestage.rpc.replica import Replica
 from kubestage.tasks import keep_running
 from kubestage.telemetry import metrics
 
@@ -129,18 +126,13 @@ class Peers:
         while True:
             tried.append(pool.only or await pool.pick(tried))
             try:
-                result = await tried[-1].call(method, encoded)
+                return method.reply.FromString(await tried[-1].call(method, encoded))
             except Lost:
-                if method.retry and len(tried) < _ATTEMPTS:
-                    continue
-                raise Unreachable(method.stage, may_have_run=not method.retry) from None
-            if result.notes:
-                notes.absorb(result.notes)
-            if not result.status:
-                return method.reply.FromString(result.reply)
-            error = ApiError.from_status(orjson.loads(result.status))
-            if not (method.retry and pool.worth_retrying(error, tried)):
-                raise error
+                if not (method.retry and len(tried) < _ATTEMPTS):
+                    raise Unreachable(method.stage, may_have_run=not method.retry) from None
+            except ApiError as error:
+                if not (method.retry and pool.worth_retrying(error, tried)):
+                    raise
 
     def stream(
         self, method: Stream[Request, Reply], request: Request

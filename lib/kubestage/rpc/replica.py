@@ -1,67 +1,72 @@
 """The connection to one replica of another stage."""
 
 import asyncio
-import itertools
 import logging
-import math
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
 from typing import Any
 
-import orjson
-from google.protobuf.message import Message
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from kubestage import notes
-from kubestage.api.errors import ApiError, timeout
 from kubestage.pb import batch_pb2
-from kubestage.pb.batch_pb2 import Calls, Result, Results
-from kubestage.rpc import scope, wire
-from kubestage.rpc.channel import Channel, Request
+from kubestage.rpc import calling, outcomes, wire
+from kubestage.rpc.batching import Batches
+from kubestage.rpc.channel import CallError, Channel
 from kubestage.rpc.credentials import Credentials
-from kubestage.rpc.discovery import split_address
-from kubestage.rpc.link import CallError
-from kubestage.rpc.methods import Duplex, Method
-from kubestage.rpc.outbox import Outbox
-from kubestage.tasks import log_failure
-from kubestage.telemetry.tracing import trace_headers
+from kubestage.rpc.methods import Lost, Method
+from kubestage.tasks import detach
 
 log = logging.getLogger(__name__)
 
 _PATIENCE = 6
+_PROBE_AFTER = 2
 
 
-class Lost(Exception):
-    """The replica went away with a call outstanding."""
+class _Watched(Channel):
+    """Closes when its server falls silent, since one that is paused or cut off closes nothing.
 
+    It asks for health and sends no pings, for which a server with gRPC's defaults would drop it.
+    """
 
-class _Deadlines:
-    """Fails the calls that are overdue. One timer costs less than one for each call."""
+    def __init__(self, address: str, stage: str, credentials: Credentials) -> None:
+        pems = credentials.current()
+        tls = grpc.ssl_channel_credentials(pems.authorities, pems.key, pems.certificate)
+        family = "ipv6" if address.startswith("[") else "ipv4"
+        super().__init__(f"{family}:{address}", tls, stage + wire.DOMAIN)
+        self.silent_seconds = 0
+        # Counting ticks keeps a stall of this process from being blamed on the peer.
+        self._tick = asyncio.get_running_loop().call_later(1, self._count_silence)
 
-    def __init__(self) -> None:
-        self.of: dict[asyncio.Future[Result], float] = {}
-        self._loop = asyncio.get_running_loop()
-        self._timer: asyncio.TimerHandle | None = None
-        self._next = math.inf
+    def _count_silence(self) -> None:
+        self.silent_seconds += 1
+        self._tick = asyncio.get_running_loop().call_later(1, self._count_silence)
+        if self.silent_seconds > _PATIENCE:
+            self.close()
+        elif self.silent_seconds == _PROBE_AFTER:
+            detach(self._probe())
 
-    def new_future(self, seconds: float) -> asyncio.Future[Result]:
-        waiting: asyncio.Future[Result] = self._loop.create_future()
-        due = self.of[waiting] = self._loop.time() + seconds
-        if due < self._next:
-            self._check_at(due)
-        return waiting
+    async def _probe(self) -> None:
+        with suppress(CallError):
+            await self.is_serving()
 
-    def _check_at(self, due: float) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-        self._next, self._timer = due, self._loop.call_at(due, self._check)
+    async def is_serving(self) -> bool:
+        """A server that has no health service is. Raises CallError."""
+        if self.is_closed:
+            raise CallError("the connection was lost")
+        health: Any = health_pb2_grpc.HealthStub(self.grpc)
+        try:
+            with self.holding(health.Check(health_pb2.HealthCheckRequest())) as call:
+                serving: bool = (await call).status == health_pb2.HealthCheckResponse.SERVING
+        except CallError as error:
+            if not (serving := error.code is grpc.StatusCode.UNIMPLEMENTED):
+                raise
+        self.silent_seconds = 0
+        return serving
 
-    def _check(self) -> None:
-        now, self._next = max(self._next, self._loop.time()), math.inf
-        for waiting, due in self.of.items():
-            if due <= now and not waiting.done():
-                late = timeout("request did not complete within the allotted timeout")
-                waiting.set_exception(late)
-        if later := [due for due in self.of.values() if due > now]:
-            self._check_at(min(later))
+    def close(self) -> None:
+        self._tick.cancel()
+        super().close()
 
 
 class Replica:
@@ -71,151 +76,90 @@ class Replica:
         self.state = batch_pb2.STARTING
         self.wanted = True
         """Cleared when its address is withdrawn: calls finish, and it does not reconnect."""
+        self.load = 0
+        """Its unary calls that are outstanding."""
         self._stage = stage
-        self._address = split_address(address)
+        self._address = address
         self._credentials = credentials
         self._changed = changed
-        self._ids = itertools.count(1)
-        self._pending: dict[int, asyncio.Future[Result]] = {}
-        self._deadlines = _Deadlines()
-        self._streams: dict[Channel, int] = {}
-        self._channel: Channel | None = None
-        self._exchange: Request | None = None
-        self._outbox: Outbox[Calls] | None = None
-        self.task = asyncio.create_task(self._stay_connected())
-        self.task.add_done_callback(log_failure)
+        self._channel: _Watched | None = None
+        self._batches: Batches | None = None
+        self.task = detach(self._stay_connected())
 
-    @property
-    def load(self) -> int:
-        return len(self._pending)
-
-    async def call(self, method: Method[Any, Any], request: bytes) -> Result:
-        if (outbox := self._outbox) is None:
+    def _open_channel(self) -> _Watched:
+        if self._channel is None or self._channel.is_closed:
             raise Lost
-        call_id, seconds = next(self._ids), scope.time_left()
-        call = outbox.batch(len(request)).calls.add(
-            id=call_id, method=method.path, request=request, timeout_seconds=seconds
-        )
-        if (traced := trace_headers())[0]:
-            call.traceparent, call.tracestate = traced
-        if notes.explaining():
-            call.explain = True
-        waiting = self._pending[call_id] = self._deadlines.new_future(seconds)
+        return self._channel
+
+    async def call(self, method: Method[Any, Any], request: bytes) -> bytes:
+        """Raises ApiError or Lost."""
+        self.load += 1
         try:
-            return await waiting
+            if self._batches is None:
+                return await calling.unary(self._open_channel(), method, request)
+            result = await self._batches.call(method, request)
         finally:
-            del self._deadlines.of[waiting]
-            if self._pending.pop(call_id, None) is not None:
-                outbox.batch(0).cancelled.append(call_id)
-                self.leave_if_idle()
+            self.load -= 1
+            self.leave_if_idle()
+        if failure := outcomes.read(result):
+            raise failure
+        return result.reply
 
     async def stream(self, method: Method[Any, Any], request: Any) -> AsyncGenerator[Any, None]:
-        if (channel := self._channel) is None:
-            raise Lost
-        names = (b"traceparent", b"tracestate", wire.EXPLAIN_KEY)
-        values = (*trace_headers(), "1" if notes.explaining() else "")
-        metadata = [(name, text.encode()) for name, text in zip(names, values, strict=True) if text]
-        try:
-            call = await channel.open(method.path, metadata)
-        except CallError:
-            raise Lost from None
-        self._streams[channel] += 1
-        sending = None
-        try:
-            if isinstance(method, Duplex):
-                sending = asyncio.create_task(_send_each(call, request))
-            else:
-                call.send(request.SerializeToString(), last=True)
-            while messages := await call.read():
-                _absorb_notes(call)
-                for message in messages:
-                    yield method.reply.FromString(message)
-        except CallError:
-            _absorb_notes(call)
-            status = wire.read_binary(call.metadata, wire.STATUS_KEY)
-            raise (ApiError.from_status(orjson.loads(status)) if status else Lost()) from None
-        finally:
-            if sending is not None:
-                sending.cancel()
-            call.stop()
-            self._release(channel)
+        channel = self._open_channel()
+        async with aclosing(calling.replies(channel, method, request)) as replies:
+            async for reply in replies:
+                channel.silent_seconds = 0
+                yield reply
+
+    @property
+    def _is_leaving(self) -> bool:
+        return self.state == batch_pb2.DRAINING or not self.wanted
 
     def leave_if_idle(self) -> None:
-        leaving = self.state == batch_pb2.DRAINING or not self.wanted
-        if leaving and not self._pending and self._exchange is not None:
-            self._exchange.stop()
-
-    def _release(self, channel: Channel) -> None:
-        self._streams[channel] -= 1
-        if not self._streams[channel]:
-            del self._streams[channel]
-            channel.close()
+        if not self.load and self._is_leaving and self._batches is not None:
+            self._batches.end()
 
     async def _stay_connected(self) -> None:
         pause, complaint = 0.05, ""
         while self.wanted:
+            channel = _Watched(self._address, self._stage, self._credentials)
             try:
-                await self._converse()
-                pause, complaint = 0.05, ""
-            except (OSError, CallError) as error:
-                if (details := str(error) or type(error).__name__) != complaint:
+                await self._converse(channel)
+            except CallError as error:
+                if str(error) != complaint and not self._is_leaving:
                     # A refused connection is routine while replicas start and stop.
-                    routine = isinstance(error, ConnectionRefusedError)
-                    level = logging.DEBUG if routine else logging.INFO
-                    log.log(level, "no connection to %s: %s", self._stage, details)
-                complaint, pause = details, min(pause * 1.15, 0.5)
+                    level = logging.DEBUG if "refused" in str(error) else logging.INFO
+                    log.log(level, "no connection to %s: %s", self._stage, error)
+                complaint, pause = str(error), min(pause * 1.15, 0.5)
+            finally:
+                if self.state != batch_pb2.STARTING:
+                    pause, complaint = 0.05, ""
+                self._channel = self._batches = None
+                self._set_state(batch_pb2.STARTING)
+                channel.retire()
             await asyncio.sleep(pause)
 
-    async def _converse(self) -> None:
-        tls, name = self._credentials.for_channel, self._stage + wire.DOMAIN
-        channel = Channel(self._address, tls, name=name, patience=_PATIENCE)
-        async with asyncio.timeout(_PATIENCE):
-            await channel.dial()
-        self._channel, self._streams[channel] = channel, 1
+    async def _converse(self, channel: _Watched) -> None:
+        def heard(state: batch_pb2.ReplicaState) -> None:
+            channel.silent_seconds = 0
+            if state:
+                self._set_state(state)
+
+        self._channel, self._batches = channel, Batches(channel)
         try:
-            exchange = self._exchange = await channel.open(wire.EXCHANGE, [])
-            exchange.on_message, self._outbox = self._receive, Outbox(Calls, exchange)
-            await exchange.read()
-        finally:
-            self._disconnected()
-            self._release(channel)
+            return await self._batches.run(heard)
+        except CallError as error:
+            if error.code is not grpc.StatusCode.UNIMPLEMENTED:
+                raise
+        self._batches = None
+        while self.wanted:
+            self._set_state(batch_pb2.SERVING if await channel.is_serving() else batch_pb2.STARTING)
+            await asyncio.sleep(1)
+        return None
 
-    def _receive(self, message: bytes) -> None:
-        batch = Results.FromString(message)
-        for result in batch.results:
-            waiting = self._pending.pop(result.id, None)
-            if waiting is not None and not waiting.done():
-                waiting.set_result(result)
-        if batch.state:
-            self.state = batch.state
+    def _set_state(self, state: batch_pb2.ReplicaState) -> None:
+        if state != self.state:
+            self.state = state
             self._changed()
-        self.leave_if_idle()
-
-    def _disconnected(self) -> None:
-        if self._exchange is not None:
-            self._exchange.stop()
-        self.state, self._channel, self._exchange = batch_pb2.STARTING, None, None
-        self._outbox = None
-        self._changed()
-        pending, self._pending = self._pending, {}
-        for waiting in pending.values():
-            if not waiting.done():
-                waiting.set_exception(Lost())
-
-
-async def _send_each(call: Request, requests: AsyncIterator[Message]) -> None:
-    try:
-        async for request in requests:
-            call.send(request.SerializeToString())
-            await call.drained()
-    except Exception as error:
-        # Half of a body must not pass for the whole. Whoever reads the replies is told why.
-        call.stop(error)
-    else:
-        call.stream.send(b"", last=True)
-
-
-def _absorb_notes(call: Request) -> None:
-    if wire.NOTES_KEY in call.metadata:
-        notes.absorb(wire.read_binary(call.metadata, wire.NOTES_KEY))
-        del call.metadata[wire.NOTES_KEY]
+            self.leave_if_idle()

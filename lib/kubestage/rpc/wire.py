@@ -1,35 +1,26 @@
-"""What gRPC clients and servers must agree on."""
-
-from base64 import b64decode, b64encode
-from collections.abc import Mapping
-from enum import IntEnum
-
-from kubestage.http2 import Fields
+"""What callers and servers must agree on. proto/README.md describes it."""
 
 EXCHANGE = "/kubestage.v1.Batch/Exchange"
 DOMAIN = ".kubestage.internal"
 
-STATUS_KEY = b"kubestage-status-bin"
-NOTES_KEY = b"kubestage-notes-bin"
-EXPLAIN_KEY = b"kubestage-explain"
+CONTRACT = ("kubestage-contract", "2")
+"""A caller's metadata, by which it asks for an `Outcome` in place of JSON."""
+EXPLAIN_KEY = "kubestage-explain"
+OUTCOME_KEY = "kubestage-outcome-bin"
+STATUS_KEY = "kubestage-status-bin"
+NOTES_KEY = "kubestage-notes-bin"
 
+WINDOW = 2 << 20
+"""How far a stream's sender may run ahead of its reader."""
 
-class Status(IntEnum):
-    OK = 0
-    UNKNOWN = 2
-    INVALID_ARGUMENT = 3
-    DEADLINE_EXCEEDED = 4
-    NOT_FOUND = 5
-    PERMISSION_DENIED = 7
-    UNIMPLEMENTED = 12
-    UNAVAILABLE = 14
-    UNAUTHENTICATED = 16
-
-
-def binary(key: bytes, value: bytes) -> Fields:
-    """Metadata that holds any bytes, or none if there are none."""
-    return [(key, b64encode(value))] if value else []
-
-
-def read_binary(metadata: Mapping[bytes, bytes], key: bytes) -> bytes:
-    return b64decode(metadata.get(key, b"") + b"==")
+OPTIONS = (
+    ("grpc.max_receive_message_length", 1 << 30),
+    # A refusal's Status travels in the trailers, and can list thousands of causes.
+    ("grpc.max_metadata_size", 8 << 20),
+    ("grpc.absolute_max_metadata_size", 8 << 20),
+    # Probing would widen the window, and with it what an unread stream can hold.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", WINDOW),
+    ("grpc.enable_channelz", 0),
+)
+"""For both ends of every connection."""

@@ -4,12 +4,14 @@ import asyncio
 import gc
 import itertools
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import uvloop
 
@@ -17,14 +19,21 @@ from kubestage.flags import FlagError, Settings, common, read_settings
 from kubestage.pb import batch_pb2
 from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.discovery import read_targets
-from kubestage.rpc.peers import Peers
-from kubestage.rpc.server import Server
 from kubestage.runtime.admin import serve_admin
 from kubestage.runtime.context import Context
 from kubestage.telemetry import logs, metrics
 
+if TYPE_CHECKING:
+    from kubestage.rpc.server import Server
+
 log = logging.getLogger(__name__)
 
+_GRPC_SETTINGS = {
+    # Its own lines are not JSON, and a call's failure says the same.
+    "GRPC_VERBOSITY": "NONE",
+    # Its newer I/O engine hands each message to one more thread.
+    "GRPC_EXPERIMENTS": "-event_engine_client,-event_engine_listener",
+}
 _DRAIN_SECONDS = 20.0
 _COLLECTION_SECONDS = 5.0
 _ROUNDS_TO_A_FULL_COLLECTION = 60
@@ -32,6 +41,8 @@ _ROUNDS_TO_A_FULL_COLLECTION = 60
 
 def serve(stage: str, argv: Sequence[str]) -> int:
     """Runs until SIGTERM or SIGINT, and returns the exit code."""
+    for name, value in _GRPC_SETTINGS.items():
+        os.environ.setdefault(name, value)
     # Start-up makes nothing but long-lived objects.
     gc.disable()
     try:
@@ -45,6 +56,10 @@ def serve(stage: str, argv: Sequence[str]) -> int:
 
 
 async def _run(stage: str, settings: Settings) -> None:
+    # grpcio is slow to import, and an embedded server has no use for it.
+    from kubestage.rpc.peers import Peers
+    from kubestage.rpc.server import Server
+
     if not settings[common.STAGE_CERT_DIR]:
         raise FlagError("--stage-cert-dir is required: stages talk only over mutual TLS")
     credentials = Credentials(Path(settings[common.STAGE_CERT_DIR]))
@@ -82,7 +97,7 @@ async def _keep_collecting() -> None:
         gc.collect(1 if round_number % _ROUNDS_TO_A_FULL_COLLECTION else 2)
 
 
-async def _report_readiness(context: Context, server: Server, until: asyncio.Event) -> None:
+async def _report_readiness(context: Context, server: "Server", until: asyncio.Event) -> None:
     state = batch_pb2.STARTING
     while not until.is_set():
         problems = context.problems()

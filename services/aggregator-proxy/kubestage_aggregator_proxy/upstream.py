@@ -10,7 +10,6 @@ from typing import NamedTuple
 import zttp
 
 from kubestage.api.errors import ApiError
-from kubestage.rpc.link import CallError
 from kubestage.tasks import log_failure
 from kubestage.telemetry.tracing import trace_headers
 from kubestage_aggregator_proxy.egress import BUFFER, Egress, Streams, authority
@@ -26,7 +25,7 @@ _FAILURES = (OSError, EOFError, asyncio.LimitOverrunError, zttp.ProtocolError, U
 
 def log_unless_broken_off(sending: asyncio.Task[None]) -> None:
     """Either side may leave while the client is still sending."""
-    log_failure(sending, expected=(*_FAILURES, ApiError, CallError))
+    log_failure(sending, expected=(*_FAILURES, ApiError))
 
 
 class UpstreamError(Exception):

@@ -1,16 +1,18 @@
-"""The `Backend` on etcd, with aetcd's messages."""
+"""The `Backend` on etcd, with aetcd's stubs."""
 
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any
 
 from aetcd.rpc import rpc_pb2 as pb
 
 from kubestage.api.errors import ApiError, unavailable
 from kubestage.flags import Settings
-from kubestage.rpc.link import Call, CallError
+from kubestage.rpc.channel import CallError
+from kubestage.rpc.outbox import STREAM_HAS_ENDED
+from kubestage.tasks import detach
 from kubestage_registry.storage.backend import (
     Compacted,
     Events,
@@ -29,8 +31,9 @@ _WRITE_SECONDS = 10.0
 _LEADER_TTL = 3
 _LEASE_REUSE_SECONDS = 60
 _KEYS_PER_LEASE = 1000
+_MOST_HELD_BACK = 64
 _DELETE = 1
-_PROGRESS = pb.WatchRequest(progress_request=pb.WatchProgressRequest()).SerializeToString()
+_PROGRESS = pb.WatchRequest(progress_request=pb.WatchProgressRequest())
 
 
 def _record(pair: Any) -> Record:
@@ -41,8 +44,9 @@ class Etcd:
     def __init__(self, urls: Sequence[str], settings: Settings) -> None:
         self._members = Members(urls, settings)
         self._members.on_move = self._stop_watching
-        self._watch: Call | None = None
-        self._next_progress = 0.0
+        self._watch: Any = None
+        self._wants_progress = asyncio.Event()
+        self._written = 0
         self._leases: dict[int, tuple[int, float, int]] = {}
 
     async def check(self, prefix: str = "", seconds: float = 20.0) -> None:
@@ -66,11 +70,13 @@ class Etcd:
     ) -> int:
         try:
             lease = await self._lease_for(ttl) if ttl else 0
-            return await self._commit(key, value, expected, lease, guards)
+            revision = await self._commit(key, value, expected, lease, guards)
         except ApiError:
             # The shared lease may be what has gone.
             self._leases.pop(ttl, None)
             raise
+        self._written = max(self._written, revision)
+        return revision
 
     async def _commit(
         self, key: str, value: bytes | None, expected: int, lease: int, guards: Guards = ()
@@ -114,27 +120,49 @@ class Etcd:
         )
         try:
             await member.connect()
-            call = self._watch = await member.open("Watch/Watch")
-            call.send(pb.WatchRequest(create_request=create).SerializeToString())
-            while member is self._members.current and (messages := await call.read()):
-                if events := _events(messages):
-                    yield events
+            with member.open("Watch/Watch") as call:
+                self._watch, asking = call, detach(self._ask(call, create))
+                call.add_done_callback(lambda _: asking.cancel())
+                async with aclosing(self._gathered(call)) as gathered:
+                    async for events in gathered:
+                        if member is not self._members.current:
+                            return
+                        yield events
         except CallError as error:
-            self._members.failed(member, str(error))
-            raise unavailable(f"etcd ended the watch: {error}") from None
-        finally:
-            self._stop_watching()
+            if member is self._members.current:
+                self._members.failed(member, str(error))
+                raise unavailable(f"etcd ended the watch: {error}") from None
+
+    async def _gathered(self, watch: Any) -> AsyncGenerator[Events, None]:
+        """Holds events back while those of this replica's later writes are sure to follow.
+
+        grpcio gives one message at a time. Passed on singly, they would have every write answered
+        singly, and no call between stages would share a batch.
+        """
+        records: list[Record] = []
+        self._written = 0
+        async for reply in watch:
+            if (events := _events(reply)) is not None:
+                records += events.records
+                is_behind = events.records and events.revision < self._written
+                if not is_behind or len(records) >= _MOST_HELD_BACK:
+                    yield Events(records, events.revision)
+                    records = []
+
+    async def _ask(self, watch: Any, create: Any) -> None:
+        with suppress(*STREAM_HAS_ENDED):
+            await watch.write(pb.WatchRequest(create_request=create))
+            while True:
+                self._wants_progress.clear()
+                await self._wants_progress.wait()
+                await watch.write(_PROGRESS)
 
     def _stop_watching(self) -> None:
         if self._watch is not None:
-            self._watch.stop()
-        self._watch = None
+            self._watch.cancel()
 
     def request_progress(self) -> None:
-        if self._watch is not None and time.monotonic() > self._next_progress:
-            # Many waiting requests ask at the same moment.
-            self._next_progress = time.monotonic() + 0.001
-            self._watch.send(_PROGRESS)
+        self._wants_progress.set()
 
     async def compact(self, revision: int) -> None:
         request = pb.CompactionRequest(revision=revision)
@@ -171,24 +199,19 @@ class Etcd:
 
     async def close(self) -> None:
         for member in self._members.all:
-            member.channel.close()
+            member.close()
 
 
-def _events(messages: Sequence[bytes]) -> Events | None:
-    """What several of a watch's messages say together."""
-    records: list[Record] = []
-    revision = 0
-    for reply in map(pb.WatchResponse.FromString, messages):
-        if reply.compact_revision:
-            raise Compacted
-        if reply.canceled:
-            raise unavailable(f"etcd ended the watch: {reply.cancel_reason}")
-        for event in reply.events:
-            record = _record(event.kv)
-            records.append(record._replace(value=None) if event.type == _DELETE else record)
-        if not reply.created:
-            # While a watch is behind, its header is ahead of its events.
-            revision = max(
-                revision, records[-1].revision if reply.events else reply.header.revision
-            )
-    return Events(records, revision) if revision else None
+def _events(reply: Any) -> Events | None:
+    if reply.compact_revision:
+        raise Compacted
+    if reply.canceled:
+        raise unavailable(f"etcd ended the watch: {reply.cancel_reason}")
+    if reply.created:
+        return None
+    records = [
+        _record(event.kv)._replace(value=None) if event.type == _DELETE else _record(event.kv)
+        for event in reply.events
+    ]
+    # While a watch is behind, its header is ahead of its events.
+    return Events(records, records[-1].revision if records else reply.header.revision)

@@ -1,17 +1,17 @@
 """Where a member of etcd is, the keys to reach it with, and why it cannot be reached."""
 
+import base64
 import os
 import socket
 import ssl
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
+import grpc
 from cryptography import x509
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
 
 from kubestage import configfile
 from kubestage.flags import Flag, FlagError, Settings
@@ -20,6 +20,8 @@ from kubestage_registry.flags.etcd import ETCD_CAFILE, ETCD_CERTFILE, ETCD_KEYFI
 _PROBE_SECONDS = 2.0
 # An HTTP/2 client's greeting and empty settings, which a plain gRPC server answers.
 _GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"
+# OpenSSL's trust settings, as DER: a list of one purpose, serverAuth.
+_TRUSTED_FOR_SERVERS = bytes.fromhex("300c300a06082b06010505070301")
 
 
 @dataclass(frozen=True)
@@ -45,21 +47,22 @@ class Keys:
                 raise FlagError("--etcd-keyfile is not the key of --etcd-certfile")
         return keys
 
-    @cached_property
-    def tls(self) -> ssl.SSLContext:
-        context = _trusting(self.authority)
-        if self.key and self.certificate:
-            # OpenSSL takes a key only from a file, and the user's own may need cleaning.
-            with tempfile.NamedTemporaryFile() as pair:
-                pair.write(self.key + b"\n" + self.certificate)
-                pair.flush()
-                context.load_cert_chain(pair.name)
-        return context
+    def for_grpc(self) -> grpc.ChannelCredentials:
+        roots = _anchors(self.authority) if self.authority else None
+        return grpc.ssl_channel_credentials(roots, self.key, self.certificate)
+
+
+def _anchors(pem: bytes) -> bytes:
+    """grpcio ends a chain at an intermediate authority only if that is marked as trusted."""
+    ders = (each.public_bytes(Encoding.DER) for each in x509.load_pem_x509_certificates(pem))
+    block = b"-----BEGIN TRUSTED CERTIFICATE-----\n%b-----END TRUSTED CERTIFICATE-----\n"
+    return b"".join(block % base64.encodebytes(der + _TRUSTED_FOR_SERVERS) for der in ders)
 
 
 def _trusting(authority: bytes | None) -> ssl.SSLContext:
     context = ssl.create_default_context(cadata=authority.decode() if authority else None)
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.set_alpn_protocols(["h2"])
     return context
 
@@ -101,6 +104,14 @@ class Address:
             if parts.scheme in ("http", "https") and parts.hostname and parts.port:
                 return cls(url, (parts.hostname, parts.port), tls=parts.scheme == "https")
         raise FlagError(f"--etcd-servers: {url!r} is not http[s]://HOST:PORT or unix://PATH")
+
+    @property
+    def target(self) -> str:
+        """As grpcio names it."""
+        if isinstance(self.place, str):
+            return f"unix:{quote(self.place)}"
+        host, port = self.place
+        return f"ipv6:[{host}]:{port}" if ":" in host else f"dns:///{host}:{port}"
 
     def diagnose(self, keys: Keys) -> tuple[str, bool] | None:
         """What is wrong below gRPC, which says little, and whether waiting is of no use. Blocks."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from aetcd.rpc import rpc_pb2 as pb
 
 from kubestage.flags import FlagError
-from kubestage.rpc.link import CallError
+from kubestage.rpc.channel import CallError
 from kubestage_registry.storage.etcdmembers import Member, Members
 
 log = logging.getLogger(__name__)

@@ -2,30 +2,34 @@
 
 import asyncio
 import logging
-import ssl
+import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cache
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
-from aetcd.rpc import rpc_pb2 as pb
+import grpc
+from aetcd.rpc import rpc_pb2_grpc as stubs
 from google.protobuf.message import Message
-from google.protobuf.message_factory import GetMessageClass
 
 from kubestage.api.errors import ApiError, timeout, too_large, too_many_requests, unavailable
 from kubestage.flags import FlagError, Settings
 from kubestage.rpc import time_left
-from kubestage.rpc.channel import Channel
-from kubestage.rpc.link import Call, CallError
+from kubestage.rpc.channel import CallError, Channel
 from kubestage_registry.storage.backend import Compacted
 from kubestage_registry.storage.etcdaddress import Address, Keys
 
 log = logging.getLogger(__name__)
 
 # Without this, a member that is cut off from the others hangs where it could say so.
-_REQUIRE_LEADER = [(b"hasleader", b"true")]
+_REQUIRE_LEADER = (("hasleader", "true"),)
 
-_PACKAGE = "/etcdserverpb."
+_STUBS = {
+    "KV": stubs.KVStub,
+    "Lease": stubs.LeaseStub,
+    "Maintenance": stubs.MaintenanceStub,
+    "Watch": stubs.WatchStub,
+}
+_SILENCE_SECONDS = 10.0
 _CONNECT_SECONDS = 1.0
 # A member that was given less time than this has not failed by running out of it.
 _FAIR_SECONDS = 2.0
@@ -37,38 +41,70 @@ class Member:
         self.keys = Keys.read(settings)
         self.address = Address.parse(url, self.keys)
         self._settings = settings
-        tls = self._current_tls if self.address.tls else None
-        self.channel = Channel(self.address.place, tls)
+        self._channel: Channel | None = None
+        self._stubs: dict[str, Any] = {}
+        self._connecting = asyncio.Lock()
+        self._last_heard = 0.0
 
-    def _current_tls(self) -> ssl.SSLContext:
+    def _current_tls(self) -> grpc.ChannelCredentials | None:
         """Each new connection takes up certificates that have changed on disk."""
+        if not self.address.tls:
+            return None
         with suppress(FlagError):
             if (keys := Keys.read(self._settings)) != self.keys:
                 log.info("loaded new certificates for etcd at %s", self.url)
                 self.keys = keys
-        return self.keys.tls
+        return self.keys.for_grpc()
 
     async def connect(self) -> None:
         """Raises CallError."""
-        if not self.channel.is_connected:
-            await self.channel.connect(_CONNECT_SECONDS)
+        if self._channel is not None and self._channel.is_connected:
+            return
+        try:
+            async with asyncio.timeout(_CONNECT_SECONDS), self._connecting:
+                while not (self._channel and self._channel.is_connected) and not await self._dial():
+                    await asyncio.sleep(0.1)
+        except TimeoutError:
+            raise CallError("it does not answer") from None
+
+    async def _dial(self) -> bool:
+        if self._channel is not None:
+            self._channel.retire()
+        channel = self._channel = Channel(self.address.target, self._current_tls())
+        self._stubs = {name: stub(channel.grpc) for name, stub in _STUBS.items()}
+        self._last_heard = time.monotonic()
+        return await channel.connect()
+
+    def open(self, method: str, *sent: object, **options: object) -> AbstractContextManager[Any]:
+        """`method` is such as `KV/Range`. Raises CallError unless it is connected."""
+        # Left to itself, grpcio would connect again with the old certificates.
+        if self._channel is None or not self._channel.is_connected:
+            raise CallError("the connection was lost")
+        service, _, name = method.partition("/")
+        send = getattr(self._stubs[service], name)
+        return self._channel.holding(send(*sent, metadata=_REQUIRE_LEADER, **options))
 
     async def call(self, method: str, request: Message, seconds: float) -> Any:
-        """`method` is such as `KV/Range`. Raises CallError or TimeoutError."""
-        sent = request.SerializeToString()
-        reply = await self.channel.unary(_PACKAGE + method, _REQUIRE_LEADER, sent, seconds)
-        return _reply_type(method).FromString(reply)
+        """Raises CallError or TimeoutError."""
+        is_stream = method == "Lease/LeaseKeepAlive"
+        try:
+            with self.open(method, [request] if is_stream else request, timeout=seconds) as call:
+                reply = await (anext(aiter(call), None) if is_stream else call)
+        except CallError as error:
+            if error.code is not grpc.StatusCode.DEADLINE_EXCEEDED:
+                raise
+            # etcd may forbid pings. The member may come back at another address.
+            if time.monotonic() - self._last_heard > _SILENCE_SECONDS:
+                self.close()
+            raise TimeoutError from None
+        if reply is None:
+            raise CallError("it gave no answer")
+        self._last_heard = time.monotonic()
+        return reply
 
-    async def open(self, method: str) -> Call:
-        return await self.channel.open(_PACKAGE + method, _REQUIRE_LEADER)
-
-
-@cache
-def _reply_type(method: str) -> type[Message]:
-    service, _, name = method.partition("/")
-    return GetMessageClass(
-        pb.DESCRIPTOR.services_by_name[service].methods_by_name[name].output_type
-    )
+    def close(self) -> None:
+        if self._channel is not None:
+            self._channel.close()
 
 
 class Members:
