@@ -12,7 +12,7 @@ Say warnings with `kubestage.notes.warn`.
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from kubestage.api import names
 from kubestage.api.fielderrors import FieldError
@@ -39,6 +39,9 @@ class Write:
 
     def __post_init__(self) -> None:
         self.url_name = self.name
+
+
+Transaction = Callable[[Object, Object | None, Write], AbstractAsyncContextManager[object]]
 
 
 def _nothing(*_: object) -> None:
@@ -141,6 +144,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Strategy:
+    """What the store runs. Write one with `rules.kinds.kind`: a bare one has no rules at all."""
+
     defaults: Callable[[Object], None] = _nothing
     """Runs on whatever is decoded, from a client or from etcd. Must be idempotent."""
     on_read: Callable[[Object], None] = _nothing
@@ -161,9 +166,7 @@ class Strategy:
     create_on_update: bool = False
     unconditional_update: bool = True
     """Whether a PUT may omit its resourceVersion."""
-    transaction: (
-        Callable[[Object, Object | None, Write], AbstractAsyncContextManager[object]] | None
-    ) = None
+    transaction: Transaction | None = None
     """Wraps one attempt to create (old is None) or update, after mutating admission and before
     `prepare`: to allocate, or to ask another stage. An attempt that stores nothing exits it with
     an exception, and one that lost a race is followed by another."""
@@ -178,6 +181,29 @@ class Strategy:
     """The selectable field that most lists ask for."""
     table: Table | None = None
     """By default, the name and the time of creation."""
+
+
+class Options(TypedDict, total=False):
+    """The fields of a Strategy, as keyword arguments."""
+
+    defaults: Callable[[Object], None]
+    on_read: Callable[[Object], None]
+    name: names.NameRule
+    prefixed_finalizers: bool
+    generation: Callable[[Object], Any] | None
+    create: Create
+    update: Update
+    delete: Delete
+    subresources: Mapping[str, Update]
+    scale: Scale
+    create_on_update: bool
+    unconditional_update: bool
+    transaction: Transaction | None
+    time_to_live: int
+    fields: Mapping[str, Callable[[Object], str]]
+    field_aliases: Mapping[str, str]
+    indexed_field: str
+    table: Table | None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from kubestage_registry.crds.objects.pruning import conform_custom, defaulter
 from kubestage_registry.crds.objects.validator import Validator
 from kubestage_registry.crds.structure import KEEPS_UNKNOWN, fingerprint
 from kubestage_registry.family import Family, Version
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.store.parents import DEFINITION_TERMINATING
 from kubestage_registry.strategy import Create, Scale, Strategy, Update, Write, keep_spec
 
@@ -117,11 +118,13 @@ class _Custom:
     def _strategy(self) -> Strategy:
         uncounted = {"apiVersion", "metadata"} | ({"status"} & self._subresources.keys())
         status = Update(_keep_all_but_status, self._status_errors)
-        return Strategy(
+        return kind(
             defaults=lambda obj: self._defaulter(obj),
             generation=lambda obj: fingerprint(
                 {k: v for k, v in obj.items() if k not in uncounted}
             ),
+            prefixed_finalizers=False,
+            rechecks_prefix=False,
             create=Create(self._refuse_if_terminating, self._errors),
             update=Update(validate=self._errors),
             subresources={"status": status} if "status" in self._subresources else {},

@@ -9,10 +9,10 @@ from kubestage_registry.crds.checks.versions import column_warnings
 from kubestage_registry.crds.conditions import CLEANUP_FINALIZER, set_condition
 from kubestage_registry.crds.objects.formats import format_test
 from kubestage_registry.crds.structure import walk
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.strategy import (
     Create,
     Delete,
-    Strategy,
     Update,
     keep_spec,
 )
@@ -69,9 +69,11 @@ def _mark(crd: Object, _: Object) -> None:
     set_condition(crd["status"], "Terminating", True, "InstanceDeletionPending", message)
 
 
-STRATEGY = Strategy(
+STRATEGY = kind(
     defaults=_defaults,
     generation=lambda crd: crd["spec"],
+    prefixed_finalizers=False,
+    rechecks_prefix=False,
     create=Create(_note_storage_version, definition_errors, _warnings),
     update=Update(_note_storage_version, definition_errors, _warnings),
     subresources={

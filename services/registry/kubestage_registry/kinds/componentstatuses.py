@@ -7,9 +7,10 @@ from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object
 from kubestage_registry.api import Api
 from kubestage_registry.flags.components import COMPONENT_ADDRESSES
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import NAME, Cell, column
 from kubestage_registry.storage.cache import Cache
-from kubestage_registry.strategy import Strategy, Table
+from kubestage_registry.strategy import Table
 
 _PATIENCE = 20
 _LONGEST_ANSWER = 10 * 1024
@@ -75,5 +76,9 @@ def install(api: Api) -> None:
             *(_status(f"etcd-{n}", _ask_store(cache)) for n, cache in enumerate(api.storage.all)),
         )
 
-    api.define("", "componentstatuses", Strategy(table=_TABLE))
+    api.define(
+        "",
+        "componentstatuses",
+        kind(prefixed_finalizers=False, rechecks_prefix=False, table=_TABLE),
+    )
     api.computed("", "componentstatuses", list_all)

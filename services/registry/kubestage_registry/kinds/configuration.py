@@ -156,7 +156,6 @@ def _account_warnings(account: Object, old: Object | None = None) -> Iterator[st
 
 
 SERVICE_ACCOUNT = kind(
-    r.fields(),
     create=Create(_keep_secret_names, warn=_account_warnings),
     update=Update(_keep_secret_names, warn=_account_warnings),
     delete=Delete(returns_object=True),

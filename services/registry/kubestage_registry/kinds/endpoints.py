@@ -151,7 +151,6 @@ def _slice_addresses(endpoint_slice: Object) -> str:
 
 
 ENDPOINT_SLICE = kind(
-    _SLICE,
     create=Create(_drop_topology, r.all_of(_SLICE, _typed_addresses), _slice_warnings),
     update=Update(
         _drop_changed_topology,

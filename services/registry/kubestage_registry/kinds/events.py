@@ -12,8 +12,9 @@ from kubestage.api.objects import Object, dig
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
 from kubestage_registry.flags.events import EVENT_TTL
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import NAME, column, since, value_at
-from kubestage_registry.strategy import Create, Delete, Strategy, Table, Update
+from kubestage_registry.strategy import Create, Delete, Table, Update
 
 _TO_NEWER = {
     "involvedObject": "regarding",
@@ -135,8 +136,10 @@ _SELECTABLE = (*(f"involvedObject.{key}" for key in _REFERENCE), "reason", "type
 
 
 def install(api: Api) -> None:
-    core = Strategy(
+    core = kind(
         name=names.path_segment,
+        prefixed_finalizers=False,
+        rechecks_prefix=False,
         create=Create(validate=_CORE_RULE),
         update=Update(validate=r.updating(_CORE_RULE)),
         delete=Delete(collectable=False),

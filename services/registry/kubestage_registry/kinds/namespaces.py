@@ -56,7 +56,6 @@ _RULE = r.fields(spec=r.fields(finalizers=r.each(_finalizer, indexed=False)))
 _FINALIZE = r.updating(r.fields(spec=r.fields(finalizers=r.each(_finalizer))))
 
 NAMESPACE = kind(
-    _RULE,
     defaults=_set_defaults,
     name=names.dns_label,
     create=Create(_prepare, _RULE),

@@ -177,7 +177,6 @@ def _info(key: str) -> Cell:
 
 _validate_update = r.updating(_UPDATED_NODE, _change_errors)
 NODE = kind(
-    _NODE,
     defaults=_set_defaults,
     create=Create(_prepare_new, _NEW_NODE, _warnings, keeps_status=True),
     update=Update(_prepare_update, _validate_update, _warnings),

@@ -13,8 +13,9 @@ from kubestage_registry.rules import (
     ratcheted,
     updating,
 )
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, Cell, column
-from kubestage_registry.strategy import Create, Strategy, Table, Update, keep_spec
+from kubestage_registry.strategy import Create, Table, Update, keep_spec
 
 _rule = fields(
     spec=fields(
@@ -36,10 +37,12 @@ def _bound(key: str) -> Cell:
     return lambda budget: str(budget["spec"].get(key, "N/A"))
 
 
-STRATEGY = Strategy(
+STRATEGY = kind(
     name=names.path_segment,
     generation=lambda budget: budget["spec"],
     unconditional_update=False,
+    prefixed_finalizers=False,
+    rechecks_prefix=False,
     create=Create(validate=_rule),
     update=Update(validate=ratcheted(_rule)),
     subresources={"status": Update(keep_spec, updating(_status))},

@@ -83,7 +83,6 @@ _prefixed = r.fields(
     metadata=r.fields(finalizers=lambda listed: unprefixed_finalizer_errors(listed, ""))
 )
 STORAGE_VERSION = kind(
-    r.fields(),
     create=Create(validate=_prefixed),
     rechecks_prefix=False,
     name=_name_problems,

@@ -1,7 +1,6 @@
 """Small pieces from which kinds declare their validation.
 
-    LEASE = fields(spec=fields(leaseDurationSeconds=positive, leaseTransitions=non_negative))
-    Strategy(create=Create(validate=LEASE), update=Update(validate=updating(LEASE)))
+    LEASE = kind(fields(spec=fields(leaseDurationSeconds=positive, leaseTransitions=non_negative)))
 
 `structure` says how rules compose. Defaults and table columns are in `defaults` and `tables`.
 """

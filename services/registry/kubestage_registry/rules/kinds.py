@@ -1,8 +1,8 @@
-"""A shorthand for the usual strategy: one rule for the object, and some about changing it."""
+"""`kind`, with which every kind is written, and hooks that several kinds share."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.metadata import metadata_errors
@@ -11,7 +11,7 @@ from kubestage.api.objects import Object, dig
 from kubestage_registry.rules.gated import Gated
 from kubestage_registry.rules.structure import Rule
 from kubestage_registry.rules.updates import UpdateRule, updating
-from kubestage_registry.strategy import Create, Strategy, Update, Write, keep_spec
+from kubestage_registry.strategy import Create, Options, Strategy, Update, Write, keep_spec
 
 _NO_FEATURES = Gated()
 
@@ -33,17 +33,19 @@ def _prefix_rule(name_rule: NameRule) -> Rule:
 
 
 def kind(
-    rule: Rule,
+    rule: Rule = _nothing,
     *changes: UpdateRule,
     prepare: Callable[[Object], object] = _nothing,
     gated: Gated = _NO_FEATURES,
     warn: Callable[[Object], Iterable[str]] = _nothing,
     rechecks_prefix: bool = True,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Strategy:
-    """`rule`, `prepare`, `gated` and `warn` serve creates and updates. `options` are a Strategy's.
+    """`rule`, `prepare`, `gated` and `warn` serve creates and updates, and `changes` updates.
 
-    With `rechecks_prefix`, an update has its `generateName` checked too.
+    `create` or `update` takes their place for that verb. Like most of kube-apiserver's, a kind
+    refuses finalizers with no domain (`prefixed_finalizers`), and checks `generateName` on an
+    update too (`rechecks_prefix`), unless it says otherwise.
     """
 
     def prepare_new(new: Object, *_: object) -> None:
@@ -54,12 +56,12 @@ def kind(
         gated.on_update(new, old)
         prepare(new)
 
-    usual: dict[str, Any] = {
+    usual: Options = {
         "create": Create(prepare_new, rule, warn),
         "update": Update(prepare_update, updating(rule, *changes), lambda new, _: warn(new)),
         "prefixed_finalizers": True,
     }
-    strategy = Strategy(**usual | options)
+    strategy = Strategy(**(usual | options))
     return rechecking_prefix(strategy) if rechecks_prefix else strategy
 
 

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 from kubestage.api.objects import Object
-from kubestage_registry.strategy import Create, Strategy, Update, Write
+from kubestage_registry.strategy import Create, Options, Strategy, Update, Write
 
 Convert = Callable[[Object], Object]
 
 
-def judged_as(strategy: Strategy, to_hub: Convert, from_hub: Convert, **options: Any) -> Strategy:
-    """Errors have the hub version's paths, as the reference's do. `options` are a Strategy's."""
+def judged_as(
+    strategy: Strategy, to_hub: Convert, from_hub: Convert, **options: Unpack[Options]
+) -> Strategy:
+    """Errors have the hub version's paths, as the reference's do."""
 
     def prepare_new(new: Object, write: Write) -> None:
         hub = to_hub(new)
@@ -36,11 +38,11 @@ def judged_as(strategy: Strategy, to_hub: Convert, from_hub: Convert, **options:
         )
 
     table = strategy.table
-    return replace(
+    judged = replace(
         strategy,
         create=Create(prepare_new, lambda new: strategy.create.validate(to_hub(new))),
         update=converted(strategy.update, True),
         subresources={name: converted(each, False) for name, each in strategy.subresources.items()},
         table=table and replace(table, cells=lambda obj: table.cells(to_hub(obj))),
-        **options,
     )
+    return replace(judged, **options)

@@ -32,7 +32,7 @@ from kubestage_registry.rules import (
     updating,
 )
 from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.kinds import keep_all_but_status, rechecking_prefix, spec_of
+from kubestage_registry.rules.kinds import keep_all_but_status, kind, spec_of
 from kubestage_registry.rules.tables import AGE, NAME, column
 from kubestage_registry.strategy import Create, Strategy, Table, Update
 
@@ -164,11 +164,12 @@ def _strategy(own_rule: Callable[[AdmissionCompiler, str], Rule], counted: str) 
         return under("spec", rule(spec))
 
     status = Update(keep_all_but_status, updating(_STATUS), reset_fields=(("spec",), ("metadata",)))
-    usual = Strategy(
+    return kind(
         defaults=defaults(
             spec=defaults(failurePolicy="Fail", matchConstraints=matching.default_match_resources)
         ),
         generation=spec_of,
+        prefixed_finalizers=False,
         create=Create(validate=check),
         update=Update(validate=ratcheted(check)),
         subresources={"status": status},
@@ -185,7 +186,6 @@ def _strategy(own_rule: Callable[[AdmissionCompiler, str], Rule], counted: str) 
             AGE,
         ),
     )
-    return rechecking_prefix(usual)
 
 
 MUTATING = _strategy(_mutating, "mutations")

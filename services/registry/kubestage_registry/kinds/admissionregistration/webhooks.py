@@ -22,7 +22,7 @@ from kubestage_registry.rules import (
     under,
 )
 from kubestage_registry.rules.defaults import defaults, for_each
-from kubestage_registry.rules.kinds import rechecking_prefix
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, column
 from kubestage_registry.rules.webhooks import client_config_errors
 from kubestage_registry.strategy import Create, Strategy, Table, Update
@@ -69,15 +69,15 @@ def _strategy(**more_defaults: str) -> Strategy:
     count = column(
         "Webhooks", "How many it has.", lambda obj: len(obj.get("webhooks") or ()), type="integer"
     )
-    usual = Strategy(
+    return kind(
         defaults=defaults(webhooks=for_each(webhook)),
         generation=lambda obj: obj.get("webhooks"),
+        prefixed_finalizers=False,
         create=Create(validate=_CONFIGURATION),
         update=Update(validate=ratcheted(_CONFIGURATION)),
         unconditional_update=False,
         table=Table.of(NAME, count, AGE),
     )
-    return rechecking_prefix(usual)
 
 
 MUTATING = _strategy(reinvocationPolicy="Never")

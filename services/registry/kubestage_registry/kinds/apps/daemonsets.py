@@ -25,6 +25,7 @@ from kubestage_registry.rules import (
     updating,
 )
 from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.resources import differences
 from kubestage_registry.rules.tables import AGE, NAME, column, labels_text
 from kubestage_registry.strategy import Create, Strategy, Table, Update, Write, keep_spec
@@ -125,9 +126,9 @@ def strategy(template: Rule) -> Strategy:
             revisionHistoryLimit=non_negative,
         )
     )
-    return Strategy(
+    return kind(
         defaults=_defaults,
-        prefixed_finalizers=True,
+        rechecks_prefix=False,
         generation=spec_of,
         create=Create(_prepare_create, rule, TEMPLATE.warnings),
         update=Update(

@@ -22,6 +22,7 @@ from kubestage_registry.rules import (
     updating,
 )
 from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, column, value_at
 from kubestage_registry.strategy import Create, Strategy, Table, Update, Write, keep_spec
 
@@ -105,9 +106,9 @@ def strategy(template: Rule) -> Strategy:
             progressDeadlineSeconds=non_negative,
         )
     )
-    return Strategy(
+    return kind(
         defaults=_defaults,
-        prefixed_finalizers=True,
+        rechecks_prefix=False,
         generation=_intent,
         create=Create(TEMPLATE.drop_gated, rule, common.creation_warnings),
         update=Update(

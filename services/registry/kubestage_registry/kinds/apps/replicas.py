@@ -20,7 +20,7 @@ from kubestage_registry.rules import (
     updating,
 )
 from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.kinds import rechecking_prefix
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, Cell, labels_text
 from kubestage_registry.strategy import (
     Column,
@@ -62,11 +62,11 @@ def _table(selector: tuple[Column, Cell]) -> Table:
     )
 
 
-def _strategy(spec: Rule, *frozen: str) -> Strategy:
+def _strategy(spec: Rule, *frozen: str, rechecks_prefix: bool) -> Strategy:
     rule = fields(spec=fields(spec, replicas=non_negative, minReadySeconds=non_negative))
-    return Strategy(
+    return kind(
         defaults=_defaults,
-        prefixed_finalizers=True,
+        rechecks_prefix=rechecks_prefix,
         generation=spec_of,
         create=Create(TEMPLATE.drop_gated, rule, common.creation_warnings),
         update=Update(
@@ -80,7 +80,8 @@ def _strategy(spec: Rule, *frozen: str) -> Strategy:
 
 
 def replica_set(template: Rule) -> Strategy:
-    return _strategy(common.selects(all_of(template, common.runs_for_ever)), "spec.selector")
+    spec = common.selects(all_of(template, common.runs_for_ever))
+    return _strategy(spec, "spec.selector", rechecks_prefix=False)
 
 
 def _labels_from_template(controller: Object) -> None:
@@ -99,8 +100,8 @@ def replication_controller(template: Rule) -> Strategy:
     spec = fields(
         _matches_template, selector=required(), template=required(template, common.runs_for_ever)
     )
-    usual = replace(
-        _strategy(spec),
+    return replace(
+        _strategy(spec, rechecks_prefix=True),
         defaults=defaults(_defaults, _labels_from_template),
         delete=Delete(orphans_by_default=True),
         fields={"status.replicas": lambda obj: str(obj["status"].get("replicas", 0))},
@@ -109,4 +110,3 @@ def replication_controller(template: Rule) -> Strategy:
         ),
         table=_table((common.SELECTOR[0], lambda obj: labels_text(obj["spec"].get("selector")))),
     )
-    return rechecking_prefix(usual)

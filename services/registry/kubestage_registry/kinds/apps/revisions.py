@@ -10,9 +10,9 @@ from kubestage_registry.rules import (
     non_negative,
     updating,
 )
-from kubestage_registry.rules.kinds import rechecking_prefix
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, NONE, column
-from kubestage_registry.strategy import Create, Strategy, Table, Update
+from kubestage_registry.strategy import Create, Table, Update
 
 _numbered = fields(revision=non_negative)
 
@@ -30,8 +30,7 @@ def _controller(revision: Object) -> str:
     return NONE
 
 
-_USUAL = Strategy(
-    prefixed_finalizers=True,
+STRATEGY = kind(
     create=Create(validate=all_of(_numbered, _holds_an_object)),
     update=Update(validate=updating(_numbered, immutable("data"))),
     table=Table.of(
@@ -41,4 +40,3 @@ _USUAL = Strategy(
         AGE,
     ),
 )
-STRATEGY = rechecking_prefix(_USUAL)

@@ -28,6 +28,7 @@ from kubestage_registry.rules import (
 )
 from kubestage_registry.rules.defaults import defaults, for_each
 from kubestage_registry.rules.gated import Gated, fields_at
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.resources import differences
 from kubestage_registry.rules.tables import AGE, NAME, column
 from kubestage_registry.strategy import Create, Strategy, Table, Update, keep_spec
@@ -165,10 +166,10 @@ def strategy(template: Rule) -> Strategy:
             ordinals=fields(start=non_negative),
         )
     )
-    return Strategy(
+    return kind(
         defaults=_defaults,
         name=names.dns_label,
-        prefixed_finalizers=True,
+        rechecks_prefix=False,
         generation=spec_of,
         create=Create(_prepare_create, all_of(rule, _only_when_new), _warnings),
         update=Update(

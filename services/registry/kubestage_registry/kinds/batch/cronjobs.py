@@ -20,6 +20,7 @@ from kubestage_registry.rules import (
     when,
 )
 from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, NONE, column, since, value_at
 from kubestage_registry.strategy import Create, Strategy, Table, Update
 
@@ -81,9 +82,9 @@ def strategy(template: Rule) -> Strategy:
             failedJobsHistoryLimit=non_negative,
         ),
     )
-    return Strategy(
+    return kind(
         defaults=_defaults,
-        prefixed_finalizers=True,
+        rechecks_prefix=False,
         generation=spec_of,
         create=Create(
             _TEMPLATE.drop_gated, rule, lambda obj: [*name_warnings(obj), *_warnings(obj)]

@@ -22,7 +22,7 @@ from kubestage_registry.rules import (
     updating,
 )
 from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.kinds import rechecking_prefix
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.resources import differences
 from kubestage_registry.rules.tables import AGE, NAME, column, epoch, human_duration, since
 from kubestage_registry.strategy import Create, Delete, Strategy, Table, Update, Write
@@ -172,9 +172,8 @@ def _duration(job: Object) -> str:
 def strategy(template: Rule) -> Strategy:
     rule = fields(_selector_errors, _hostname_errors, spec=spec_rule(template))
     frozen = immutable(*(f"spec.{key}" for key in _FROZEN))
-    usual = Strategy(
+    return kind(
         defaults=_defaults,
-        prefixed_finalizers=True,
         generation=spec_of,
         create=Create(_prepare_create, rule, lambda job: [*name_warnings(job), *_warnings(job)]),
         update=Update(
@@ -195,4 +194,3 @@ def strategy(template: Rule) -> Strategy:
             SELECTOR,
         ),
     )
-    return rechecking_prefix(usual)

@@ -152,7 +152,6 @@ def _duration(request: Object) -> str:
 
 
 SIGNING_REQUEST = kind(
-    _REQUEST,
     name=lambda _: [],
     create=Create(_record_requester, _REQUEST),
     update=Update(keep_spec, reset_fields=(("spec",), ("status",))),

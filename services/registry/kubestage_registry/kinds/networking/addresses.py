@@ -73,7 +73,6 @@ def _range_changes(new: Object, old: Object) -> r.Errors:
 
 
 SERVICE_CIDR = kind(
-    _SERVICE_CIDR,
     create=Create(validate=_SERVICE_CIDR, keeps_status=True),
     update=Update(validate=_range_changes),
     subresources={"status": Update(keep_all_but_status)},

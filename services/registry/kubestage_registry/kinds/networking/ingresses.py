@@ -139,7 +139,6 @@ def _update_errors(new: Object, old: Object) -> r.Errors:
 
 
 INGRESS = kind(
-    _INGRESS,
     update=Update(validate=_update_errors),
     create=Create(validate=r.all_of(_INGRESS, _class_errors), warn=_class_warnings),
     subresources={"status": Update(keep_spec, r.updating(_STATUS), status_warnings)},

@@ -8,7 +8,7 @@ from kubestage_registry.kinds.pods.defaults import pod_defaults
 from kubestage_registry.kinds.pods.eviction import Evictions
 from kubestage_registry.kinds.pods.parts import is_finished
 from kubestage_registry.rules import Rule
-from kubestage_registry.rules.kinds import rechecking_prefix
+from kubestage_registry.rules.kinds import kind, rechecking_prefix
 from kubestage_registry.rules.tables import value_at
 from kubestage_registry.strategy import Action, Delete, Strategy
 
@@ -28,9 +28,8 @@ def _grace_period(pod: Object, asked: int | None) -> int:
 
 def strategy(allow_privileged: bool) -> Strategy:
     valid_pod = creation.pod_rule(allow_privileged)
-    usual = Strategy(
+    return kind(
         defaults=pod_defaults,
-        prefixed_finalizers=True,
         generation=templates.spec_of,
         create=creation.create(valid_pod),
         update=updates.update(valid_pod),
@@ -49,7 +48,6 @@ def strategy(allow_privileged: bool) -> Strategy:
         indexed_field="spec.nodeName",
         table=table.TABLE,
     )
-    return rechecking_prefix(usual)
 
 
 def template_rule(api: Api) -> Rule:

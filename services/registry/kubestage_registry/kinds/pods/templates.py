@@ -13,6 +13,7 @@ from kubestage_registry.kinds.pods.warnings import pod_warnings
 from kubestage_registry.rules import Errors, Rule, fields, ratcheted, under
 from kubestage_registry.rules import meta as meta_rules
 from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.resources import Meaning
 from kubestage_registry.rules.tables import NAME, Cell, column, labels_text
 from kubestage_registry.strategy import Column, Create, Delete, Strategy, Table, Update
@@ -88,9 +89,9 @@ def strategy(template: Rule) -> Strategy:
     def template_of(obj: Object) -> Meaning:
         return Meaning(obj["template"])
 
-    return Strategy(
+    return kind(
         defaults=defaults(template=template_defaults),
-        prefixed_finalizers=True,
+        rechecks_prefix=False,
         generation=template_of,
         create=Create(place.drop_gated, rule, place.warnings),
         update=Update(

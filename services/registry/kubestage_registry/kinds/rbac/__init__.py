@@ -7,6 +7,7 @@ from kubestage_registry.api import Api
 from kubestage_registry.kinds.rbac import bootstrap, validation
 from kubestage_registry.kinds.rbac.escalation import Escalation
 from kubestage_registry.rules import immutable, ratcheted, updating
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, Cell, column
 from kubestage_registry.strategy import Create, Strategy, Table, Update
 
@@ -49,9 +50,9 @@ def install(api: Api) -> None:
             updating(validation.CLUSTER_ROLE, ratcheted(validation.AGGREGATION)),
         ),
     ):
-        strategy = Strategy(
+        strategy = kind(
             name=names.path_segment,
-            prefixed_finalizers=True,
+            rechecks_prefix=False,
             create=Create(validate=role),
             update=Update(validate=update),
             create_on_update=True,
@@ -62,10 +63,10 @@ def install(api: Api) -> None:
         ("rolebindings", validation.ROLE_BINDING),
         ("clusterrolebindings", validation.CLUSTER_ROLE_BINDING),
     ):
-        strategy = Strategy(
+        strategy = kind(
             defaults=_binding_defaults,
             name=names.path_segment,
-            prefixed_finalizers=True,
+            rechecks_prefix=False,
             create=Create(validate=binding),
             update=Update(validate=updating(binding, immutable("roleRef"))),
             create_on_update=True,

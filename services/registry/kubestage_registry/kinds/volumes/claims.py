@@ -25,10 +25,10 @@ from kubestage_registry.rules import (
     under,
 )
 from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.kinds import rechecking_prefix
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.resources import differences, is_native, round_resources
 from kubestage_registry.rules.tables import AGE, NAME, column, listed, value_at
-from kubestage_registry.strategy import Create, Delete, Strategy, Table, Update, Write, keep_spec
+from kubestage_registry.strategy import Create, Delete, Table, Update, Write, keep_spec
 
 CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _MODES = {
@@ -249,9 +249,8 @@ VOLUME_MODE = column(
     "VolumeMode", "Filesystem or Block.", value_at("spec.volumeMode", "<unset>"), wide=True
 )
 
-_USUAL = Strategy(
+STRATEGY = kind(
     defaults=claim_defaults,
-    prefixed_finalizers=True,
     create=Create(_prepare_create, _claim, _warnings),
     update=Update(
         lambda new, old, _: _settle_sources(new["spec"], old["spec"]), _change_errors, _warnings
@@ -276,4 +275,3 @@ _USUAL = Strategy(
         VOLUME_MODE,
     ),
 )
-STRATEGY = rechecking_prefix(_USUAL)

@@ -25,11 +25,11 @@ from kubestage_registry.rules import (
     when,
 )
 from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.kinds import rechecking_prefix
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.placement import RENAMED_LABELS, node_selector, node_term_warnings
 from kubestage_registry.rules.resources import round_resources
 from kubestage_registry.rules.tables import AGE, NAME, column, value_at
-from kubestage_registry.strategy import Create, Delete, Strategy, Table, Update, Write, keep_spec
+from kubestage_registry.strategy import Create, Delete, Table, Update, Write, keep_spec
 
 _MOUNT_OPTIONS = "volume.beta.kubernetes.io/mount-options"
 _WITH_MOUNT_OPTIONS = frozenset(
@@ -223,9 +223,8 @@ def _claim_text(volume: Object) -> str:
     return "" if claim is None else f"{claim.get('namespace', '')}/{claim.get('name', '')}"
 
 
-_USUAL = Strategy(
+STRATEGY = kind(
     defaults=defaults(spec=spec_defaults, status=defaults(phase="Pending")),
-    prefixed_finalizers=True,
     create=Create(_prepare_create, _volume, _warnings),
     update=Update(validate=_change_errors, warn=_warnings),
     subresources={"status": Update(_prepare_status)},
@@ -252,4 +251,3 @@ _USUAL = Strategy(
         claims.VOLUME_MODE,
     ),
 )
-STRATEGY = rechecking_prefix(_USUAL)
