@@ -215,3 +215,5 @@ class Action:
 
     run: Callable[[Object, Write], Awaitable[Object]]
     defaults: Callable[[Object], None] = _nothing
+    also_accepts: tuple[str, ...] = ()
+    """Other apiVersions of the same shape, whose bodies are read as the served version's."""

@@ -76,15 +76,22 @@ def with_type(value: object, gvk: GroupVersionKind, required: bool) -> Object:
 
 
 def decode(
-    request: Request, gvk: GroupVersionKind, accept: Accept, validation: str, custom: bool = False
+    request: Request,
+    gvk: GroupVersionKind,
+    accept: Accept,
+    validation: str,
+    custom: bool = False,
+    aliases: Sequence[str] = (),
 ) -> Object:
-    """A conformed, defaulted object."""
+    """A conformed, defaulted object. `aliases` are apiVersions that stand for `gvk`'s."""
     media_type = media_type_of(request)
     if custom and media_type not in (codec.JSON, codec.YAML):
         raise unsupported((codec.JSON, codec.YAML))
     parsed = parse(request.body, media_type, gvk)
-    findings = list(parsed.duplicates)
-    obj = accept(with_type(parsed.value, gvk, custom), None if validation == "Ignore" else findings)
+    value, findings = parsed.value, list(parsed.duplicates)
+    if aliases and isinstance(value, dict) and value.get("apiVersion") in aliases:
+        value["apiVersion"] = gvk.api_version
+    obj = accept(with_type(value, gvk, custom), None if validation == "Ignore" else findings)
     if problem := strictness_problem(validation, findings):
         subject = f'{gvk.kind} in version "{gvk.version}" cannot be handled as a {gvk.kind}'
         raise bad_request(f"{subject}: {problem}")

@@ -71,10 +71,8 @@ async def _act(call: Call, action: Action, operation: Operation, options: WriteO
         return obj
 
     request = call.request
-    if gvk.kind == "Eviction" and decoding.media_type_of(request) == codec.JSON:
-        # Clients still send the beta version, which has the same shape.
-        request.body = request.body.replace(b'"policy/v1beta1"', b'"policy/v1"', 1)
-    obj = _placed(call, decoding.decode(request, gvk, accept, options.validation))
+    obj = decoding.decode(request, gvk, accept, options.validation, aliases=action.also_accepts)
+    obj = _placed(call, obj)
     await builtin_manager(gvk, request.subresource).update(None, obj, options.manager)
     obj = await mutated(operation, obj, None, accept)
     await operation.admission.validate("CREATE", obj, None)

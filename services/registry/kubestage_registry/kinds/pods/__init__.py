@@ -61,4 +61,6 @@ def install(api: Api) -> None:
     pods, budgets = api.objects("", "pods"), api.objects("policy", "poddisruptionbudgets")
     api.action("", "pods", "binding", binding.bind(pods))
     api.action("", "bindings", "", binding.bind(pods))
-    api.action("", "pods", "eviction", Action(Evictions(pods, budgets).run))
+    # Clients still send the beta version of an Eviction.
+    evict = Action(Evictions(pods, budgets).run, also_accepts=("policy/v1beta1",))
+    api.action("", "pods", "eviction", evict)
