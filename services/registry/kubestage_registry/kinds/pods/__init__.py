@@ -8,7 +8,7 @@ from kubestage_registry.kinds.pods.defaults import pod_defaults
 from kubestage_registry.kinds.pods.eviction import Evictions
 from kubestage_registry.kinds.pods.parts import is_finished
 from kubestage_registry.rules import Rule
-from kubestage_registry.rules.kinds import kind, rechecking_prefix
+from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import value_at
 from kubestage_registry.strategy import Action, Delete, Strategy
 

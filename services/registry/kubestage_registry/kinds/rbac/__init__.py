@@ -9,7 +9,7 @@ from kubestage_registry.kinds.rbac.escalation import Escalation
 from kubestage_registry.rules import immutable, ratcheted, updating
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.tables import AGE, NAME, Cell, column
-from kubestage_registry.strategy import Create, Strategy, Table, Update
+from kubestage_registry.strategy import Create, Table, Update
 
 
 def _binding_defaults(binding: Object) -> None:
