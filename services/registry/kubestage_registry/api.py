@@ -1,11 +1,6 @@
 """What the modules that define kinds are given."""
 
-import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import suppress
-
-import orjson
 
 from kubestage import schema
 from kubestage.api.errors import ApiError
@@ -14,30 +9,22 @@ from kubestage.api.resources import Resource
 from kubestage.flags import FlagError
 from kubestage.runtime import Context
 from kubestage_registry.builtin import Convert, builtin_families
-from kubestage_registry.catalog import Catalog
 from kubestage_registry.flags.serving import RUNTIME_CONFIG
+from kubestage_registry.reactions import Listener, Reconciler, listen
 from kubestage_registry.served import Served
-from kubestage_registry.storage.collection import Change
+from kubestage_registry.servedapi import ServedApi
 from kubestage_registry.storage.stores import Stores
 from kubestage_registry.store.objects import Objects
 from kubestage_registry.strategy import Action, Strategy
 
-log = logging.getLogger(__name__)
-
-Listener = Callable[[str, str, Object | None], None]
-
 _PLAIN = Strategy()
 
 
-class Api:
+class Api(ServedApi):
     def __init__(self, context: Context, stores: Stores) -> None:
-        self.context = context
-        self.storage = stores
-        self.catalog = Catalog(stores)
+        super().__init__(context, stores)
         self.publish = self.catalog.publish
         self.withdraw = self.catalog.withdraw
-        self.actions: dict[tuple[str, str, str], Action] = {}
-        self.computed_lists: dict[GroupResource, Callable[[], Awaitable[list[Object]]]] = {}
         try:
             self._resources = schema.builtin_resources(context.settings[RUNTIME_CONFIG])
         except ValueError as error:
@@ -74,12 +61,7 @@ class Api:
 
     def follow(self, group: str, plural: str, listener: Listener) -> None:
         """Calls `listener(name, namespace, object or None)` as the cache learns of each change."""
-
-        def attach() -> None:
-            served = self._known(group, plural)
-            served.collection.listeners.append(lambda change: _tell(listener, served, change))
-
-        self._deferred.append(attach)
+        self._deferred.append(lambda: listen(self._known(group, plural), listener))
 
     def controller(
         self,
@@ -94,31 +76,18 @@ class Api:
 
         It runs on every replica. With `post_start`, readiness waits for its first success.
         """
-        due, succeeded = asyncio.Event(), asyncio.Event()
-
-        async def run() -> None:
-            await self.storage.main.reach(1, seconds=60)
-            while True:
-                due.clear()
-                await reconcile()
-                succeeded.set()
-                # A burst of changes costs a few runs, not one each.
-                await asyncio.sleep(0.02)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(due.wait(), every)
+        reconciler = Reconciler(self.storage.main, reconcile, every)
 
         def attach() -> None:
             for group, plural in watch:
-                self._known(group, plural).collection.listeners.append(lambda _: due.set())
+                self._known(group, plural).collection.listeners.append(reconciler.wake)
             # A store that was replaced may lack anything.
-            self.storage.main.on_snapshot.append(due.set)
-            self.context.background(name, run)
+            self.storage.main.on_snapshot.append(reconciler.wake)
+            self.context.background(name, reconciler.run)
 
         self._deferred.append(attach)
         if post_start:
-            self.context.checks[f"poststarthook/{name}"] = lambda: (
-                None if succeeded.is_set() else "not finished"
-            )
+            self.context.checks[f"poststarthook/{name}"] = reconciler.problem
 
     def open(self) -> None:
         """Once every kind is defined, and before the cache is filled."""
@@ -135,13 +104,3 @@ class Api:
         if (served := self.catalog.known(group, version, plural)) is None:
             raise ApiError(404, "NotFound", f"there is no resource {GroupResource(group, plural)}")
         return served
-
-
-def _tell(listener: Listener, served: Served, change: Change) -> None:
-    namespace, _, name = change.key.rpartition("/")
-    try:
-        obj = orjson.loads(change.new.facts(served.family).json) if change.new else None
-        listener(name, namespace, obj)
-    except Exception:
-        # One unreadable object must not stop the cache.
-        log.exception("cannot follow %s %s", served.resource.plural, change.key)

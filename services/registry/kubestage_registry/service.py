@@ -7,14 +7,14 @@ import orjson
 from kubestage.api.errors import no_such_path
 from kubestage.api.objects import GroupVersionKind
 from kubestage.pb.registry_pb2 import Conversion, Converted, Reply, Request
-from kubestage_registry.api import Api
 from kubestage_registry.requests.call import open_call
 from kubestage_registry.requests.reads import serve_get, serve_list
 from kubestage_registry.requests.writes import serve_write
+from kubestage_registry.servedapi import ServedApi
 
 
 class Registry:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: ServedApi) -> None:
         self._api = api
 
     async def read(self, request: Request) -> Reply:

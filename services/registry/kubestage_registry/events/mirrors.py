@@ -5,11 +5,11 @@ from collections.abc import AsyncGenerator, Sequence
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource
 from kubestage.pb import mirror_pb2 as pb
-from kubestage_registry.api import Api
 from kubestage_registry.events.watches import events_of
 from kubestage_registry.grants import require_grant
 from kubestage_registry.requests.rendering import PLAIN_JSON, render_entries
 from kubestage_registry.served import Served
+from kubestage_registry.servedapi import ServedApi
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.storage.history import History
@@ -24,7 +24,7 @@ class _Follower:
     _cache: Cache
     _history: History
 
-    def __init__(self, api: Api, index: int, subject: pb.Subject) -> None:
+    def __init__(self, api: ServedApi, index: int, subject: pb.Subject) -> None:
         self._api = api
         self._index = index
         self._subject = subject
@@ -85,7 +85,7 @@ class _Follower:
 
 
 class Mirrors:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: ServedApi) -> None:
         self._api = api
 
     async def last_change(self, subject: pb.Subject) -> pb.Revision:

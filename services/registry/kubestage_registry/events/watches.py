@@ -12,7 +12,6 @@ from kubestage.codec import PROTOBUF, framing
 from kubestage.contracts.registry import UNKNOWN_HISTORY
 from kubestage.pb import watch_pb2 as pb
 from kubestage.pb.registry_pb2 import Request
-from kubestage_registry.api import Api
 from kubestage_registry.events.changes import messages
 from kubestage_registry.flags.serving import MIN_REQUEST_TIMEOUT
 from kubestage_registry.requests import tables
@@ -22,6 +21,7 @@ from kubestage_registry.requests.options import check_list_options
 from kubestage_registry.requests.reads import require_revision
 from kubestage_registry.requests.rendering import render_entries, render_entry
 from kubestage_registry.served import Selection, Served
+from kubestage_registry.servedapi import ServedApi
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.collection import Change
 from kubestage_registry.storage.entry import Entry
@@ -72,7 +72,7 @@ async def events_of(
 
 
 class Watches:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: ServedApi) -> None:
         self._api = api
         self._min_timeout = api.context.settings[MIN_REQUEST_TIMEOUT]
 

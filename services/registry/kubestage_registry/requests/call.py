@@ -9,12 +9,12 @@ from kubestage.api.errors import bad_request, method_not_allowed, no_such_path
 from kubestage.api.objects import GroupResource, Object
 from kubestage.api.users import API_SERVER
 from kubestage.pb.registry_pb2 import Reply, Request
-from kubestage_registry.api import Api
 from kubestage_registry.grants import require_gateway, require_grant
 from kubestage_registry.requests.forms import Form, negotiate, wants_pretty
 from kubestage_registry.requests.options import Query
 from kubestage_registry.requests.rendering import PLAIN_JSON, render, render_entry
 from kubestage_registry.served import Selection, Served
+from kubestage_registry.servedapi import ServedApi
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.store.operation import Outcome
 from kubestage_registry.store.views import view_of
@@ -25,7 +25,7 @@ _ACROSS_NAMESPACES = ("list", "watch")
 
 @dataclass
 class Call:
-    api: Api
+    api: ServedApi
     request: Request
     served: Served
     namespace: str
@@ -76,7 +76,7 @@ class Call:
         return render(value, form, table if value.get("kind") == served.gvk.kind else None, pretty)
 
 
-async def open_call(api: Api, request: Request) -> Call:
+async def open_call(api: ServedApi, request: Request) -> Call:
     resource = GroupResource(request.group, request.resource)
     if request.HasField("user"):
         require_gateway(resource)
