@@ -1,30 +1,20 @@
 """Starts the registry."""
 
-import pkgutil
 from collections.abc import Awaitable, Callable
-from importlib import import_module
 
 from kubestage import bus
 from kubestage.contracts import registry as contract
 from kubestage.pb.watch_pb2 import WriteTrace
 from kubestage.runtime import Context
-from kubestage_registry import kinds
 from kubestage_registry.api import Api
 from kubestage_registry.encryption import open_cipher
 from kubestage_registry.events.mirrors import Mirrors
 from kubestage_registry.events.publisher import Publisher
 from kubestage_registry.events.watches import Watches
+from kubestage_registry.order import install_all
 from kubestage_registry.service import Registry
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.stores import open_stores
-
-
-def _install_kinds(api: Api) -> None:
-    modules = [each.name for each in pkgutil.iter_modules(kinds.__path__, f"{kinds.__name__}.")]
-    for name in (*modules, "kubestage_registry.crds", "kubestage_registry.controllers"):
-        if install := getattr(import_module(name), "install", None):
-            install(api)
-    api.open()
 
 
 def _announcer(connection: bus.Bus, cache: Cache) -> Callable[[int, str], Awaitable[None]]:
@@ -41,7 +31,7 @@ async def start(context: Context) -> None:
     stores = await open_stores(context, await open_cipher(context))
     context.checks["etcd"] = stores.problem
     api = Api(context, stores)
-    _install_kinds(api)
+    install_all(api)
     stores.start(context)
 
     if connection := bus.open_bus(context):
