@@ -85,7 +85,7 @@ class Tls:
         files = [path for pair in self._pairs for path in (pair.certificate, pair.key)]
         self._by_name = Loaded("the old serving certificates", files, self._load)
         self.keep_reloading = self._by_name.follow
-        self.front = self._context(default)
+        self.front = self._by_name.value[""]
         """What a handshake starts with. It moves at once to the current context for its name."""
         self.front.sni_callback = self._choose
         self._check_client_certificates(default)
