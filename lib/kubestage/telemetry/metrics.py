@@ -5,11 +5,9 @@ from functools import cache
 
 from prometheus_client import Gauge, Histogram
 
-from kubestage.telemetry.histograms import QuickHistogram, Series
-
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
-_CALLS = QuickHistogram(
+_CALLS = Histogram(
     "kubestage_call_duration_seconds",
     "Calls that a stage served, by the HTTP code of their outcome.",
     ("stage", "method", "code"),
@@ -28,7 +26,7 @@ _LOOP_LAG = Histogram(
 
 
 @cache
-def call_duration(stage: str, method: str, code: int) -> Series:
+def call_duration(stage: str, method: str, code: int) -> Histogram:
     return _CALLS.labels(stage, method, str(code))
 
 

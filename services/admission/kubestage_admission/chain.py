@@ -6,13 +6,13 @@ from time import perf_counter
 from typing import NamedTuple
 
 import orjson
+from prometheus_client import Histogram
 
 from kubestage import notes
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource
 from kubestage.explain import assumed
 from kubestage.pb.admission_pb2 import Approval, Mutation, Review
-from kubestage.telemetry.histograms import Series
 from kubestage_admission.metrics import PHASE_SECONDS, PLUGIN_SECONDS
 from kubestage_admission.plugin import MUTATING, VALIDATING, Hook, Plugin
 from kubestage_admission.report import Act, watched
@@ -22,7 +22,7 @@ from kubestage_admission.request import AdmissionRequest
 class _Step(NamedTuple):
     plugin: Plugin
     hook: Hook
-    timings: Series
+    timings: Histogram
 
 
 class Chain:

@@ -2,21 +2,19 @@
 
 from prometheus_client import Counter, Histogram
 
-from kubestage.telemetry.histograms import QuickHistogram
-
 _BUCKETS = (0.005, 0.025, 0.1, 0.5, 1.0, 2.5)
 
-PLUGIN_SECONDS = QuickHistogram(
+PLUGIN_SECONDS = Histogram(
     "apiserver_admission_controller_admission_duration_seconds",
     "Time in one admission plugin.",
     ("name", "type", "operation", "rejected"),
-    _BUCKETS,
+    buckets=_BUCKETS,
 )
-PHASE_SECONDS = QuickHistogram(
+PHASE_SECONDS = Histogram(
     "apiserver_admission_step_admission_duration_seconds",
     "Time in all mutating, or all validating, plugins.",
     ("type", "operation", "rejected"),
-    _BUCKETS,
+    buckets=_BUCKETS,
 )
 WEBHOOK_SECONDS = Histogram(
     "apiserver_admission_webhook_admission_duration_seconds",

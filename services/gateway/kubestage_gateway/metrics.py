@@ -2,9 +2,8 @@
 
 from functools import cache
 
-from prometheus_client import Counter, Gauge
+from prometheus_client import Counter, Gauge, Histogram
 
-from kubestage.telemetry.histograms import QuickHistogram, Series
 from kubestage.telemetry.metrics import call_duration
 from kubestage_gateway.requestinfo import RequestInfo
 
@@ -13,16 +12,16 @@ _SECONDS = [0.005, 0.025, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 4, 
 _SECONDS += [20, 30, 45, 60]
 
 _TOTAL = Counter("apiserver_request", "Requests answered.", (*_WHAT, "dry_run", "code"))
-_DURATION = QuickHistogram(
+_DURATION = Histogram(
     "apiserver_request_duration_seconds", "Time to answer.", (*_WHAT, "dry_run"), buckets=_SECONDS
 )
-_SLI = QuickHistogram(
+_SLI = Histogram(
     "apiserver_request_sli_duration_seconds",
     "Time to answer requests that are not long-running.",
     _WHAT,
     buckets=_SECONDS,
 )
-_SIZES = QuickHistogram(
+_SIZES = Histogram(
     "apiserver_response_sizes", "Bytes in replies.", _WHAT, buckets=[10**n for n in range(3, 10)]
 )
 _LONG_RUNNING = Gauge("apiserver_longrunning_requests", "Open watches and streams.", _WHAT)
@@ -60,7 +59,7 @@ def _what(info: RequestInfo, succeeded: bool) -> tuple[str, ...]:
 @cache
 def _series(
     what: tuple[str, ...], dry_run: bool, code: int, long_running: bool
-) -> tuple[Counter, Series, tuple[Series, ...]]:
+) -> tuple[Counter, Histogram, tuple[Histogram, ...]]:
     mode = "All" if dry_run else ""
     durations = [_DURATION.labels(*what, mode)]
     if not long_running:
