@@ -2,13 +2,13 @@
 
 import base64
 import ssl
-import tempfile
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from kubestage.api.objects import Object
+from kubestage.tls import client_context
 
 
 class WebhookError(Exception):
@@ -77,21 +77,6 @@ class Endpoint:
 @lru_cache(1024)
 def _tls(authorities: bytes, identity: bytes, verify: bool, server_name: str) -> ssl.SSLContext:
     try:
-        context = ssl.create_default_context(cadata=authorities.decode("ascii", "ignore") or None)
-    except (ssl.SSLError, ValueError):
-        raise WebhookError("the CA bundle holds no PEM certificate") from None
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    context.hostname_checks_common_name = False
-    if not verify:
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-    if identity:
-        # The ssl module reads keys only from files. This one is private, and gone at once.
-        with tempfile.NamedTemporaryFile(buffering=0) as file:
-            file.write(identity)
-            try:
-                context.load_cert_chain(file.name, password="")
-            except ssl.SSLError:
-                raise WebhookError("the client certificate and key are not a PEM pair") from None
-    return context
+        return client_context(authorities or None, identity, verify=verify)
+    except ValueError as error:
+        raise WebhookError(str(error)) from None

@@ -1,22 +1,18 @@
 """The certificates that this stage shows, and the headers by which it speaks for a user."""
 
-import logging
 import re
-import time
 from urllib.parse import quote
 
 from kubestage import configfile
 from kubestage.api.errors import ApiError
 from kubestage.flags import FlagError
 from kubestage.pb.user_pb2 import User
+from kubestage.reloading import Loaded
 from kubestage.webhooks import Credentials, Endpoint, WebhookError
-
-log = logging.getLogger(__name__)
 
 Headers = list[tuple[bytes, bytes]]
 
 IDENTITY_PREFIXES = (b"x-remote-", b"impersonate-", b"authorization")
-_REREAD_SECONDS = 1.0
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -27,8 +23,7 @@ class ClientKeys:
         if bool(certificate) != bool(key):
             raise FlagError(f"{certificate or key}: a client certificate and its key go together")
         self._paths = (authority, certificate, key)
-        self._current = self._read()
-        self._read_at = time.monotonic()
+        self._loaded = Loaded("the old client certificate", self._paths, self._read)
 
     def _read(self) -> tuple[bytes, Credentials]:
         authority, *pair = (configfile.read_text(p).encode() if p else b"" for p in self._paths)
@@ -41,13 +36,7 @@ class ClientKeys:
         return found
 
     def current(self) -> tuple[bytes, Credentials]:
-        if time.monotonic() > self._read_at + _REREAD_SECONDS:
-            self._read_at = time.monotonic()
-            try:
-                self._current = self._read()
-            except FlagError as error:
-                log.warning("keeping the old client certificate: %s", error)
-        return self._current
+        return self._loaded.recent()
 
 
 def identity_headers(user: User) -> Headers:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from kubestage.api import names, urls
+from kubestage.api.booleans import switches_on
 from kubestage.api.errors import ApiError
 from kubestage.api.selectors import is_int64, parse_fields, parse_labels
 
@@ -116,7 +117,7 @@ def _read_collection(info: RequestInfo) -> None:
     info.field_selector = info.params.get("fieldSelector", "")
     if info.verb == "list":
         info.name = _only_name(info)
-        if info.params.get("watch", "0").casefold() not in ("0", "false"):
+        if switches_on(info.params.get("watch", "0")):
             info.verb = "watch"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from kubestage.api.booleans import switches_on
 from kubestage.api.errors import bad_request, invalid
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
@@ -16,7 +17,7 @@ _LOG_FLOORS = {"tailLines": 0, "limitBytes": 1, "sinceSeconds": 1}
 
 
 def _switches(query: Query, *keys: str) -> Object:
-    return {key: True for key in keys if query.get(key, ["0"])[0].casefold() not in ("0", "false")}
+    return {key: True for key in keys if switches_on(query.get(key, ["0"])[0])}
 
 
 def _container(query: Query) -> Object:
