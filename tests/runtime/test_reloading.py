@@ -4,7 +4,9 @@ import pytest
 
 from kubestage import configfile
 from kubestage.flags import FlagError
+from kubestage.pki.authority import Authority, Identity
 from kubestage.reloading import Loaded
+from kubestage.rpc.credentials import Credentials
 
 
 def test_the_last_good_value_stays_and_each_fault_is_logged_once(tmp_path, caplog):
@@ -30,6 +32,20 @@ def test_a_change_that_waits_for_another_file_is_tried_again(tmp_path):
     assert loaded.refresh() == 1
     (tmp_path / "two").write_text("2")
     assert loaded.refresh() == 2
+
+
+def test_a_stage_takes_a_new_certificate_only_with_its_key(tmp_path):
+    authority = Authority.create("stages")
+    authority.write(tmp_path / "ca")
+    old, new = (authority.issue(Identity("authz")) for _ in range(2))
+    certificate, key = old.write(tmp_path / "tls")
+    credentials = Credentials(tmp_path)
+    key.write_bytes(new.key_pem)
+    assert credentials.current().key == old.key_pem
+    certificate.write_bytes(new.certificate_pem)
+    assert credentials.current().key == new.key_pem
+    (tmp_path / "ca.crt").write_bytes(b"")
+    assert credentials.current().authorities == authority.certificate_pem
 
 
 def test_a_file_that_is_wrong_at_start_is_refused(tmp_path):

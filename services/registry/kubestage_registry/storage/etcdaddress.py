@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, load_pem_priv
 
 from kubestage import configfile
 from kubestage.flags import Flag, FlagError, Settings
+from kubestage.tls import client_context
 from kubestage_registry.flags.etcd import ETCD_CAFILE, ETCD_CERTFILE, ETCD_KEYFILE
 
 _PROBE_SECONDS = 2.0
@@ -60,9 +61,9 @@ def _anchors(pem: bytes) -> bytes:
 
 
 def _trusting(authority: bytes | None) -> ssl.SSLContext:
-    context = ssl.create_default_context(cadata=authority.decode() if authority else None)
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context = client_context(authority)
+    # This explains grpcio's refusals, and grpcio takes a common name.
+    context.hostname_checks_common_name = True
     context.set_alpn_protocols(["h2"])
     return context
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from typing import Any
 
 import grpc
@@ -12,9 +12,11 @@ from aetcd.rpc import rpc_pb2_grpc as stubs
 from google.protobuf.message import Message
 
 from kubestage.api.errors import ApiError, timeout, too_large, too_many_requests, unavailable
-from kubestage.flags import FlagError, Settings
+from kubestage.flags import Settings
+from kubestage.reloading import Loaded
 from kubestage.rpc import time_left
 from kubestage.rpc.channel import CallError, Channel
+from kubestage_registry.flags.etcd import ETCD_CAFILE, ETCD_CERTFILE, ETCD_KEYFILE
 from kubestage_registry.storage.backend import Compacted
 from kubestage_registry.storage.etcdaddress import Address, Keys
 
@@ -38,23 +40,21 @@ _FAIR_SECONDS = 2.0
 class Member:
     def __init__(self, url: str, settings: Settings) -> None:
         self.url = url
-        self.keys = Keys.read(settings)
+        files = (settings[flag] for flag in (ETCD_CAFILE, ETCD_CERTFILE, ETCD_KEYFILE))
+        self._keys = Loaded("the old certificates for etcd", files, lambda: Keys.read(settings))
         self.address = Address.parse(url, self.keys)
-        self._settings = settings
         self._channel: Channel | None = None
         self._stubs: dict[str, Any] = {}
         self._connecting = asyncio.Lock()
         self._last_heard = 0.0
 
+    @property
+    def keys(self) -> Keys:
+        return self._keys.value
+
     def _current_tls(self) -> grpc.ChannelCredentials | None:
         """Each new connection takes up certificates that have changed on disk."""
-        if not self.address.tls:
-            return None
-        with suppress(FlagError):
-            if (keys := Keys.read(self._settings)) != self.keys:
-                log.info("loaded new certificates for etcd at %s", self.url)
-                self.keys = keys
-        return self.keys.for_grpc()
+        return self._keys.refresh().for_grpc() if self.address.tls else None
 
     async def connect(self) -> None:
         """Raises CallError."""
