@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from isal import isal_zlib
 
 from kubestage import codec
+from kubestage.api.booleans import parse_bool
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object
 from kubestage.codec.accept import parse_accept
@@ -95,7 +96,7 @@ class Request:
     @property
     def pretty(self) -> bool:
         if asked := self.info.params.get("pretty"):
-            return asked in ("1", "t", "T", "true", "True", "TRUE")
+            return bool(parse_bool(asked))
         return self.http.header(b"user-agent").startswith(_READERS)
 
     @property
