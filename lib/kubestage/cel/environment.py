@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from kubestage.api.objects import Object
 from kubestage.cel import schemas
-from kubestage.cel.errors import CompileError, CostExceeded, OwnLimit, ValueFault
+from kubestage.cel.errors import CompileError, CostExceeded, OwnLimit, Pending, ValueFault
 from kubestage.cel.meter import EXPRESSION_LIMIT, Budget, Frame
 from kubestage.cel.tree import DYNAMIC, Node, Type
 
@@ -82,13 +82,6 @@ def _fits(actual: Type, wanted: Type) -> bool:
 def _portable(kind: Type) -> Type:
     """Object types belong to the expression that they were declared for."""
     return DYNAMIC if kind.is_object else Type(kind.name, tuple(map(_portable, kind.parameters)))
-
-
-class Pending(Exception):
-    """Evaluation needs an answer from elsewhere, and starts again once `fetch` has cached it."""
-
-    async def fetch(self) -> None:
-        raise NotImplementedError
 
 
 class Program:

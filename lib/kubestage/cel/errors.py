@@ -35,5 +35,12 @@ class OwnLimit(CostExceeded):
         self.args = (message or str(self),)
 
 
+class Pending(Exception):
+    """Evaluation needs an answer from elsewhere, and starts again once `fetch` has cached it."""
+
+    async def fetch(self) -> None:
+        raise NotImplementedError
+
+
 def no_overload() -> ValueFault:
     return ValueFault("no such overload")

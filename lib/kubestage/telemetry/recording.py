@@ -20,10 +20,10 @@ from opentelemetry.sdk.trace.export import (
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Decision
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from opentelemetry.util.types import AttributeValue
 
 from kubestage import __version__
 from kubestage.flags import FlagError
-from kubestage.telemetry.tracing import Attribute
 
 _W3C = TraceContextTextMapPropagator()
 _FLUSH_SECONDS = 1.0
@@ -35,7 +35,7 @@ class Recording(NamedTuple):
     tracer: trace.Tracer
     span: trace.Span
 
-    def child(self, name: str, attributes: Mapping[str, Attribute]) -> "Recording":
+    def child(self, name: str, attributes: Mapping[str, AttributeValue]) -> "Recording":
         parent = trace.set_span_in_context(self.span)
         return Recording(self.tracer, self.tracer.start_span(name, parent, attributes=attributes))
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import orjson
 
 from kubestage.api.objects import Object
-from kubestage.cel.environment import Pending
+from kubestage.cel.errors import Pending
 from kubestage.cel.library.overloads import declare
 from kubestage.cel.values import Opaque
 
