@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1akubestage/pb/outcome.proto\x12\x0ckubestage.v1\"S\n\x07Outcome\x12$\n\x06status\x18\x01 \x01(\x0b\x32\x14.kubestage.v1.Status\x12\"\n\x05notes\x18\x02 \x01(\x0b\x32\x13.kubestage.v1.Notes\"e\n\x06Status\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12,\n\x07\x64\x65tails\x18\x04 \x01(\x0b\x32\x1b.kubestage.v1.StatusDetails\"\xe4\x01\n\rStatusDetails\x12\x11\n\x04name\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05group\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04kind\x18\x03 \x01(\tH\x02\x88\x01\x01\x12\x10\n\x03uid\x18\x04 \x01(\tH\x03\x88\x01\x01\x12)\n\x06\x63\x61uses\x18\x05 \x03(\x0b\x32\x19.kubestage.v1.StatusCause\x12 \n\x13retry_after_seconds\x18\x06 \x01(\x05H\x04\x88\x01\x01\x42\x07\n\x05_nameB\x08\n\x06_groupB\x07\n\x05_kindB\x06\n\x04_uidB\x16\n\x14_retry_after_seconds\"m\n\x0bStatusCause\x12\x13\n\x06reason\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07message\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x12\n\x05\x66ield\x18\x03 \x01(\tH\x02\x88\x01\x01\x42\t\n\x07_reasonB\n\n\x08_messageB\x08\n\x06_field\"q\n\x05Notes\x12\x10\n\x08warnings\x18\x01 \x03(\t\x12-\n\x0b\x61nnotations\x18\x02 \x03(\x0b\x32\x18.kubestage.v1.Annotation\x12\'\n\x08\x66indings\x18\x03 \x03(\x0b\x32\x15.kubestage.v1.Finding\"(\n\nAnnotation\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"6\n\x07\x46inding\x12\r\n\x05stage\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12\r\n\x05\x66\x61\x63ts\x18\x03 \x01(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1akubestage/pb/outcome.proto\x12\x0ckubestage.v1\"S\n\x07Outcome\x12$\n\x06status\x18\x01 \x01(\x0b\x32\x14.kubestage.v1.Status\x12\"\n\x05notes\x18\x02 \x01(\x0b\x32\x13.kubestage.v1.Notes\"{\n\x06Status\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\x12,\n\x07\x64\x65tails\x18\x04 \x01(\x0b\x32\x1b.kubestage.v1.StatusDetails\x12\x14\n\x0cno_such_path\x18\x05 \x01(\x08\"\xe4\x01\n\rStatusDetails\x12\x11\n\x04name\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05group\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x11\n\x04kind\x18\x03 \x01(\tH\x02\x88\x01\x01\x12\x10\n\x03uid\x18\x04 \x01(\tH\x03\x88\x01\x01\x12)\n\x06\x63\x61uses\x18\x05 \x03(\x0b\x32\x19.kubestage.v1.StatusCause\x12 \n\x13retry_after_seconds\x18\x06 \x01(\x05H\x04\x88\x01\x01\x42\x07\n\x05_nameB\x08\n\x06_groupB\x07\n\x05_kindB\x06\n\x04_uidB\x16\n\x14_retry_after_seconds\"m\n\x0bStatusCause\x12\x13\n\x06reason\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x14\n\x07message\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x12\n\x05\x66ield\x18\x03 \x01(\tH\x02\x88\x01\x01\x42\t\n\x07_reasonB\n\n\x08_messageB\x08\n\x06_field\"q\n\x05Notes\x12\x10\n\x08warnings\x18\x01 \x03(\t\x12-\n\x0b\x61nnotations\x18\x02 \x03(\x0b\x32\x18.kubestage.v1.Annotation\x12\'\n\x08\x66indings\x18\x03 \x03(\x0b\x32\x15.kubestage.v1.Finding\"(\n\nAnnotation\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"6\n\x07\x46inding\x12\r\n\x05stage\x18\x01 \x01(\t\x12\r\n\x05topic\x18\x02 \x01(\t\x12\r\n\x05\x66\x61\x63ts\x18\x03 \x01(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,15 +34,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_OUTCOME']._serialized_start=44
   _globals['_OUTCOME']._serialized_end=127
   _globals['_STATUS']._serialized_start=129
-  _globals['_STATUS']._serialized_end=230
-  _globals['_STATUSDETAILS']._serialized_start=233
-  _globals['_STATUSDETAILS']._serialized_end=461
-  _globals['_STATUSCAUSE']._serialized_start=463
-  _globals['_STATUSCAUSE']._serialized_end=572
-  _globals['_NOTES']._serialized_start=574
-  _globals['_NOTES']._serialized_end=687
-  _globals['_ANNOTATION']._serialized_start=689
-  _globals['_ANNOTATION']._serialized_end=729
-  _globals['_FINDING']._serialized_start=731
-  _globals['_FINDING']._serialized_end=785
+  _globals['_STATUS']._serialized_end=252
+  _globals['_STATUSDETAILS']._serialized_start=255
+  _globals['_STATUSDETAILS']._serialized_end=483
+  _globals['_STATUSCAUSE']._serialized_start=485
+  _globals['_STATUSCAUSE']._serialized_end=594
+  _globals['_NOTES']._serialized_start=596
+  _globals['_NOTES']._serialized_end=709
+  _globals['_ANNOTATION']._serialized_start=711
+  _globals['_ANNOTATION']._serialized_end=751
+  _globals['_FINDING']._serialized_start=753
+  _globals['_FINDING']._serialized_end=807
 # @@protoc_insertion_point(module_scope)

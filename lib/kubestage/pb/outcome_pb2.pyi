@@ -15,16 +15,18 @@ class Outcome(_message.Message):
     def __init__(self, status: _Optional[_Union[Status, _Mapping]] = ..., notes: _Optional[_Union[Notes, _Mapping]] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("code", "reason", "message", "details")
+    __slots__ = ("code", "reason", "message", "details", "no_such_path")
     CODE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     DETAILS_FIELD_NUMBER: _ClassVar[int]
+    NO_SUCH_PATH_FIELD_NUMBER: _ClassVar[int]
     code: int
     reason: str
     message: str
     details: StatusDetails
-    def __init__(self, code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., details: _Optional[_Union[StatusDetails, _Mapping]] = ...) -> None: ...
+    no_such_path: bool
+    def __init__(self, code: _Optional[int] = ..., reason: _Optional[str] = ..., message: _Optional[str] = ..., details: _Optional[_Union[StatusDetails, _Mapping]] = ..., no_such_path: _Optional[bool] = ...) -> None: ...
 
 class StatusDetails(_message.Message):
     __slots__ = ("name", "group", "kind", "uid", "causes", "retry_after_seconds")

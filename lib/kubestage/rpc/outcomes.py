@@ -6,7 +6,7 @@ import orjson
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from kubestage import notes
-from kubestage.api.errors import ApiError
+from kubestage.api.errors import ApiError, NoSuchPath
 from kubestage.pb.batch_pb2 import Result
 from kubestage.pb.outcome_pb2 import Outcome
 from kubestage.rpc import wire
@@ -22,6 +22,7 @@ def write(result: Result, error: ApiError | None, made: notes.Notes | None, type
     if error is not None:
         status = result.outcome.status
         status.code, status.reason, status.message = error.code, error.reason, error.message
+        status.no_such_path = isinstance(error, NoSuchPath)
         if error.details is not None:
             status.details.SetInParent()
             ParseDict(error.details, status.details, ignore_unknown_fields=True)
@@ -58,7 +59,8 @@ def _read_outcome(outcome: Outcome) -> ApiError | None:
     details = MessageToDict(status.details) if status.HasField("details") else None
     # A failure must never pass for a success.
     code = status.code if status.code >= 400 else 500
-    return ApiError(code, status.reason, status.message, details)
+    kind = NoSuchPath if status.no_such_path else ApiError
+    return kind(code, status.reason, status.message, details)
 
 
 def as_metadata(

@@ -3,14 +3,13 @@
 from functools import cache
 
 from kubestage import schema
-from kubestage.api.errors import ApiError, no_such_path
+from kubestage.api.errors import NoSuchPath, no_such_path
 from kubestage_gateway.extensions import Extensions
 from kubestage_gateway.request import Handler, Request, only_if
 from kubestage_gateway.requestinfo import STREAMING_SUBRESOURCES
 from kubestage_gateway.routes.discovery import DiscoveryRoutes
 from kubestage_gateway.routes.forwarding import Forwarding
 
-_NO_SUCH_PATH = no_such_path().message
 _NOT_FOUND = "404 page not found\n"
 
 
@@ -52,8 +51,8 @@ def dispatch(
             return await forwarding.to_workload(request)
         try:
             return await resources(request)
-        except ApiError as error:
-            if version in built_in or error.message != _NO_SUCH_PATH:
+        except NoSuchPath:
+            if version in built_in:
                 raise
         # Its APIService may have been made a moment ago, through another replica.
         if await extensions.has(*version):
