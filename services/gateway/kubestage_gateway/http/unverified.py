@@ -44,7 +44,8 @@ def accept_any_chain(context: ssl.SSLContext) -> bool:
 def client_chain(session: Any) -> list[bytes]:
     """As DER, with the leaf first."""
     if sys.version_info >= (3, 13):
-        return list(session.get_unverified_chain())
+        # This method raises AttributeError for a client that sent no certificate.
+        return list(session.get_unverified_chain()) if session.getpeercert(True) else []
     # The same method, from before it was made public.
     chain = filter(None, session._sslobj.get_unverified_chain() or ())
     return [ssl.PEM_cert_to_DER_cert(certificate.public_bytes()) for certificate in chain]
