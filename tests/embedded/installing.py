@@ -1,6 +1,7 @@
 """Installs kubestage as a user would, and runs it alone: `python -m tests.embedded.installing`.
 
 It needs a package index, so it is not part of the suite. The git URL installs what is committed.
+With the argument `installed`, it installs nothing and runs the kubestage of this environment.
 """
 
 import subprocess
@@ -14,10 +15,14 @@ from tests.harness import Server
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def try_out(source, folder):
+def install(source, folder):
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     programs = folder / "venv/bin"
     subprocess.run([programs / "pip", "install", "--quiet", source], cwd=folder, check=True)
+    return programs
+
+
+def try_out(programs, folder):
     directory = ClusterDir(folder / ".kubestage")
     alone = {"cwd": folder, "env": {"PATH": str(programs), "HOME": str(folder)}, "check": True}
     try:
@@ -32,7 +37,6 @@ def try_out(source, folder):
         server.kubectl("delete", "namespace", "shop", "--timeout=60s")
     finally:
         subprocess.run(["kubestage", "down"], **alone)
-    print(f"{source} serves kubectl and Helm")
 
 
 def build_wheel(folder):
@@ -41,10 +45,14 @@ def build_wheel(folder):
     return next(folder.glob("*.whl"))
 
 
+WAYS = {
+    "wheel": lambda folder: install(build_wheel(folder), folder),
+    "git": lambda folder: install(f"git+{ROOT.as_uri()}", folder),
+    "installed": lambda _: Path(sys.executable).parent,
+}
+
 if __name__ == "__main__":
     for way in sys.argv[1:] or ("wheel", "git"):
         with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch)
-            try_out(
-                {"wheel": build_wheel, "git": lambda _: f"git+{ROOT.as_uri()}"}[way](folder), folder
-            )
+            try_out(WAYS[way](Path(scratch)), Path(scratch))
+        print(f"{way}: kubestage serves kubectl and Helm")
