@@ -119,9 +119,9 @@ class Project:
 
     def _answers(self):
         try:
-            return self.server.request("GET", "/api/v1/namespaces/default").code == 200
-        except httpx.TransportError:
-            return False
+            return self.server.request("GET", "/api/v1/namespaces/default").ok()
+        except httpx.TransportError as error:
+            raise AssertionError(repr(error)) from None
 
     def copy_keys_out(self):
         """Gives `server.pki` its files, with which tests act as other users and read etcd."""
