@@ -8,7 +8,7 @@ ARGS ?=
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
-	test-compose test-upgrade test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
+	test-compose test-upgrade test-versions test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
 	bench-streaming chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
@@ -29,6 +29,10 @@ test-compose: programs-test ## Run docker-compose.yml on a container engine, wit
 
 test-upgrade: programs-test ## Upgrade containers from the released version, under load
 	$(BIN)/pytest tests/compose/upgrading.py $(ARGS)
+
+test-versions: programs-test ## Test the wheel on the lowest and newest dependencies, on 3.11 and 3.14
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/python -m tests.embedded.versions $(ARGS)
 
 test-embedded: programs-test ## Run the tests with the shared cluster in one process, on SQLite
 	TEST_EMBEDDED=1 $(BIN)/pytest $(ARGS)

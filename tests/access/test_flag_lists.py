@@ -23,3 +23,11 @@ def test_a_stage_lists_each_flag_that_it_declares_once(stage):
     declared = {flag.name for module in modules for flag in declared_in(module)}
     listed = [flag.name for module in modules for flag in import_module(module).FLAGS]
     assert sorted(listed) == sorted(declared) == sorted(stage_flags(stage))
+
+
+def test_someone_elses_stage_need_not_list_them(tmp_path, monkeypatch):
+    (package := tmp_path / "their_stage/flags").mkdir(parents=True)
+    (package / "more.py").write_text("from kubestage import flags\nX = flags.text('x', '', '')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("kubestage.flags.parse.stage_packages", lambda: {"theirs": "their_stage"})
+    assert {"x", "rpc-address"} <= stage_flags("theirs").keys()

@@ -54,3 +54,13 @@ async def test_an_upgrade_and_a_return_fail_no_request(project, tmp_path):
         await asyncio.to_thread(project.run, UPGRADE, *STAGES, timeout=1200)
     assert {each.image for each in stages(project)} == {each.image for each in released}
     assert server.request("GET", server.path(kept)).ok() == kept
+
+
+def test_new_replicas_that_do_not_start_are_removed_and_the_old_serve_on(project):
+    project.up()
+    before = stages(project)
+    project.override(KUBESTAGE_LOGGING_FORMAT="nonsense")
+    result = project.run(UPGRADE, "authz", "gateway", check=False)
+    assert (result.returncode, "--logging-format" in result.stderr) == (1, True)
+    assert stages(project) == before
+    project.server.kubectl("get", "namespaces")

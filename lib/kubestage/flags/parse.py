@@ -3,6 +3,7 @@
 import difflib
 import logging
 import os
+import pkgutil
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import import_module
@@ -29,7 +30,18 @@ def stage_flags(stage: str) -> Flags:
     if stage not in packages:
         raise FlagError(f"there is no stage {stage!r}; the stages are {', '.join(packages)}")
     modules = ("kubestage.flags.common", f"{packages[stage]}.flags")
-    return {flag.name: flag for module in modules for flag in import_module(module).FLAGS}
+    return {flag.name: flag for module in modules for flag in _listed_in(module)}
+
+
+def _listed_in(module_name: str) -> Sequence[Flag[Any]]:
+    module = import_module(module_name)
+    if hasattr(module, "FLAGS"):
+        return list(module.FLAGS)
+    # Someone else's stage may only declare them.
+    found = [value for value in vars(module).values() if isinstance(value, Flag)]
+    for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
+        found += _listed_in(f"{module_name}.{child.name}")
+    return found
 
 
 def _unknown(name: str, known: Flags) -> FlagError:
