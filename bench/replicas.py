@@ -39,7 +39,7 @@ def _posts(path: str, obj: dict[str, Any]) -> Load:
 
 
 def _costly_policy(server: Any) -> Load:
-    """A rule that compares each of a ConfigMap's 100 keys with every other."""
+    """A rule that compares each of a ConfigMap's 20 keys with every other."""
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
     expression = "object.data.all(a, object.data.exists_one(b, object.data[a] == object.data[b]))"
     policy = {
@@ -52,9 +52,9 @@ def _costly_policy(server: Any) -> Load:
     server.create(manifest(_POLICIES, "ValidatingAdmissionPolicy", "costly", spec=policy))
     server.create(manifest(_POLICIES, "ValidatingAdmissionPolicyBinding", "costly", spec=binding))
     path = f"/api/v1/namespaces/{namespace}/configmaps?dryRun=All"
-    repeated = config_map("a", data={"a": "same", "b": "same"})
+    repeated = config_map("a", a="same", b="same")
     eventually(lambda: server.request("POST", path, repeated).code == 422, what="the policy")
-    return _posts(path, config_map("a", data={f"k{n}": f"v{n}" for n in range(100)}))
+    return _posts(path, config_map("a", **{f"k{n}": f"v{n}" for n in range(20)}))
 
 
 def _creates(server: Any) -> Load:
@@ -86,7 +86,9 @@ def _rates(project: Any, stage: str, share: float, seconds: float) -> Iterator[f
         project.scale(**{stage: replicas})
         ids = [each.id for each in project.containers(stage)]
         project.engine.docker("update", f"--cpus={share}", *ids)
-        yield _rate(project, load, replicas, seconds)
+        rate = _rate(project, load, replicas, seconds)
+        print(f"{stage}, {replicas}: {rate:,.1f} requests a second", file=sys.stderr)
+        yield rate
         project.engine.docker("update", "--cpus=1", *ids)
     project.scale(**{stage: 1})
 

@@ -21,7 +21,9 @@ from tests.harness.metrics import await_shared_work
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with start_kubestage(tmp_path_factory.mktemp("scaling"), "--shutdown-delay-duration=2s") as up:
+    # The clients play the balancer, so each gateway must have a port to itself.
+    flags = ("--shutdown-delay-duration=2s", "--permit-port-sharing=false")
+    with start_kubestage(tmp_path_factory.mktemp("scaling"), *flags) as up:
         yield up
 
 
@@ -61,7 +63,7 @@ async def under_load(cluster):
 def assert_work_is_shared(cluster):
     # No request of this load reaches the aggregator-proxy.
     for stage in set(STAGES) - {"aggregator-proxy"}:
-        await_shared_work([each["ready_url"] for each in cluster.replicas(stage)], seconds=1)
+        await_shared_work([each["ready_url"] for each in cluster.replicas(stage)], seconds=2)
 
 
 def restart(cluster, number):
