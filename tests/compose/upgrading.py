@@ -34,7 +34,7 @@ def stages(project):
 
 async def test_an_upgrade_and_a_return_fail_no_request(project, tmp_path):
     image, docker = project.variables["KUBESTAGE_IMAGE"], project.engine.docker
-    build_released(project, tmp_path)
+    await asyncio.to_thread(build_released, project, tmp_path)
     docker("tag", image, f"{image}:released")
     project.up()
     project.scale(gateway=2, registry=2)
