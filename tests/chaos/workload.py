@@ -67,7 +67,7 @@ class Workload:
                 method, url, json=body, headers=headers, timeout=timeout
             ) as reply:
                 return reply.status, json.loads(await reply.read())
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, TimeoutError, json.JSONDecodeError) as error:
             return 0, repr(error)
 
     async def insist(self, method, path, body=None, *, accept=(200, 201)):

@@ -104,7 +104,8 @@ class Project:
 
     def scale(self, **counts):
         """Returns once the replicas that were added are ready, and the others have gone."""
-        self.compose("scale", "--no-deps", *(f"{s}={count}" for s, count in counts.items()))
+        scales = [f"--scale={stage}={count}" for stage, count in counts.items()]
+        self.compose("up", "--detach", "--no-deps", "--no-recreate", *scales, *counts)
         for stage, count in counts.items():
             assert len(self.containers(stage)) == count
         self.await_ready(*counts)
