@@ -4,8 +4,10 @@ import asyncio
 import contextvars
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
 from typing import Any, Generic, TypeVar
+from weakref import WeakKeyDictionary
 
 from kubestage.api.errors import ApiError
 
@@ -51,6 +53,65 @@ async def keep_running(name: str, work: Callable[[], Awaitable[None]]) -> None:
             log.exception("%s failed and will start again", name)
         pause = 0.05 if time.monotonic() - started > 1 else min(pause * 2, 2.0)
         await asyncio.sleep(pause)
+
+
+class _ListeningClock:
+    _TICK = 0.25
+
+    def __init__(self) -> None:
+        self._counted = self._ticked_at = time.monotonic()
+        self._tick()
+
+    def now(self) -> float:
+        return self._counted + min(time.monotonic() - self._ticked_at, 2 * self._TICK)
+
+    def _tick(self) -> None:
+        self._counted, self._ticked_at = self.now(), time.monotonic()
+        asyncio.get_running_loop().call_later(self._TICK, self._tick, context=contextvars.Context())
+
+
+_clocks: WeakKeyDictionary[asyncio.AbstractEventLoop, _ListeningClock] = WeakKeyDictionary()
+
+
+def listening_time() -> float:
+    """The clock for a peer's silence: a stall of this event loop adds half a second at most."""
+    loop = asyncio.get_running_loop()
+    if (clock := _clocks.get(loop)) is None:
+        clock = _clocks[loop] = _ListeningClock()
+    return clock.now()
+
+
+class Patience:
+    def __init__(self, limit: asyncio.Timeout, seconds: float, tick: float) -> None:
+        self._limit = limit
+        self._tick = tick
+        self.renew(seconds)
+        self.timer = asyncio.get_running_loop().call_later(tick, self._count)
+
+    def renew(self, seconds: float) -> None:
+        self._left, self._since = seconds, time.monotonic()
+
+    def _count(self) -> None:
+        loop = asyncio.get_running_loop()
+        self.renew(self._left - min(time.monotonic() - self._since, 2 * self._tick))
+        if self._left > 0:
+            self.timer = loop.call_later(min(self._tick, self._left), self._count)
+        else:
+            self._limit.reschedule(loop.time())
+
+
+@asynccontextmanager
+async def patience(seconds: float, tick: float = 0.0) -> AsyncIterator[Patience]:
+    """Like `asyncio.timeout`, but a stall of this event loop counts for two ticks at most.
+
+    A process that could not listen must not blame its peer. A tick is by default a tenth.
+    """
+    async with asyncio.timeout(None) as limit:
+        counting = Patience(limit, seconds, tick or seconds / 10)
+        try:
+            yield counting
+        finally:
+            counting.timer.cancel()
 
 
 class Signal:

@@ -1,7 +1,7 @@
 """One grpcio connection, to a stage's replica or a member of etcd."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -41,9 +41,17 @@ class CallError(Exception):
 class Channel:
     """Its owner replaces it once it is lost, and so takes up new certificates and addresses."""
 
-    def __init__(self, target: str, tls: grpc.ChannelCredentials | None, name: str = "") -> None:
-        """The server must prove `name`, or else the target's host."""
-        options: Any = (*_OPTIONS, ("grpc.ssl_target_name_override", name)) if name else _OPTIONS
+    def __init__(
+        self,
+        target: str,
+        tls: grpc.ChannelCredentials | None,
+        name: str = "",
+        *,
+        overrides: Mapping[str, int] = {},
+    ) -> None:
+        """The server must prove `name`, or else the target's host. `overrides` are grpcio's."""
+        named = {"grpc.ssl_target_name_override": name} if name else {}
+        options: Any = tuple({**dict(_OPTIONS), **named, **overrides}.items())
         self.grpc = (
             grpc.aio.secure_channel(target, tls, options)
             if tls

@@ -12,9 +12,9 @@ from kubestage.api.addresses import host_to_dial
 from kubestage.api.errors import timeout as timed_out
 from kubestage.api.objects import Object
 from kubestage.rpc import time_left
+from kubestage.tasks import patience
 from kubestage.telemetry.tracing import trace_headers
 from kubestage.webhooks.endpoint import Endpoint, WebhookError
-from kubestage.webhooks.patience import patience
 from kubestage.webhooks.replies import read_json
 from kubestage.webhooks.services import ServiceResolver
 
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 LARGEST_REPLY = 16 << 20
 _LONGEST_HEADER = 10 << 20
+# Any caller may be able to stall this stage, which must not make a webhook fail.
+_TICK = 0.02
 _MOST_RETRIES = 10
 _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 
@@ -69,7 +71,7 @@ class WebhookClient:
 
         ignorable = True
         try:
-            async with patience(timeout):
+            async with patience(timeout, _TICK):
                 for _ in range(_MOST_RETRIES):
                     try:
                         return await self._exchange(session, method, endpoint, body)
