@@ -40,14 +40,15 @@ class Sqlite:
         except (sqlite3.Error, OSError) as error:
             thread.shutdown()
             why = error.strerror if isinstance(error, OSError) else str(error)
-            why = "another server is using it" if why == "database is locked" else why
+            if isinstance(error, BlockingIOError) or why == "database is locked":
+                why = "another server is using it"
             raise FlagError(f"--sqlite-file: cannot open {path}: {why}") from None
 
     async def _run(self, work: Callable[..., T], *arguments: Any) -> T:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
         except sqlite3.Error as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+            if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
                 raise ApiError(507, "InsufficientStorage", f"SQLite: {error}") from None
             raise unavailable(f"SQLite: {error}", retry_after=0) from None
 

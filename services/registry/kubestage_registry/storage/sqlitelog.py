@@ -1,13 +1,10 @@
 """A log of revisions in SQLite. Every method blocks, and belongs on one thread."""
 
-import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
-from kubestage.contracts.rewind import IN_MEMORY
 from kubestage_registry.storage.backend import (
     Compacted,
     Events,
@@ -17,30 +14,17 @@ from kubestage_registry.storage.backend import (
     Page,
     Record,
 )
+from kubestage_registry.storage.sqlitecheck import checked, checksum
+from kubestage_registry.storage.sqlitefile import open_store
 
-# The exclusive lock is what refuses a second server. It ends with the process.
-_SETUP = """
-PRAGMA locking_mode = EXCLUSIVE;
-PRAGMA journal_mode = WAL;
-PRAGMA synchronous = FULL;
-PRAGMA fullfsync = ON;
-PRAGMA journal_size_limit = 8388608;
-BEGIN EXCLUSIVE;
-CREATE TABLE IF NOT EXISTS log (revision INTEGER PRIMARY KEY, key TEXT NOT NULL, value BLOB);
-CREATE INDEX IF NOT EXISTS log_by_key ON log (key, revision);
-CREATE TABLE IF NOT EXISTS expiry (revision INTEGER PRIMARY KEY, at REAL NOT NULL);
-CREATE INDEX IF NOT EXISTS expiry_by_time ON expiry (at);
-CREATE TABLE IF NOT EXISTS compaction (revision INTEGER NOT NULL);
-INSERT INTO compaction SELECT 0 WHERE NOT EXISTS (SELECT * FROM compaction);
-COMMIT;
-"""
 _RANGE = """
-SELECT key, value, revision FROM log AS entry
+SELECT key, value, revision, checksum FROM log AS entry
 WHERE key >= :start AND key < :end AND value IS NOT NULL
   AND revision = (SELECT max(revision) FROM log WHERE key = entry.key AND revision <= :revision)
 ORDER BY key LIMIT :limit
 """
-_LATEST = "SELECT key, value, revision FROM log WHERE key = ? ORDER BY revision DESC LIMIT 1"
+_ROWS = "SELECT key, value, revision, checksum FROM log"
+_LATEST = f"{_ROWS} WHERE key = ? ORDER BY revision DESC LIMIT 1"
 _COMPACT = """
 DELETE FROM log WHERE revision < :revision AND (value IS NULL OR EXISTS (
   SELECT * FROM log AS later
@@ -61,15 +45,7 @@ class Log:
     """Numbers its revisions as etcd does: an empty store is at 1, and each write adds one."""
 
     def __init__(self, path: str) -> None:
-        if path != IN_MEMORY and not Path(path).exists():
-            # It holds Secrets, and SQLite gives its other files the same mode.
-            Path(path).touch(0o600)
-        self._db = sqlite3.connect(path, timeout=0, isolation_level=None)
-        try:
-            self._db.executescript(_SETUP)
-        except sqlite3.Error:
-            self._db.close()
-            raise
+        self._db, self._mark = open_store(path)
         self.revision: int = self._one("SELECT coalesce(max(revision), 1) FROM log")
         self._compacted: int = self._one("SELECT revision FROM compaction")
 
@@ -88,13 +64,13 @@ class Log:
             raise Compacted
         wanted = {"start": start, "end": end, "revision": revision}
         rows = self._db.execute(_RANGE, wanted | {"limit": limit + 1 if limit else -1}).fetchall()
-        return Page(list(map(Record._make, rows[: limit or None])), revision, 0 < limit < len(rows))
+        return Page(list(map(checked, rows[: limit or None])), revision, 0 < limit < len(rows))
 
     def events_after(self, revision: int) -> Events:
         if revision + 1 < self._compacted:
             raise Compacted
-        query = "SELECT key, value, revision FROM log WHERE revision > ? ORDER BY revision LIMIT ?"
-        records = list(map(Record._make, self._db.execute(query, (revision, _EVENTS_AT_ONCE))))
+        query = f"{_ROWS} WHERE revision > ? ORDER BY revision LIMIT ?"
+        records = list(map(checked, self._db.execute(query, (revision, _EVENTS_AT_ONCE))))
         return Events(records, records[-1].revision if records else self.revision)
 
     def append(self, writes: Sequence[Write]) -> tuple[list[int | Exception], list[Record]]:
@@ -115,17 +91,21 @@ class Log:
                     self._insert(added[-1], write)
                 outcomes.append(self.revision + len(added))
         self.revision += len(added)
+        if self._mark is not None:
+            self._mark.note(self.revision)
         return outcomes, added
 
     def _current(self, key: str) -> Record | None:
         row = self._db.execute(_LATEST, (key,)).fetchone()
-        return Record._make(row) if row and row[1] is not None else None
+        return checked(row) if row and row[1] is not None else None
 
     def _is_at(self, key: str, revision: int) -> bool:
-        return (current := self._current(key)) is not None and current.revision == revision
+        current = self._current(key)
+        return (current.revision if current else 0) == revision
 
     def _insert(self, record: Record, write: Write) -> None:
-        self._db.execute("INSERT INTO log (key, value, revision) VALUES (?, ?, ?)", record)
+        insert = "INSERT INTO log (key, value, revision, checksum) VALUES (?, ?, ?, ?)"
+        self._db.execute(insert, (*record, checksum(*record)))
         self._db.execute("DELETE FROM expiry WHERE revision = ?", (write.expected,))
         if write.ttl and write.value is not None:
             expiry = record.revision, time.time() + write.ttl
@@ -144,3 +124,5 @@ class Log:
 
     def close(self) -> None:
         self._db.close()
+        if self._mark is not None:
+            self._mark.leave()
