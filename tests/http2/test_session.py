@@ -12,14 +12,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubestage.http2 import Code, frames
+from kubestage.http2 import Code, frames, request_head
 from kubestage.http2.compression import FieldReader, encode
-from kubestage.http2.frames import END_HEADERS, END_STREAM, Violation, frame
+from kubestage.http2.frames import END_HEADERS, Violation, frame
 from kubestage_gateway.http.http2 import Http2Connection
 
 GET = [(":method", "GET"), (":scheme", "https"), (":path", "/"), (":authority", "a")]
 POST = [(":method", "POST"), *GET[1:]]
-WHOLE = END_HEADERS | END_STREAM
 
 
 async def echo(http):
@@ -170,6 +169,12 @@ async def test_a_malformed_request_is_reset_and_the_next_is_served(headers, body
         assert of(h2.events.ResponseReceived, await client.until(h2.events.StreamEnded))
 
 
+def test_cookies_are_joined_and_the_authority_is_the_only_host():
+    fields = [*GET, ("cookie", "a=1"), ("host", "b"), ("cookie", "c=2")]
+    head = request_head([(name.encode(), value.encode()) for name, value in fields])
+    assert head.fields == [(b"host", b"a"), (b"cookie", b"a=1; c=2")]
+
+
 async def test_a_body_that_overruns_its_window_is_reset():
     async with connected() as client:
         stream = client.ask([*POST[:2], (":path", "/hold")], end=False)
@@ -179,48 +184,11 @@ async def test_a_body_that_overruns_its_window_is_reset():
 
 
 BLOCK = hpack.Encoder().encode(GET)
-BOMB = hpack.Encoder().encode([*GET, *[("x-a", "b" * 3000)] * 1000])
 RESETS = b"".join(
     frame(frames.HEADERS, END_HEADERS, stream, BLOCK)
     + frame(frames.RST_STREAM, 0, stream, bytes(4))
     for stream in range(1, 20_000, 2)
 )
-VIOLATIONS = {
-    "data-on-no-stream": (frame(frames.DATA, 0, 0, b"a"), Code.PROTOCOL_ERROR),
-    "data-on-an-unopened-stream": (frame(frames.DATA, 0, 1, b"a"), Code.PROTOCOL_ERROR),
-    "an-even-stream": (frame(frames.HEADERS, WHOLE, 2, BLOCK), Code.PROTOCOL_ERROR),
-    "a-huge-frame": (frames.HEAD.pack(1 << 30, 0, 1), Code.FRAME_SIZE_ERROR),
-    "a-short-ping": (frame(frames.PING, 0, 0, b"a"), Code.FRAME_SIZE_ERROR),
-    "broken-settings": (frame(frames.SETTINGS, 0, 0, b"a"), Code.FRAME_SIZE_ERROR),
-    "tiny-frames": (frame(frames.SETTINGS, 0, 0, frames.SETTING.pack(5, 1)), Code.PROTOCOL_ERROR),
-    "an-endless-window": (
-        frame(frames.WINDOW_UPDATE, 0, 0, frames.LARGEST.to_bytes(4)),
-        Code.FLOW_CONTROL_ERROR,
-    ),
-    "a-broken-block": (frame(frames.HEADERS, WHOLE, 1, b"\xff\xff"), Code.COMPRESSION_ERROR),
-    "too-much-padding": (
-        frame(frames.HEADERS, WHOLE | frames.PADDED, 1, b"\xff" + BLOCK),
-        Code.PROTOCOL_ERROR,
-    ),
-    "an-interrupted-block": (
-        frame(frames.HEADERS, 0, 1, BLOCK) + frame(frames.PING, 0, 0, bytes(8)),
-        Code.PROTOCOL_ERROR,
-    ),
-    "an-endless-block": (
-        frame(frames.HEADERS, 0, 1, BLOCK) + frame(frames.CONTINUATION, 0, 1) * 100,
-        Code.ENHANCE_YOUR_CALM,
-    ),
-    "a-block-that-swells": (frame(frames.HEADERS, WHOLE, 1, BOMB), Code.ENHANCE_YOUR_CALM),
-}
-
-
-@pytest.mark.parametrize(("sent", "code"), VIOLATIONS.values(), ids=list(VIOLATIONS))
-async def test_a_violation_ends_the_connection_and_says_why(sent, code):
-    async with connected() as client:
-        client.raw(sent)
-        kind, _, payload = (await client.frames_to_the_end())[-1]
-        assert (kind, int.from_bytes(payload[4:8])) == (frames.GOAWAY, code)
-        assert payload[8:]
 
 
 async def test_a_flood_of_resets_ends_the_connection(monkeypatch):

@@ -7,6 +7,7 @@ The libraries at hand do not serve: zttp ends a connection at its 4,096th reques
 from kubestage.http2.compression import Fields
 from kubestage.http2.frames import Code
 from kubestage.http2.heads import RequestHead, request_head
+from kubestage.http2.machine import Machine
 from kubestage.http2.session import Limits, Session
 from kubestage.http2.stream import Receiver, Stream
 
@@ -14,6 +15,7 @@ __all__ = [
     "Code",
     "Fields",
     "Limits",
+    "Machine",
     "Receiver",
     "RequestHead",
     "Session",

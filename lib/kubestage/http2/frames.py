@@ -49,9 +49,13 @@ def frame(kind: int, flags: int, stream_id: int, payload: bytes = b"") -> bytes:
 
 
 def unpadded(payload: bytes) -> bytes:
-    if not payload or payload[0] >= len(payload):
+    if sized(payload[:1], 1)[0] >= len(payload):
         raise Violation("a frame has more padding than length")
     return payload[1 : len(payload) - payload[0]]
+
+
+def depends_on_itself(stream_id: int, priority: bytes) -> bool:
+    return int.from_bytes(priority[:4]) & LARGEST == stream_id
 
 
 def sized(payload: bytes, size: int) -> bytes:

@@ -1,6 +1,7 @@
 """One request and its reply, each sent no faster than the other side allows."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 from kubestage.http2 import frames
@@ -8,7 +9,7 @@ from kubestage.http2.compression import Fields
 from kubestage.http2.frames import DATA, END_STREAM, HEAD, Code
 
 if TYPE_CHECKING:
-    from kubestage.http2.session import Session
+    from kubestage.http2.sender import Sender
 
 
 class Receiver(Protocol):
@@ -37,6 +38,16 @@ class _Nobody(Receiver):
 NOBODY = _Nobody()
 
 
+class Discarding(_Nobody):
+    """Lets the peer finish a body that nobody wants."""
+
+    def __init__(self, stream: "Stream") -> None:
+        self._stream = stream
+
+    def data_received(self, data: bytes) -> None:
+        self._stream.consumed(len(data))
+
+
 class Stream:
     __slots__ = (
         "_credit",
@@ -45,6 +56,7 @@ class Stream:
         "_parked",
         "_trailers",
         "id",
+        "on_drained",
         "parked_bytes",
         "peer_ended",
         "receiver",
@@ -53,7 +65,7 @@ class Stream:
         "window",
     )
 
-    def __init__(self, session: "Session", stream_id: int) -> None:
+    def __init__(self, session: "Sender", stream_id: int) -> None:
         self.session = session
         self.id = stream_id
         self.receiver: Receiver = NOBODY
@@ -62,6 +74,8 @@ class Stream:
         self.sending = True
         self.peer_ended = False
         self.parked_bytes = 0
+        self.on_drained: Callable[[], None] | None = None
+        """Called whenever the last parked byte has left, or been dropped."""
         self._parked: deque[memoryview] | None = None
         self._ending = False
         self._trailers = b""
@@ -79,7 +93,7 @@ class Stream:
         if not self.sending or self._ending:
             return
         fits = size <= self.window and size <= session.window and size <= session.frame_size
-        if (fits or not size) and not self.parked_bytes:
+        if ((fits and not session.paused) or not size) and not self.parked_bytes:
             self.window -= size
             session.window -= size
             session.write(HEAD.pack(size << 8 | DATA, last, self.id), data)
@@ -102,23 +116,36 @@ class Stream:
             self.unpark()
 
     def unpark(self) -> None:
-        session, parked = self.session, self._parked
-        while parked and (room := min(self.window, session.window, session.frame_size)) > 0:
-            part = parked.popleft()
-            if len(part) > room:
-                parked.appendleft(part[room:])
-                part = part[:room]
-            self.parked_bytes -= len(part)
-            self.window -= len(part)
-            session.window -= len(part)
-            flags = END_STREAM if self._ending and not (parked or self._trailers) else 0
-            session.write(HEAD.pack(len(part) << 8 | DATA, flags, self.id), part)
-        if not parked:
-            session.blocked.pop(self.id, None)
-        if not parked and self._ending and self.sending:
+        if self.parked_bytes:
+            self.session.line_up(self)
+            self.session.take_turns()
+        elif self._ending and self.sending:
             if self._trailers:
-                session.send_block(self.id, self._trailers, END_STREAM)
+                self.session.send_block(self.id, self._trailers, END_STREAM)
             self._stop_sending()
+
+    def send_parked(self) -> int:
+        """One frame, when it is this stream's turn. Gives its size."""
+        session, parked = self.session, self._parked
+        if not parked or (room := min(self.window, session.window, session.frame_size)) <= 0:
+            return 0
+        part = parked.popleft()
+        if len(part) > room:
+            parked.appendleft(part[room:])
+            part = part[:room]
+        size = len(part)
+        self.parked_bytes -= size
+        self.window -= size
+        session.window -= size
+        flags = END_STREAM if self._ending and not (parked or self._trailers) else 0
+        session.write(HEAD.pack(size << 8 | DATA, flags, self.id), part)
+        if not parked:
+            self._parked = None
+            del session.blocked[self.id]
+            self.unpark()
+            if self.on_drained is not None:
+                self.on_drained()
+        return size
 
     def _stop_sending(self) -> None:
         self.sending = False
@@ -144,19 +171,22 @@ class Stream:
         self.sending, self.peer_ended = False, True
         self._parked, self.parked_bytes = None, 0
         self.session.forget(self)
+        if self.on_drained is not None:
+            self.on_drained()
         return receiver
 
     def fail(self, code: Code) -> None:
         """For a mistake of the peer's."""
         receiver = self.receiver
+        self.session.broken_off += 1
         self.reset(code)
         receiver.reset_received(code)
 
     def take_data(self, flags: int, payload: bytes) -> None:
+        data = frames.unpadded(payload) if flags & frames.PADDED else payload
         self._credit -= len(payload)
         if self.peer_ended or self._credit < 0:
             return self.fail(Code.STREAM_CLOSED if self.peer_ended else Code.FLOW_CONTROL_ERROR)
-        data = frames.unpadded(payload) if flags & frames.PADDED else payload
         if len(data) < len(payload):
             self.consumed(len(payload) - len(data))
         if data:

@@ -13,6 +13,8 @@ from kubestage_gateway.http.exchange import (
     fields_of,
 )
 
+_EVENTS_PER_TURN = 256
+_MOST_UNPARSED = 128 << 10
 _BAD_REQUEST = (
     b"HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain; charset=utf-8\r\n"
     b"connection: close\r\n\r\n400 Bad Request: malformed HTTP, or headers that are too large"
@@ -33,13 +35,26 @@ class Http1Connection(Connection):
         self.parser = zttp.Connection(zttp.SERVER)
         self.tunnel = False
         self._current: Http1Exchange | None = None
+        self._unparsed = 0
+        """At most this much is in the parser, which would take any amount."""
+        self._yielded = self.backlogged = False
 
     def retire(self) -> None:
         self.retiring = True
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._current = None
+        self._current, self.write_paused = None, False
+        self.writable.fire()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._current is None:
+            self._parse()
+
+    def become_tunnel(self) -> None:
+        self.tunnel = True
+        self._set_backlogged(False)
 
     def data_received(self, data: bytes) -> None:
         if self.tunnel and self._current is not None:
@@ -50,17 +65,45 @@ class Http1Connection(Connection):
                 self.wait_for_client()
 
     def _parse(self, data: bytes = b"") -> None:
+        if self.tunnel or self.transport.is_closing():
+            return
         try:
-            event = self.parser.receive_event(data) if data else self.parser.next_event()
-            while event is not zttp.NEED_DATA and event is not zttp.CONNECTION_CLOSED:
-                self._handle(event)
-                event = self.parser.next_event()
+            if data:
+                self._unparsed += len(data)
+                self.parser.receive_data(data)
+            if not self._yielded and not self._take_events():
+                self._yielded = True
+                self.loop.call_soon(self._parse_on)
         except zttp.RemoteProtocolError:
             if self._current is None or not self._current.code:
                 self.transport.write(_BAD_REQUEST)
             for exchange in self.exchanges.values():
                 exchange.abandon()
             self.close()
+        # Reading goes on where it can, since that is how a client's leaving is noticed.
+        self._set_backlogged(self._yielded or self._unparsed > _MOST_UNPARSED)
+
+    def _parse_on(self) -> None:
+        self._yielded = False
+        self._parse()
+
+    def _set_backlogged(self, backlogged: bool) -> None:
+        if backlogged != self.backlogged:
+            self.backlogged = backlogged
+            self.pace_reading()
+
+    def _take_events(self) -> bool:
+        """False if there are more than one turn of the loop should take."""
+        for _ in range(_EVENTS_PER_TURN):
+            # The next request waits until this one is answered, and the answer is being read.
+            if self.write_paused if self._current is None else self._current.body_ended:
+                return True
+            event = self.parser.next_event()
+            if event is zttp.NEED_DATA or event is zttp.CONNECTION_CLOSED:
+                self._unparsed = 0
+                return True
+            self._handle(event)
+        return False
 
     def _handle(self, event: zttp.Event) -> None:
         if isinstance(event, zttp.Request):
@@ -70,6 +113,7 @@ class Http1Connection(Connection):
             self.run(0, self._current)
         elif self._current is not None and isinstance(event, zttp.Data):
             if event.data:
+                self._unparsed -= len(event.data)
                 self._current.feed(event.data)
         elif self._current is not None and isinstance(event, zttp.EndOfMessage):
             self._current.feed(b"")
@@ -101,6 +145,19 @@ class Http1Exchange(Exchange):
         if b"upgrade" in self.headers:
             self.upgrade = connection.parser.upgrade() or b""
 
+    @property
+    def unsent(self) -> int:
+        transport = self.connection.transport
+        return 0 if transport.is_closing() else transport.get_write_buffer_size()
+
+    async def drained(self) -> None:
+        while self.connection.write_paused:
+            await self.connection.writable.wait()
+
+    def discard(self) -> None:
+        self.abort()
+        self.connection.transport.abort()
+
     def _invite_body(self) -> None:
         if self.awaits_invitation and not self.code:
             self.awaits_invitation = False
@@ -121,7 +178,8 @@ class Http1Exchange(Exchange):
 
     def _open_tunnel(self, headers: Headers) -> None:
         """Also serves HTTP/1.0, where a streamed body ends with the connection."""
-        self.connection.tunnel, self.body_ended = True, False
+        self.connection.become_tunnel()
+        self.body_ended = False
         phrase = b"Switching Protocols" if self.code == 101 else b""
         lines = b"".join(b"%s: %s\r\n" % field for field in headers)
         self._data(b"HTTP/1.1 %d %s\r\n%s\r\n" % (self.code, phrase, lines))

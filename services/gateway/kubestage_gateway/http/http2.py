@@ -5,10 +5,9 @@ import asyncio
 from kubestage.http2 import Code, Fields, Limits, RequestHead, Session, Stream, request_head
 from kubestage.http2.compression import encode
 from kubestage.http2.frames import LARGEST
-from kubestage_gateway.http.exchange import Application, Connection, Exchange, Headers
+from kubestage_gateway.http.exchange import IDLE_SECONDS, Application, Connection, Exchange, Headers
 
 _WINDOW = 256 << 10
-_BACKLOG = 256 << 10
 _CONTINUE = encode([(b":status", b"100")])
 
 
@@ -27,13 +26,11 @@ class _Serving(Session):
 
     def detach(self) -> None:
         """Breaks the cycles that would keep a closed connection's buffers in memory."""
-        for stream in list(self.streams.values()):
-            stream.drop()
+        self.abandon()
         del self._connection
 
     def changed(self) -> None:
         self._connection.idle_since = self._connection.loop.time()
-        self._connection.writable.fire()
 
     def told_to_leave(self, last_stream: int) -> None:
         """The client closes the connection once it has its replies."""
@@ -62,7 +59,11 @@ class Http2Connection(Connection):
             self._session.say_goodbye(LARGEST)
 
     def close(self) -> None:
-        self._session.close()
+        """Replies that are whole but still leaving get the time that an idle client gets."""
+        if self._session.blocked and self.loop.time() - self.idle_since < IDLE_SECONDS:
+            self.retire()
+        else:
+            self._session.close()
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
@@ -70,8 +71,15 @@ class Http2Connection(Connection):
 
     def data_received(self, data: bytes) -> None:
         self._session.receive(data)
-        if self.write_paused:
-            self.wait_for_client()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._session.pause_writing()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        self.idle_since = self.loop.time()
+        self._session.resume_writing()
 
     def forget(self, stream_id: int) -> None:
         self.exchanges.pop(stream_id, None)
@@ -82,11 +90,26 @@ class Http2Connection(Connection):
 
 class Http2Exchange(Exchange):
     connection: Http2Connection
+    copies = False
+    _whole = False
 
     def __init__(self, connection: Http2Connection, stream: Stream, head: RequestHead) -> None:
         super().__init__(connection, head.method, head.target, head.fields, stream.peer_ended)
         self._stream = stream
         self._to_come = head.length
+        stream.on_drained = connection.writable.fire
+
+    @property
+    def unsent(self) -> int:
+        return self._stream.parked_bytes
+
+    async def drained(self) -> None:
+        while self._stream.parked_bytes:
+            await self.connection.writable.wait()
+
+    def discard(self) -> None:
+        self.abort()
+        self._stream.reset(Code.INTERNAL_ERROR)
 
     def fields_received(self, fields: Fields) -> None:
         """No API reads trailers."""
@@ -118,16 +141,17 @@ class Http2Exchange(Exchange):
             self._stream.send_head(_CONTINUE)
 
     def _head(self, headers: Headers, streaming: bool) -> None:
+        self._whole = not streaming
         self._stream.send_head(encode([(b":status", b"%d" % self.code), *headers]))
 
     def _data(self, data: bytes) -> None:
-        self._stream.send(data)
+        self._stream.send(data, self._whole)
 
     def _flush(self) -> None:
         """The session does, at the end of this turn of the loop."""
 
     def _congested(self) -> bool:
-        return self.connection.write_paused or self._stream.parked_bytes > _BACKLOG
+        return self._stream.parked_bytes > 0
 
     def _end(self) -> None:
         self._stream.send(b"", last=True)
