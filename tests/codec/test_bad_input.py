@@ -163,3 +163,45 @@ def test_damaged_protobuf_is_read_or_refused_and_nothing_else():
         except ApiError as error:
             outcomes.add(error.code)
     assert outcomes == {200, 400}
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("".join(f"%TAG !a{n}! a\r" for n in range(101)) + "--- {}", "100 %TAG directives"),
+        (f"%TAG ! {'a' * 1000}\n--- !a b", "a tag may have 1000 characters"),
+    ],
+    ids=["many", "long"],
+)
+def test_tags_are_limited(body, cause):
+    assert cause in refusal(codec.parse, body.encode(), YAML)
+
+
+def test_text_may_mention_tag_directives():
+    value = codec.parse(b"a: |\n" + b" %TAG ! a\n" * 200, YAML).value
+    assert value == {"a": "%TAG ! a\n" * 200}
+
+
+@pytest.mark.parametrize(
+    ("media_type", "form"), [(JSON, '{{"{}": {{{}}}}}'), (YAML, "? {}\n: {{{}}}")]
+)
+def test_notes_do_not_repeat_a_long_key(media_type, form):
+    members = ", ".join(f'"{n % 200}": 1' for n in range(1000))
+    parsed = codec.parse(form.format("k" * 100_000, members).encode(), media_type)
+    assert len(parsed.duplicates) == 100
+    assert parsed.duplicates[7] == f'duplicate field "{"k" * 400}....7"'
+
+
+def test_a_key_that_is_repeated_many_times_leaves_room_to_note_another():
+    body = "{" + '"a": 1,' * 500 + '"b": 1, "b": 1}'
+    notes = codec.parse(body.encode(), JSON).duplicates
+    assert notes == ['duplicate field "a"', 'duplicate field "b"']
+
+
+@pytest.mark.parametrize("amount", ["1e1001", "1000e1000", "1" * 1001])
+def test_a_quantity_past_a_limit_names_it(amount):
+    assert "1000" in refusal(codec.conform, {"spec": {"overhead": {"cpu": amount}}}, POD)
+
+
+def test_no_kind_has_a_very_long_version():
+    assert "no kind" in refusal(codec.conform, {}, GroupVersionKind("g" * 1000, "v1", "Status"))

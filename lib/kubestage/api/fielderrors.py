@@ -1,5 +1,6 @@
 """What is wrong with one field of an object: the causes of a 422."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Self
@@ -9,6 +10,7 @@ import orjson
 from kubestage.api.objects import Object
 
 _LONGEST_SHOWN_VALUE = 1000
+_LONGEST_SHOWN_TEXT = 10_000
 
 
 class Problem(Enum):
@@ -76,17 +78,33 @@ class FieldError:
 
     @property
     def message(self) -> str:
+        return self._message({})
+
+    def _message(self, shown: dict[int, str]) -> str:
         parts = [self.problem.value[1]]
         if self.problem not in _WITHOUT_VALUE:
-            shown = orjson.dumps(self.value, default=str).decode()
-            cut = len(shown) > _LONGEST_SHOWN_VALUE
-            parts.append(shown[:_LONGEST_SHOWN_VALUE] + "..." if cut else shown)
+            if id(self.value) not in shown:
+                written = orjson.dumps(self.value, default=str).decode()
+                shown[id(self.value)] = cut(written, _LONGEST_SHOWN_VALUE)
+            parts.append(shown[id(self.value)])
         if self.detail:
-            parts.append(self.detail)
+            parts.append(cut(self.detail, _LONGEST_SHOWN_TEXT))
         return ": ".join(parts)
 
     def cause(self) -> Object:
-        return {"reason": self.problem.value[0], "message": self.message, "field": self.path}
+        return next(causes([self]))
 
     def __str__(self) -> str:
         return f"{self.path}: {self.message}"
+
+
+def causes(errors: Sequence[FieldError]) -> Iterator[Object]:
+    """Each item of a long list may blame the whole list, which is then written only once."""
+    shown: dict[int, str] = {}
+    for error in errors:
+        field = cut(error.path, _LONGEST_SHOWN_TEXT)
+        yield {"reason": error.problem.value[0], "message": error._message(shown), "field": field}
+
+
+def cut(text: str, longest: int) -> str:
+    return text[:longest] + "..." if len(text) > longest else text

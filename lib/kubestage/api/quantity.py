@@ -17,6 +17,8 @@ _BILLION = 10**9
 # The work of reading a number grows faster than its length.
 _LONGEST_TEXT = 1000
 _LARGEST_EXPONENT = 1000
+# A sum of amounts that are within those limits need not be, and must still be read.
+_LIMIT_FOR_SUMS = 2100
 
 
 def parse_quantity(text: str) -> Fraction:
@@ -24,9 +26,28 @@ def parse_quantity(text: str) -> Fraction:
     return _parse(text)[0]
 
 
+@lru_cache(maxsize=4096)
 def canonical_quantity(text: str) -> str:
     """The text that the API returns for `text`: `0.5` is `500m`, and `1024Mi` is `1Gi`."""
-    return _parse(text)[1]
+    _check_limits(text)
+    # It will be read again, and may have grown: `1000e1000` is `1e1003`.
+    _check_limits(canonical := _parse(text)[1])
+    return canonical
+
+
+def _check_limits(text: str) -> None:
+    if len(text) > _LONGEST_TEXT:
+        raise ValueError(f"a quantity may have {_LONGEST_TEXT} characters")
+    suffix = _split(text)[3]
+    if not suffix.endswith("i"):
+        _exponent(suffix, _LARGEST_EXPONENT)
+
+
+def _exponent(suffix: str, largest: int) -> int:
+    exponent = _DECIMAL[suffix] if suffix in _DECIMAL else int(suffix[1:])
+    if abs(exponent) > largest:
+        raise ValueError(f"a quantity's exponent may not be beyond {largest}")
+    return exponent
 
 
 def format_quantity(value: Fraction | int, like: str) -> str:
@@ -35,7 +56,7 @@ def format_quantity(value: Fraction | int, like: str) -> str:
 
 
 def _split(text: str) -> tuple[str, str, str, str]:
-    match = _SYNTAX.fullmatch(text) if 0 < len(text) <= _LONGEST_TEXT else None
+    match = _SYNTAX.fullmatch(text) if 0 < len(text) <= _LIMIT_FOR_SUMS else None
     if not match:
         raise ValueError(
             "quantities must match the regular expression "
@@ -58,9 +79,7 @@ def _parse(text: str) -> tuple[Fraction, str]:
         value = max(-_LARGEST_BINARY, min(value, _LARGEST_BINARY))
         kept = not fraction and len(whole) <= 14 - 3 * power and int(whole) % 8 != 0
     else:
-        exponent = _DECIMAL[suffix] if suffix in _DECIMAL else int(suffix[1:])
-        if abs(exponent) > _LARGEST_EXPONENT:
-            raise ValueError(f"a quantity's exponent may not be beyond {_LARGEST_EXPONENT}")
+        exponent = _exponent(suffix, _LIMIT_FOR_SUMS)
         value = _round_up(value * Fraction(10) ** exponent)
         scale = exponent - len(fraction)
         plain = digits[0] != "0" and not digits.endswith("000")

@@ -154,7 +154,8 @@ def parse_labels(text: str) -> Selector:
 
 
 _FIELD_TERMS = re.compile(r"(?:\\.?|[^,\\])+", re.DOTALL)
-_FIELD_TERM = re.compile(r"([^=]*?)(!=|==|=)((?:\\[\\,=]|[^\\,=])*)")
+# The first operator counts, even if another would leave a better value: `a!==b` is an error.
+_FIELD_TERM = re.compile(r"(?>([^=]*?)(!=|==|=))((?:\\[\\,=]|[^\\,=])*)")
 
 
 @_remembered

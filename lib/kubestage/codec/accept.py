@@ -26,7 +26,7 @@ def parse_accept(header: str) -> list[Accepted]:
         pairs = (setting.split("=", 1) for setting in settings if "=" in setting)
         params = {name.strip(): value.strip().strip('"') for name, value in pairs}
         weight = params.pop("q", "1")
-        quality = float(weight) if re.fullmatch(r"[0-9]*\.?[0-9]+", weight) else 0.0
+        quality = float(weight) if re.fullmatch(r"(?:[0-9]*+\.)?[0-9]++", weight) else 0.0
         if media_type.count("/") == 1:
             ranked.append(((-quality, media_type.count("*")), Accepted(media_type, params)))
     return [accepted for _, accepted in sorted(ranked, key=lambda entry: entry[0])]

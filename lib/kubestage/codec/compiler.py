@@ -4,6 +4,7 @@ Straight-line code for one struct runs several times faster than a loop over its
 committed tables reach the source text, never a request's content.
 """
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -15,6 +16,9 @@ Converter = Callable[..., Any]
 
 LIST, BOXED_LIST, MAP, POINTER = "[]", "boxed[]", "map[string]", "*"
 PLAIN_TYPES = ("string", "bool", "int32", "int64", "float64")
+
+# Two threads may meet a struct for the first time together.
+_WRITING = threading.RLock()
 
 # Three parts of a CRD's schema are one of two things. JSON shows the one that is set.
 _UNIONS = {
@@ -84,16 +88,20 @@ class Compiler:
     def name(self, struct: str) -> str:
         """How source text calls a struct's function."""
         if struct not in self._names:
-            self._names[struct] = self.constant(lambda *args: self._compile(struct)(*args))
+            with _WRITING:
+                if struct not in self._names:
+                    self._names[struct] = self.constant(lambda *args: self._compile(struct)(*args))
         return self._names[struct]
 
     def constant(self, value: Any) -> str:
-        name = f"g{len(self._globals)}"
-        self._globals[name] = value
+        with _WRITING:
+            name = f"g{len(self._globals)}"
+            self._globals[name] = value
         return name
 
     def _compile(self, struct: str) -> Converter:
         header = f"def {self._names[struct]}({self._parameters}):"
-        source = "\n".join([header, *indented(self._body(struct))])
-        exec(compile(source, f"<{struct}>", "exec"), self._globals)
+        with _WRITING:
+            source = "\n".join([header, *indented(self._body(struct))])
+            exec(compile(source, f"<{struct}>", "exec"), self._globals)
         return self.function(struct)

@@ -21,6 +21,8 @@ from kubestage.schema.structs import OBJECT_META, Field, struct_of
 
 Path = tuple[str | int, ...]
 
+_LONGEST_API_VERSION = 320
+
 
 def conform(obj: Object, gvk: GroupVersionKind, unknown: list[str] | None = None) -> Object:
     """A new object, which shares only free-form JSON (such as `fieldsV1`) with the old one.
@@ -47,7 +49,8 @@ def conform_metadata(
 @lru_cache(maxsize=1024)
 def known_struct(gvk: GroupVersionKind) -> str:
     struct = struct_of(gvk)
-    if struct is None:
+    # Status is a kind of every version, whose name would then be held in the cache.
+    if struct is None or len(gvk.api_version) > _LONGEST_API_VERSION:
         raise Malformed(f'no kind "{gvk.kind}" is registered for version "{gvk.api_version}"')
     return struct
 

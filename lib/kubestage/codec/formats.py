@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from kubestage.api.errors import ApiError
+from kubestage.api.fielderrors import cut
 
 JSON = "application/json"
 YAML = "application/yaml"
@@ -17,6 +18,9 @@ MAX_DEPTH = 200
 """orjson writes 254 levels, and lists, reviews and managedFields wrap an object in a few more."""
 
 MAX_REPORTED_FIELDS = 100
+_LONGEST_SHOWN_STEP = 400
+"""More than any valid label key has. Every error under a key repeats it."""
+
 INT64 = range(-(2**63), 2**63)
 
 _SLIPS = {
@@ -58,8 +62,13 @@ def hint_at(character: str) -> str:
 
 
 def show_path(steps: Iterable[str | int]) -> str:
-    shown = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
-    return shown.removeprefix(".")
+    return "".join(map(_show_step, steps)).removeprefix(".")
+
+
+def _show_step(step: str | int) -> str:
+    if isinstance(step, int):
+        return f"[{step}]"
+    return f".{cut(step, _LONGEST_SHOWN_STEP)}"
 
 
 def field_note(problem: str, steps: Iterable[str | int]) -> str:

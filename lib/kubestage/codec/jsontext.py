@@ -83,6 +83,7 @@ def _parse_carefully(body: bytes, struct: str | None) -> Parsed:
         raise Malformed(f"json parse error: {error}") from None
     parsed.value = _build(tree, [], parsed)
     if parsed.duplicates:
+        parsed.duplicates = list(dict.fromkeys(parsed.duplicates))
         parsed.value = merged_values(parsed.value, struct) if struct else last_values(parsed.value)
     return parsed
 
@@ -114,8 +115,8 @@ def _build(tree: Any, path: list[str | int], parsed: Parsed) -> Any:
         key = _build(step, path, parsed)
         path.append(key)
         if key in members:
-            note_duplicate(path, parsed.duplicates)
             if not isinstance(members[key], Repeated):
+                note_duplicate(path, parsed.duplicates)
                 members[key] = Repeated([members[key]])
             members[key].append(_build(inner, path, parsed))
         else:
@@ -125,7 +126,6 @@ def _build(tree: Any, path: list[str | int], parsed: Parsed) -> Any:
 
 
 def note_duplicate(path: list[str | int], duplicates: list[str]) -> None:
+    """Notes that are the same count too, or a long path could be spelt out without end."""
     if len(duplicates) < MAX_REPORTED_FIELDS:
-        note = field_note("duplicate", path)
-        if note not in duplicates:
-            duplicates.append(note)
+        duplicates.append(field_note("duplicate", path))

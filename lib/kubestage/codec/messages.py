@@ -4,6 +4,7 @@ Times, quantities and the like are described as plain bytes: their few distinct 
 to look up than to unpack.
 """
 
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,16 +29,18 @@ class Messages:
 
     def __init__(self, *, lenient: bool = False) -> None:
         self._lenient = lenient
+        self._describing = threading.Lock()
         self._pool = descriptor_pool.DescriptorPool()
         self._files: dict[str, str] = {}
         self._classes: dict[str, Any] = {}
 
     def of(self, struct: str) -> Any:
         if struct not in self._classes:
-            if struct not in self._files:
-                self._describe(struct)
-            descriptor = self._pool.FindMessageTypeByName(_message_name(struct))
-            self._classes[struct] = message_factory.GetMessageClass(descriptor)
+            with self._describing:
+                if struct not in self._files:
+                    self._describe(struct)
+                descriptor = self._pool.FindMessageTypeByName(_message_name(struct))
+                self._classes[struct] = message_factory.GetMessageClass(descriptor)
         return self._classes[struct]
 
     def _describe(self, root: str) -> None:

@@ -1,5 +1,6 @@
 """Reads YAML as Go's reader does, into values that JSON can hold."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -13,12 +14,21 @@ from kubestage.codec.yamlscalars import plain_scalar, tagged_scalar
 MAX_ALIASED_BYTES = 3 << 20
 """What all of an input's aliases may expand to, measured as JSON."""
 
+# libyaml compares each directive with every other, and copies its prefix into each tag.
+MAX_TAG_DIRECTIVES = 100
+MAX_TAG_LENGTH = 1000
+
+_TAG_DIRECTIVE = re.compile("%TAG(?<![^\n\r\x85\u2028\u2029\ufeff]%TAG)")
 _DROPPED = "the body has more than one YAML document: only the first was read"
 
 
 def load_yaml(text: str | bytes, duplicates: list[str] | None = None) -> list[Any]:
     """Every document that is not empty. Raises Malformed, which is a ValueError."""
-    return list(_documents(text, [] if duplicates is None else duplicates))
+    found: list[str] = []
+    documents = list(_documents(text, found))
+    if duplicates is not None:
+        duplicates += dict.fromkeys(found)
+    return documents
 
 
 def parse_yaml(body: bytes) -> Parsed:
@@ -28,7 +38,7 @@ def parse_yaml(body: bytes) -> Parsed:
             return parse_json(body)
     duplicates: list[str] = []
     documents = _documents(body, duplicates)
-    parsed = Parsed(next(documents, None), list(duplicates))
+    parsed = Parsed(next(documents, None), list(dict.fromkeys(duplicates)))
     with suppress(Malformed):
         if next(documents, None) is None:
             return parsed
@@ -43,6 +53,8 @@ def _documents(data: str | bytes, duplicates: list[str]) -> Iterator[Any]:
         text = data if isinstance(data, str) else data.decode(encoding_of(data))
         # Files that were joined end to end have a mark at the start of each.
         text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+        if len(_TAG_DIRECTIVE.findall(text)) > MAX_TAG_DIRECTIVES:
+            raise Malformed(f"yaml: there may be {MAX_TAG_DIRECTIVES} %TAG directives")
         reader = _Reader(yaml.parse(text, yaml.CSafeLoader), duplicates)
         yield from reader.documents()
     except yaml.MarkedYAMLError as error:
@@ -77,6 +89,8 @@ class _Reader:
         name = type(event).__name__
         if name == "AliasEvent":
             return self._alias(event)
+        if event.tag and len(event.tag) > MAX_TAG_LENGTH:
+            raise _refused(event, f"a tag may have {MAX_TAG_LENGTH} characters")
         if name == "ScalarEvent":
             value = self._scalar(event)
         elif len(self._path) >= MAX_DEPTH:
@@ -120,7 +134,7 @@ class _Reader:
 
     def _mapping(self) -> dict[str, Any]:
         members: dict[str, Any] = {}
-        written: set[str] = set()
+        times_written: dict[str, int] = {}
         for event in self._events:
             if type(event).__name__ == "MappingEndEvent":
                 break
@@ -133,9 +147,9 @@ class _Reader:
                         raise _refused(event, "<< merges a map, or a list of maps")
                     members.update(merged)
             else:
-                if key in written:
+                times = times_written[key] = times_written.get(key, 0) + 1
+                if times == 2:
                     note_duplicate(self._path, self._duplicates)
-                written.add(key)
                 members[key] = value
             self._path.pop()
         return members

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 DATA, SYN_STREAM, SYN_REPLY, RST_STREAM, PING = 0, 1, 2, 3, 6
 FIN = 1
+PING_BYTES = 4
 
 _CONTROL = 0x8003_0000
 _STREAM_ID = 0x7FFF_FFFF

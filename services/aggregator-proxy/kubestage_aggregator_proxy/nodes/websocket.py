@@ -19,6 +19,7 @@ TUNNEL_PREFIX = b"SPDY/3.1+"
 VERSION_HEADER = b"x-stream-protocol-version"
 
 _LARGEST_FRAME = 8 << 20
+_MOST_UNSENT = 1 << 20
 _STDIN, _STDOUT, _STDERR, _ERROR, _RESIZE, _CLOSE = 0, 1, 2, 3, 4, 255
 # The kubelet's query parameter for each channel, and its name for the stream.
 _STREAMS = {
@@ -109,7 +110,7 @@ class Translation:
         outputs = {s: c for c, s in self._streams.items() if c in (_STDOUT, _STDERR, _ERROR)}
         while outputs and (frame := await spdy.read_frame(self._kubelet.reader)):
             if frame.kind == spdy.PING:
-                self._kubelet.writer.write(spdy.control_frame(spdy.PING, frame.payload))
+                self._answer(frame)
             elif frame.kind == spdy.SYN_REPLY:
                 unanswered.discard(frame.stream)
                 if not unanswered:
@@ -119,6 +120,14 @@ class Translation:
                     await self._socket.send(bytes([outputs[frame.stream]]) + frame.payload)
                 if frame.kind == spdy.RST_STREAM or frame.flags & spdy.FIN:
                     del outputs[frame.stream]
+
+    def _answer(self, ping: spdy.Frame) -> None:
+        """Waiting for room could deadlock with a kubelet that waits to write, so a ping may go
+        unanswered."""
+        writer = self._kubelet.writer
+        has_room = writer.transport.get_write_buffer_size() < _MOST_UNSENT
+        if len(ping.payload) == spdy.PING_BYTES and has_room and not writer.is_closing():
+            writer.write(spdy.control_frame(spdy.PING, ping.payload))
 
     async def _up(self) -> None:
         # The kubelet drops data for a stream that it has not yet accepted.
