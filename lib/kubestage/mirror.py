@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import aclosing
@@ -11,29 +10,33 @@ from typing import Any, Generic, TypeVar
 
 import orjson
 
-from kubestage.api.errors import unavailable
+from kubestage.api.errors import ApiError, unavailable
 from kubestage.api.objects import Object
 from kubestage.contracts.registry import FOLLOW, LAST_CHANGE
-from kubestage.pb.mirror_pb2 import Following, Part, Subject
-from kubestage.rpc import set_deadline
+from kubestage.pb.mirror_pb2 import Following, Part, Subject, Update
+from kubestage.rpc import NotYet
 from kubestage.rpc.methods import Transport
-from kubestage.tasks import SharedCheck, Signal, detach, keep_running
+from kubestage.tasks import SharedCheck, Signal, detach, keep_running, listening_time, patience
 
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 STALE_AFTER = 10.0
-_CATCH_UP_SECONDS = 5.0
+_RENEW_AFTER = 3.0
+_AFTER_A_FAILURE = 0.25
+_CATCH_UP_SECONDS = 20.0
 # Three heartbeats, so that a revoked right still ends within a second.
 _MOVE_AFTER = 0.75
 _LONGEST_MOVE_AFTER = 4.0
+_MOST_DOUBLINGS = 3
 
 
 class Mirror(Generic[T]):
     """Holds what `parse` made of each object. Values are shared: do not change them.
 
-    Reading raises a 503 before the first snapshot, and after ten seconds of silence.
+    Reading raises a 503 unless the copy has every write of more than ten seconds ago. Only the
+    answer to a question proves that, since a heartbeat may have lain unread for any time.
     """
 
     def __init__(
@@ -47,6 +50,8 @@ class Mirror(Generic[T]):
         self._unconfirmed: set[tuple[str, str]] = set()
         self._listeners: list[Callable[[T | None, T | None], None]] = []
         self._fresh_until = 0.0
+        self._is_cut_off = True
+        """Its last question failed, as it does not when a registry is merely slow."""
         self._advanced = Signal()
         self._catch_up = SharedCheck(self._reach_last_change, min_interval=0.002)
 
@@ -57,7 +62,25 @@ class Mirror(Generic[T]):
     def require_fresh(self) -> None:
         """For code that reads an index of its own, kept by `on_change`."""
         if time.monotonic() >= self._fresh_until:
-            raise self._behind()
+            behind = self._behind()
+            raise behind if self._is_cut_off else NotYet(behind.message, self.until_fresh)
+
+    async def until_fresh(self) -> None:
+        """For code that a `NotYet` would not run again: a stream's handler, or a loop."""
+        while not (self.fresh or self._is_cut_off):
+            await self.catch_up()
+
+    async def keep_fresh(self) -> None:
+        while not self.revision:
+            await self._advanced.wait()
+        while True:
+            if (early := self._fresh_until - STALE_AFTER + _RENEW_AFTER - time.monotonic()) > 0:
+                await asyncio.sleep(max(early, 0.01))
+                continue
+            try:
+                await self.catch_up()
+            except ApiError:
+                await asyncio.sleep(_AFTER_A_FAILURE)
 
     def get(self, name: str, namespace: str = "") -> T | None:
         return self.in_namespace(namespace).get(name)
@@ -73,6 +96,7 @@ class Mirror(Generic[T]):
 
     async def find(self, name: str, namespace: str = "") -> T | None:
         """Like `get`, but None is certain: another replica may have created it a moment ago."""
+        await self.until_fresh()
         if (value := self.get(name, namespace)) is not None:
             return value
         await self.catch_up()
@@ -89,19 +113,32 @@ class Mirror(Generic[T]):
             for value in names.values():
                 listener(None, value)
 
-    def _behind(self) -> Exception:
+    def _behind(self) -> ApiError:
         return unavailable(f"this stage's copy of {self.subject.resource} is not up to date")
 
+    def _confirm(self, asked_at: float) -> None:
+        if asked_at + STALE_AFTER > self._fresh_until:
+            self._fresh_until, self._is_cut_off = asked_at + STALE_AFTER, False
+
     async def _reach_last_change(self) -> None:
-        set_deadline(_CATCH_UP_SECONDS)
-        asked = copy(self.subject)
+        asked, asked_at = copy(self.subject), time.monotonic()
         asked.since = self.revision
-        last = await self._transport.call(LAST_CHANGE, asked)
         try:
-            async with asyncio.timeout(_CATCH_UP_SECONDS):
-                if last.other_history and self.subject.identity == asked.identity:
+            last = await self._transport.call(LAST_CHANGE, asked)
+            is_foreign = last.other_history and self.subject.identity == asked.identity
+            if is_foreign or self.revision < max(last.revision, 1):
+                await self._await_revision(max(last.revision, 1), is_foreign)
+        except ApiError:
+            self._is_cut_off = True
+            raise
+        self._confirm(asked_at)
+
+    async def _await_revision(self, revision: int, of_another_history: bool) -> None:
+        try:
+            async with patience(_CATCH_UP_SECONDS):
+                if of_another_history:
                     await self._advanced.wait()
-                while self.revision < max(last.revision, 1):
+                while self.revision < revision:
                     await self._advanced.wait()
         except TimeoutError:
             raise self._behind() from None
@@ -118,12 +155,13 @@ class Mirror(Generic[T]):
             new = self._parse(orjson.loads(item.object)) if item.object else None
             self._replace(item.namespace, item.name, new)
 
-    def reach(self, revision: int, identity: str = "") -> None:
+    def reach(self, revision: int, identity: str = "", asked_at: float | None = None) -> None:
+        """That revision was the store's at `asked_at` or later, which is by default now."""
         while self._unconfirmed:
             self._replace(*self._unconfirmed.pop(), None)
         self.revision = self.subject.since = revision
         self.subject.identity = identity
-        self._fresh_until = time.monotonic() + STALE_AFTER
+        self._confirm(time.monotonic() if asked_at is None else asked_at)
         self._advanced.fire()
 
     def _replace(self, namespace: str, name: str, new: T | None) -> None:
@@ -148,51 +186,92 @@ class Mirror(Generic[T]):
 
 
 class MirrorStream:
-    """Feeds some mirrors from one stream, moving to another registry when it goes quiet."""
+    """Feeds some mirrors from one stream.
+
+    When that is silent it opens a rival, on another registry if there is one, and keeps whichever
+    speaks first. So a paused registry is soon left, and nothing is lost by doubting a slow one.
+    """
 
     def __init__(self, transport: Transport) -> None:
         self.mirrors: list[Mirror[Any]] = []
         self._transport = transport
-        self._task: asyncio.Task[None] | None = None
-        self._move_after = _MOVE_AFTER
+        self._tasks: list[asyncio.Task[None]] = []
+        self._streams: list[asyncio.Task[None]] = []
+        self._silent_since = 0.0
+        self._rivals = 0
+        """How many were opened since the heartbeats were last on time."""
 
     def start(self) -> None:
         if self.mirrors:
-            self._task = detach(keep_running("mirroring", self._follow_forever))
+            loops = [self._follow_forever, *(mirror.keep_fresh for mirror in self.mirrors)]
+            self._tasks = [detach(keep_running("mirroring", loop)) for loop in loops]
 
     def stop(self) -> None:
-        if self._task is not None:
-            self._task.cancel()
+        for task in self._tasks:
+            task.cancel()
 
     async def _follow_forever(self) -> None:
-        while True:
-            try:
-                await self._follow()
-            except TimeoutError:
-                log.info("the mirrors' registry has gone quiet; trying another")
-                # If every registry is starved, a new stream costs it more than waiting does.
-                self._move_after = min(2 * self._move_after, _LONGEST_MOVE_AFTER)
+        try:
+            while True:
+                if not self._streams:
+                    self._open()
+                elif self._patience_left() <= 0:
+                    log.info("the mirrors' registry has gone quiet; asking another too")
+                    self._rivals = min(self._rivals + 1, _MOST_DOUBLINGS)
+                    self._keep_only(self._streams[0])
+                    self._open()
+                # The patience shortens when a snapshot ends, or a second registry appears.
+                seconds = min(self._patience_left(), _MOVE_AFTER)
+                done, _ = await asyncio.wait(
+                    self._streams, timeout=seconds, return_when=asyncio.FIRST_COMPLETED
+                )
+                self._streams = [each for each in self._streams if each not in done]
+                failures = [each.exception() for each in done if not each.cancelled()]
+                if not self._streams and (failure := next(filter(None, failures), None)):
+                    raise failure
+        finally:
+            self._keep_only(None)
+
+    def _open(self) -> None:
+        self._streams.append(asyncio.create_task(self._follow()))
+        self._silent_since = listening_time()
+
+    def _keep_only(self, kept: asyncio.Task[None] | None) -> None:
+        for stream in self._streams:
+            if stream is not kept:
+                stream.cancel()
+        self._streams = [each for each in self._streams if each is kept]
 
     async def _follow(self) -> None:
         request = Following(subjects=[mirror.subject for mirror in self.mirrors])
-        clock, heard_at = asyncio.get_running_loop().time, -math.inf
-        async with (
-            aclosing(self._transport.stream(FOLLOW, request)) as updates,
-            asyncio.timeout(self._patience()) as silence,
-        ):
+        asked_at = time.monotonic()
+        async with aclosing(self._transport.stream(FOLLOW, request)) as updates:
+            on_time_until = 0.0
             async for update in updates:
-                for part in update.parts:
-                    self.mirrors[part.subject].apply(part)
-                # A registry of an earlier release names no identities.
-                identities = update.identities or [""] * len(update.revisions)
-                for index, revision in enumerate(update.revisions):
-                    self.mirrors[index].reach(revision, identities[index])
-                if clock() - heard_at < _MOVE_AFTER:
-                    self._move_after = _MOVE_AFTER
-                heard_at = clock()
-                silence.reschedule(heard_at + self._patience())
+                # A rival's request is of the copy as it was before this.
+                self._keep_only(asyncio.current_task())
+                self._apply(update, asked_at)
+                self._silent_since = listening_time()
+                if update.revisions:
+                    if self._silent_since < on_time_until:
+                        self._rivals = 0
+                    on_time_until = self._silent_since + _MOVE_AFTER
 
-    def _patience(self) -> float:
-        following = all(mirror.subject.since and mirror.fresh for mirror in self.mirrors)
-        can_move = following and self._transport.replicas("registry") > 1
-        return self._move_after if can_move else STALE_AFTER
+    def _apply(self, update: Update, asked_at: float) -> None:
+        for part in update.parts:
+            self.mirrors[part.subject].apply(part)
+        # A registry of an earlier release names no identities.
+        identities = update.identities or [""] * len(update.revisions)
+        for index, revision in enumerate(update.revisions):
+            self.mirrors[index].reach(revision, identities[index], asked_at)
+
+    def _patience_left(self) -> float:
+        # If every registry is starved, a new stream costs it more than waiting does.
+        backoff = 1 << self._rivals
+        if not all(mirror.subject.since for mirror in self.mirrors):
+            seconds = STALE_AFTER * backoff
+        elif self._transport.replicas("registry") > 1:
+            seconds = min(_MOVE_AFTER * backoff, _LONGEST_MOVE_AFTER)
+        else:
+            seconds = _LONGEST_MOVE_AFTER
+        return self._silent_since + seconds - listening_time()

@@ -1,101 +1,19 @@
 """Calls between stages, over real gRPC with mutual TLS."""
 
 import asyncio
-from contextlib import AsyncExitStack, aclosing, nullcontext
+from contextlib import aclosing, nullcontext
 
 import pytest
 
 from kubestage import notes
 from kubestage.api.errors import ApiError, bad_request
-from kubestage.local.ports import free_address
 from kubestage.pb import batch_pb2
 from kubestage.pb.user_pb2 import User
-from kubestage.rpc import Duplex, Stream, Unary, caller, set_deadline, time_left
+from kubestage.rpc import set_deadline
 from kubestage.rpc.credentials import Credentials
-from kubestage.rpc.handlers import Handlers
 from kubestage.rpc.peers import Peers
-from kubestage.rpc.server import Server
 from kubestage.rpc.wire import WINDOW
-from kubestage.telemetry.tracing import Tracing
-
-ASK = Unary("authz", "Test/Ask", User, User, ("gateway",))
-CHANGE = Unary("authz", "Test/Change", User, User, ("gateway",), retry=False)
-COUNT = Stream("authz", "Test/Count", User, User, ("gateway",))
-FLOOD = Stream("authz", "Test/Flood", User, User, ("gateway",))
-ECHO = Duplex("authz", "Test/Echo", User, User, ("gateway",))
-
-
-class Replica:
-    """Answers with its own address. What it does first depends on the request's name."""
-
-    def __init__(self):
-        self.address = free_address()
-        self.received = asyncio.Queue()
-        self.released = asyncio.Event()
-        self.cancelled = asyncio.Event()
-        handlers = Handlers("authz", Tracing("authz"))
-        for method, handler in ((ASK, self.answer), (CHANGE, self.answer), (COUNT, self.count)):
-            handlers.add(method, handler)
-        handlers.add(FLOOD, self.flood)
-        handlers.add(ECHO, self.echo)
-        self.flooded = 0
-        self.server = Server(handlers)
-
-    async def answer(self, request):
-        self.received.put_nowait(request)
-        notes.warn("noted")
-        if request.name == "refuse":
-            raise bad_request("no")
-        if request.name == "crash":
-            raise KeyError("a secret")
-        if request.name == "wait":
-            try:
-                await self.released.wait()
-            except asyncio.CancelledError:
-                self.cancelled.set()
-                raise
-        return User(name=self.address, uid=caller(), groups=[str(time_left())])
-
-    async def count(self, request):
-        notes.warn("noted")
-        yield User(name="1")
-        raise bad_request("no more")
-
-    async def flood(self, request):
-        try:
-            while True:
-                self.flooded += 100_000
-                yield User(name="x" * 100_000)
-        finally:
-            self.cancelled.set()
-
-    async def echo(self, requests):
-        async for request in requests:
-            yield request
-            if request.name == "enough":
-                return
-            if request.name == "refuse":
-                raise bad_request("no more")
-
-
-@pytest.fixture
-async def connect(pki):
-    async with AsyncExitStack() as stack:
-
-        async def connect(count=1, stage="gateway"):
-            replicas = [Replica() for _ in range(count)]
-            for each in replicas:
-                await each.server.start(each.address, Credentials(pki.stage_dir("authz")))
-                await each.server.set_state(batch_pb2.SERVING)
-                stack.push_async_callback(each.server.drain, 0)
-            targets = {"authz": ",".join(each.address for each in replicas)}
-            peers = Peers(stage, targets, Credentials(pki.stage_dir(stage)))
-            stack.push_async_callback(peers.close)
-            while peers.replicas("authz") < count:
-                await asyncio.sleep(0.01)
-            return peers, *replicas
-
-        yield connect
+from tests.rpc.replicas import ASK, BATCHED_COUNT, CHANGE, COUNT, ECHO, FLOOD, SPELL, Replica, until
 
 
 async def held(peers, method, replicas):
@@ -124,13 +42,36 @@ async def test_a_failure_is_a_status_that_quotes_no_data(connect, name, code):
     assert "secret" not in raised.value.message
 
 
-async def test_a_stream_brings_notes_replies_and_its_failure(connect):
+@pytest.mark.parametrize("method", [COUNT, BATCHED_COUNT])
+async def test_a_stream_brings_notes_replies_and_its_failure(connect, method):
     peers, _ = await connect()
     gathered = notes.begin()
-    async with aclosing(peers.stream(COUNT, User())) as replies:
+    async with aclosing(peers.stream(method, User())) as replies:
         assert ((await anext(replies)).name, gathered.warnings) == ("1", ["noted"])
         with pytest.raises(ApiError, match="no more"):
             await anext(replies)
+
+
+@pytest.mark.parametrize("sizes", [[], [0], [1, 2, 3], [1, 70_000], [40_000] * 9, [900_000, 0, 1]])
+async def test_a_batched_stream_is_whole_and_opens_no_call_of_its_own(connect, monkeypatch, sizes):
+    peers, _ = await connect()
+    monkeypatch.delattr("kubestage.rpc.calling.replies")
+    sent = [chr(65 + index) * size for index, size in enumerate(sizes)]
+    assert [reply.name async for reply in peers.stream(SPELL, User(groups=sent))] == sent
+
+
+async def test_a_batched_stream_outlasts_a_drain_and_fails_when_its_replica_is_lost(connect):
+    peers, replica = await connect()
+    async with aclosing(peers.stream(SPELL, User(groups=["x" * 70_000] * 9))) as replies:
+        await anext(replies)
+        await replica.server.set_state(batch_pb2.DRAINING)
+        await until(lambda: not peers.replicas("authz"))
+        for _ in range(4):
+            await anext(replies)
+        await replica.server.drain(0)
+        with pytest.raises(ApiError, match="the authz stage is not available"):
+            async for _ in replies:
+                pass
 
 
 async def test_a_stage_that_may_not_call_is_refused(connect):

@@ -22,12 +22,14 @@ IMPAIRED: ReplicaState
 DRAINING: ReplicaState
 
 class Calls(_message.Message):
-    __slots__ = ("calls", "cancelled")
+    __slots__ = ("calls", "cancelled", "wanted")
     CALLS_FIELD_NUMBER: _ClassVar[int]
     CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    WANTED_FIELD_NUMBER: _ClassVar[int]
     calls: _containers.RepeatedCompositeFieldContainer[Call]
     cancelled: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, calls: _Optional[_Iterable[_Union[Call, _Mapping]]] = ..., cancelled: _Optional[_Iterable[int]] = ...) -> None: ...
+    wanted: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, calls: _Optional[_Iterable[_Union[Call, _Mapping]]] = ..., cancelled: _Optional[_Iterable[int]] = ..., wanted: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Call(_message.Message):
     __slots__ = ("id", "method", "request", "timeout_seconds", "traceparent", "tracestate", "explain")
@@ -48,23 +50,29 @@ class Call(_message.Message):
     def __init__(self, id: _Optional[int] = ..., method: _Optional[str] = ..., request: _Optional[bytes] = ..., timeout_seconds: _Optional[float] = ..., traceparent: _Optional[str] = ..., tracestate: _Optional[str] = ..., explain: _Optional[bool] = ...) -> None: ...
 
 class Results(_message.Message):
-    __slots__ = ("results", "state")
+    __slots__ = ("results", "state", "carries_streams")
     RESULTS_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
+    CARRIES_STREAMS_FIELD_NUMBER: _ClassVar[int]
     results: _containers.RepeatedCompositeFieldContainer[Result]
     state: ReplicaState
-    def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., state: _Optional[_Union[ReplicaState, str]] = ...) -> None: ...
+    carries_streams: bool
+    def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., state: _Optional[_Union[ReplicaState, str]] = ..., carries_streams: _Optional[bool] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("id", "reply", "status", "notes", "outcome")
+    __slots__ = ("id", "reply", "status", "notes", "outcome", "replies", "more")
     ID_FIELD_NUMBER: _ClassVar[int]
     REPLY_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    REPLIES_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
     id: int
     reply: bytes
     status: bytes
     notes: bytes
     outcome: _outcome_pb2.Outcome
-    def __init__(self, id: _Optional[int] = ..., reply: _Optional[bytes] = ..., status: _Optional[bytes] = ..., notes: _Optional[bytes] = ..., outcome: _Optional[_Union[_outcome_pb2.Outcome, _Mapping]] = ...) -> None: ...
+    replies: _containers.RepeatedScalarFieldContainer[bytes]
+    more: bool
+    def __init__(self, id: _Optional[int] = ..., reply: _Optional[bytes] = ..., status: _Optional[bytes] = ..., notes: _Optional[bytes] = ..., outcome: _Optional[_Union[_outcome_pb2.Outcome, _Mapping]] = ..., replies: _Optional[_Iterable[bytes]] = ..., more: _Optional[bool] = ...) -> None: ...

@@ -2,75 +2,102 @@
 
 import asyncio
 import itertools
-import math
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 from kubestage import notes
 from kubestage.pb.batch_pb2 import Calls, ReplicaState, Result, Results
-from kubestage.rpc import scope, wire
+from kubestage.rpc import outcomes, scope, wire
 from kubestage.rpc.channel import Channel
-from kubestage.rpc.methods import Lost, Method, out_of_time
+from kubestage.rpc.deadlines import Deadlines
+from kubestage.rpc.methods import Lost, Method, NeverSent, out_of_time
 from kubestage.rpc.outbox import Outbox
 from kubestage.tasks import detach
 from kubestage.telemetry.tracing import trace_headers
 
-
-class _Deadlines:
-    """Fails the calls that are overdue. One timer costs less than one for each call."""
-
-    def __init__(self) -> None:
-        self.of: dict[asyncio.Future[Result], float] = {}
-        self._loop = asyncio.get_running_loop()
-        self._timer: asyncio.TimerHandle | None = None
-        self._next = math.inf
-
-    def new_future(self, seconds: float) -> asyncio.Future[Result]:
-        waiting: asyncio.Future[Result] = self._loop.create_future()
-        due = self.of[waiting] = self._loop.time() + seconds
-        if due < self._next:
-            self._check_at(due)
-        return waiting
-
-    def _check_at(self, due: float) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-        self._next, self._timer = due, self._loop.call_at(due, self._check)
-
-    def _check(self) -> None:
-        now, self._next = max(self._next, self._loop.time()), math.inf
-        for waiting, due in self.of.items():
-            if due <= now and not waiting.done():
-                waiting.set_exception(out_of_time())
-        if later := [due for due in self.of.values() if due > now]:
-            self._check_at(min(later))
+# A failure is a value, since a stream's reader may leave without looking at it.
+_Awaited = asyncio.Future[Result | Exception]
 
 
 class Batches:
     def __init__(self, channel: Channel) -> None:
+        self.carries_streams = False
         self._channel = channel
         self._stream: Any = channel.grpc.stream_stream(wire.EXCHANGE)(metadata=(wire.CONTRACT,))
-        self._outbox = Outbox(Calls)
+        self._outbox = Outbox()
         self._ids = itertools.count(1)
-        self._pending: dict[int, asyncio.Future[Result]] = {}
-        self._deadlines = _Deadlines()
+        self._pending: dict[int, _Awaited] = {}
+        self._deadlines = Deadlines(lambda call_id: self._settle(call_id, out_of_time()))
+        self._loop = asyncio.get_running_loop()
+        self._has_ended = False
 
-    async def call(self, method: Method[Any, Any], request: bytes) -> Result:
-        call_id, seconds = next(self._ids), scope.time_left()
-        call = self._outbox.batch(len(request)).calls.add(
+    async def call(self, method: Method[Any, Any], request: bytes) -> bytes:
+        """Raises ApiError or Lost."""
+        seconds = scope.time_left()
+        call_id = self._send(method, request, seconds)
+        self._deadlines.set(call_id, seconds)
+        result = None
+        try:
+            result = await self._expect(call_id)
+        finally:
+            self._deadlines.drop(call_id)
+            if not isinstance(result, Result):
+                self._cancel(call_id)
+        if isinstance(result, Exception):
+            raise result
+        if failure := outcomes.read(result):
+            raise failure
+        return result.reply
+
+    async def stream(self, method: Method[Any, Any], request: bytes) -> AsyncGenerator[Any, None]:
+        """Asks for one result beyond that being read, which is all that an unread stream holds."""
+        call_id, more = self._send(method, request, 0), True
+        awaited = self._expect(call_id)
+        try:
+            while more:
+                if isinstance(result := await awaited, Exception):
+                    raise result
+                if more := result.more:
+                    awaited = self._expect(call_id)
+                    self._outbox.put(-call_id, Calls(wanted=[call_id]).SerializeToString())
+                failure = outcomes.read(result)
+                replies = [method.reply.FromString(each) for each in result.replies]
+                del result  # It keeps its whole batch in memory.
+                for reply in replies:
+                    yield reply
+                if failure:
+                    raise failure
+        finally:
+            if more:
+                self._cancel(call_id)
+
+    def _send(self, method: Method[Any, Any], request: bytes, seconds: float) -> int:
+        call_id, batch = next(self._ids), Calls()
+        call = batch.calls.add(
             id=call_id, method=method.path, request=request, timeout_seconds=seconds
         )
         if (traced := trace_headers())[0]:
             call.traceparent, call.tracestate = traced
         if notes.explaining():
             call.explain = True
-        waiting = self._pending[call_id] = self._deadlines.new_future(seconds)
-        try:
-            return await waiting
-        finally:
-            del self._deadlines.of[waiting]
-            if self._pending.pop(call_id, None) is not None:
-                self._outbox.batch(0).cancelled.append(call_id)
+        self._outbox.put(call_id, batch.SerializeToString())
+        return call_id
+
+    def _expect(self, call_id: int) -> _Awaited:
+        awaited = self._pending[call_id] = self._loop.create_future()
+        if self._has_ended:
+            self._settle(call_id, Lost())
+        return awaited
+
+    def _settle(self, call_id: int, result: Result | Exception) -> None:
+        awaited = self._pending.pop(call_id, None)
+        if awaited is not None and not awaited.done():
+            awaited.set_result(result)
+
+    def _cancel(self, call_id: int) -> None:
+        self._pending.pop(call_id, None)
+        if not self._outbox.withdraw(call_id):
+            self._outbox.put(call_id, Calls(cancelled=[call_id]).SerializeToString())
 
     async def run(self, heard: Callable[[ReplicaState], None]) -> None:
         """Until the stream ends, which loses the calls that are outstanding. Raises CallError."""
@@ -80,16 +107,15 @@ class Batches:
                 async for message in self._stream:
                     batch = Results.FromString(message)
                     for result in batch.results:
-                        waiting = self._pending.pop(result.id, None)
-                        if waiting is not None and not waiting.done():
-                            waiting.set_result(result)
+                        self._settle(result.id, result)
+                    if batch.state:
+                        self.carries_streams = batch.carries_streams
                     heard(batch.state)
         finally:
             sending.cancel()
-            pending, self._pending = self._pending, {}
-            for waiting in pending.values():
-                if not waiting.done():
-                    waiting.set_exception(Lost())
+            self._has_ended = True
+            for call_id in list(self._pending):
+                self._settle(call_id, NeverSent() if self._outbox.withdraw(call_id) else Lost())
 
     def end(self) -> None:
         self._stream.cancel()

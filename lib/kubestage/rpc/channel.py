@@ -15,6 +15,8 @@ Call = TypeVar("Call", bound=grpc.aio.Call)
 
 _OPTIONS = (
     *wire.OPTIONS,
+    # Unless its owner says otherwise, the streams are few and are read at once.
+    ("grpc.http2.lookahead_bytes", 2 << 20),
     # Its owner decides what may be sent again, and where to.
     ("grpc.enable_retries", 0),
     ("grpc.service_config_disable_resolution", 1),

@@ -20,7 +20,8 @@ from kubestage.rpc.methods import (
     Unreachable,
     out_of_time,
 )
-from kubestage.tasks import detach
+from kubestage.rpc.turnstile import Turnstile
+from kubestage.tasks import detach, patience
 
 _WAIT_FOR_A_STAGE = 2.0
 
@@ -30,6 +31,7 @@ class Switchboard:
 
     def __init__(self) -> None:
         self.stages: dict[str, Handlers] = {}
+        self.turnstile = Turnstile()
         self._joined: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
     def join(self, handlers: Handlers) -> None:
@@ -38,7 +40,7 @@ class Switchboard:
 
     async def wait_for(self, stage: str) -> Handlers:
         try:
-            async with asyncio.timeout(min(_WAIT_FOR_A_STAGE, scope.time_left())):
+            async with asyncio.timeout(scope.time_left()), patience(_WAIT_FOR_A_STAGE):
                 await self._joined[stage].wait()
         except TimeoutError:
             raise Unreachable(stage) from None
@@ -60,7 +62,8 @@ class Direct:
 
     async def call(self, method: Unary[Request, Reply], request: Request) -> Reply:
         handlers, seconds = await self._handlers(method.stage), scope.time_left()
-        serving = detach(_answer(handlers, method, request, Origin.here(self._stage, seconds)))
+        origin, turnstile = Origin.here(self._stage, seconds), self._switchboard.turnstile
+        serving = detach(_answer(handlers, method, request, origin, turnstile))
         try:
             async with asyncio.timeout(seconds):
                 outcome, noted = await serving
@@ -87,12 +90,14 @@ class Direct:
         self, method: Method[Any, Reply], request: object
     ) -> AsyncGenerator[Reply, None]:
         handlers, origin = await self._handlers(method.stage), Origin.here(self._stage, None)
-        # Room for one, so that a slow reader holds the handler back.
+        # The handler makes one reply beyond that being read, so a slow reader holds it back.
         outcomes: asyncio.Queue[tuple[Any, bytes]] = asyncio.Queue(1)
-        serving = detach(_pour(handlers, method, request, origin, outcomes))
+        turnstile = self._switchboard.turnstile
+        serving = detach(_pour(handlers, method, request, origin, turnstile, outcomes))
         try:
             while True:
                 outcome, noted = await outcomes.get()
+                outcomes.task_done()
                 if noted:
                     notes.absorb(noted)
                 if isinstance(outcome, ApiError):
@@ -105,8 +110,9 @@ class Direct:
 
 
 async def _answer(
-    handlers: Handlers, method: Method[Any, Any], request: Any, origin: Origin
+    handlers: Handlers, method: Method[Any, Any], request: Any, origin: Origin, turnstile: Turnstile
 ) -> tuple[Any, bytes]:
+    turnstile.install()
     made = origin.enter()
     try:
         return await handlers.unary(method, request, origin), made.dump()
@@ -119,15 +125,18 @@ async def _pour(
     method: Method[Any, Any],
     request: Any,
     origin: Origin,
+    turnstile: Turnstile,
     outcomes: asyncio.Queue[tuple[Any, bytes]],
 ) -> None:
     """Puts each reply, then None or the error. Notes go with the first of these."""
+    turnstile.install()
     made, begun, ending = origin.enter(), False, None
     try:
         async with aclosing(handlers.streaming(method, request, origin)) as replies:
             async for reply in replies:
                 await outcomes.put((reply, b"" if begun else made.dump()))
                 begun = True
+                await outcomes.join()
     except ApiError as error:
         ending = _plain(error)
     await outcomes.put((ending, b"" if begun else made.dump()))

@@ -1,17 +1,40 @@
 """The serving end of `Batch/Exchange`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from functools import partial
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from kubestage.api.errors import ApiError, bad_request, no_such_path
+from kubestage.notes import Notes
 from kubestage.pb.batch_pb2 import Call, Calls, ReplicaState, Results
-from kubestage.rpc import outcomes
+from kubestage.rpc import outcomes, wire
+from kubestage.rpc.deadlines import Deadlines
 from kubestage.rpc.handlers import Handlers, Origin
-from kubestage.rpc.methods import Unary
+from kubestage.rpc.methods import Stream, Unary, out_of_time
 from kubestage.rpc.outbox import Outbox
+from kubestage.rpc.turnstile import Turnstile
 from kubestage.tasks import detach
+
+ROOM = 4 << 20
+"""While more than this waits for a caller, no large reply is made for it."""
+BACKLOG = 32 << 20
+"""While more than this does, its calls are not read."""
+
+_STATE = -1
+
+
+@dataclass(slots=True)
+class _Unsent:
+    """What a call's next result will hold."""
+
+    notes: Notes | None
+    failure: ApiError | None = None
+    reply: bytes = b""
+    replies: list[bytes] = field(default_factory=list)
 
 
 class Exchange:
@@ -22,47 +45,102 @@ class Exchange:
         self._caller = caller
         self._typed = typed
         self._running: dict[int, asyncio.Task[None]] = {}
-        self._outbox = Outbox(Results)
+        self._unwanted: dict[int, asyncio.Event] = {}
+        """The streams that wait for their callers to ask for more."""
+        self._outbox = Outbox()
+        self._deadlines = Deadlines(self._overdue)
+        self._turnstile = Turnstile(partial(self._outbox.until_within, ROOM))
 
     def announce(self, state: ReplicaState) -> None:
-        self._outbox.batch(0).state = state
+        self._outbox.put(_STATE, Results(state=state, carries_streams=True).SerializeToString())
 
     async def run(
         self, messages: AsyncIterator[bytes], write: Callable[[bytes], Awaitable[None]]
     ) -> None:
-        start, sending = asyncio.get_running_loop().create_task, detach(self._outbox.pour(write))
+        sending = detach(self._outbox.pour(write))
+        self._turnstile.install()
         try:
             async for message in messages:
-                batch = Calls.FromString(message)
-                for call in batch.calls:
-                    self._running[call.id] = start(self._serve(call))
-                for cancelled in batch.cancelled:
-                    if task := self._running.pop(cancelled, None):
-                        task.cancel()
+                self._take(Calls.FromString(message))
+                if self._outbox.size > BACKLOG:
+                    await self._outbox.until_within(BACKLOG)
         finally:
-            for task in (sending, *self._running.values()):
-                task.cancel()
+            sending.cancel()
+            for call_id in list(self._running):
+                self._stop(call_id)
+
+    def _take(self, batch: Calls) -> None:
+        for call in batch.calls:
+            self._running[call.id] = asyncio.create_task(self._serve(call))
+        for call_id in batch.wanted:
+            if wanted := self._unwanted.pop(call_id, None):
+                wanted.set()
+        for call_id in batch.cancelled:
+            self._stop(call_id)
+
+    def _stop(self, call_id: int) -> None:
+        self._outbox.withdraw(call_id)
+        self._unwanted.pop(call_id, None)
+        if task := self._running.pop(call_id, None):
+            task.cancel()
+
+    def _overdue(self, call_id: int) -> None:
+        """Its caller cancels it too, but may be paused or cut off."""
+        self._stop(call_id)
+        self._send(call_id, _Unsent(None, out_of_time()))
 
     async def _serve(self, call: Call) -> None:
-        timeout = call.timeout_seconds
+        call_id, method = call.id, self._handlers.methods.get(call.method)
+        timeout = None if isinstance(method, Stream) else call.timeout_seconds or None
         origin = Origin(self._caller, timeout, call.traceparent, call.tracestate, call.explain)
-        notes, reply = origin.enter(), b""
-        failure: ApiError | None = None
+        if timeout is not None:
+            self._deadlines.set(call_id, timeout)
+        unsent = _Unsent(origin.enter())
         try:
-            method = self._handlers.methods.get(call.method)
-            if not isinstance(method, Unary):
+            if isinstance(method, Unary):
+                request = method.request.FromString(call.request)
+                reply = await self._handlers.unary(method, request, origin)
+                unsent.reply = reply.SerializeToString()
+            elif isinstance(method, Stream) and method.batched:
+                request = method.request.FromString(call.request)
+                await self._relay(
+                    call_id, self._handlers.streaming(method, request, origin), unsent
+                )
+            else:
                 raise no_such_path()
-            request = method.request.FromString(call.request)
-            reply = (await self._handlers.unary(method, request, origin)).SerializeToString()
         except DecodeError as error:
-            failure = bad_request(str(error))
+            unsent.failure = bad_request(str(error))
         except Exception as error:
-            failure = self._handlers.failure(call.method, error)
+            unsent.failure = self._handlers.failure(call.method, error)
         finally:
-            self._running.pop(call.id, None)
-        result = self._outbox.batch(len(reply)).results.add(id=call.id, reply=reply)
+            self._deadlines.drop(call_id)
+            self._running.pop(call_id, None)
+        self._send(call_id, unsent)
+
+    async def _relay(
+        self, call_id: int, replies: AsyncGenerator[Message, None], unsent: _Unsent
+    ) -> None:
+        """Short replies wait for the next, so that a short stream is one result."""
+        size = 0
+        async with aclosing(replies):
+            async for reply in replies:
+                unsent.replies.append(reply.SerializeToString())
+                if (size := size + len(unsent.replies[-1])) > wire.LARGE:
+                    self._send(call_id, unsent, more=True)
+                    size, unsent.replies, unsent.notes = 0, [], None
+                    wanted = self._unwanted[call_id] = asyncio.Event()
+                    await wanted.wait()
+                    await self._turnstile.pass_through()
+
+    def _send(self, call_id: int, unsent: _Unsent, more: bool = False) -> None:
+        batch = Results()
+        result = batch.results.add(id=call_id, reply=unsent.reply)
+        if unsent.replies:
+            result.replies.extend(unsent.replies)
+            result.more = more
         try:
-            outcomes.write(result, failure, notes, self._typed)
+            outcomes.write(result, unsent.failure, unsent.notes, self._typed)
         except Exception as error:
             result.ClearField("outcome")
-            outcomes.write(result, self._handlers.failure(call.method, error), None, self._typed)
+            outcomes.write(result, self._handlers.failure(wire.EXCHANGE, error), None, self._typed)
+        self._outbox.put(call_id, batch.SerializeToString())

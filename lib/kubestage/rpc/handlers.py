@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from kubestage import notes
 from kubestage.api.errors import ApiError, internal
 from kubestage.rpc import scope
-from kubestage.rpc.methods import Method
+from kubestage.rpc.methods import Method, NotYet
 from kubestage.telemetry import metrics
 from kubestage.telemetry.tracing import Tracing, trace_headers
 
@@ -68,7 +68,14 @@ class Handlers:
         self.in_flight += 1
         try:
             with self._tracing.resume(method.name, origin.traceparent, origin.tracestate):
-                return await self._handler(method, origin.caller)(request)
+                handler = self._handler(method, origin.caller)
+                while True:
+                    try:
+                        return await handler(request)
+                    except NotYet as early:
+                        if not method.retry:
+                            raise
+                        await early.wait()
         except Exception as error:
             code = error.code if isinstance(error, ApiError) else 500
             raise self.failure(method.name, error) from None

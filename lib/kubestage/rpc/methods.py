@@ -1,7 +1,7 @@
 """A method's contract: its messages, who may call it, and whether it may be sent twice."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, Protocol, TypeVar
 
@@ -23,6 +23,11 @@ class Method(Generic[Request, Reply]):
     callers: tuple[str, ...]
     retry: bool = True
     """Whether it is harmless to send again when its replica is lost."""
+    hedged: bool = field(default=False, kw_only=True)
+    """A whole stage waits for it, so when it is slow a second goes to another replica.
+
+    The transport sends the second of a unary call, and the caller opens that of a stream.
+    """
 
     @cached_property
     def path(self) -> str:
@@ -40,6 +45,8 @@ class Stream(Method[Request, Reply]):
 
     endless: bool = False
     """A replica that stops ends it at once, where it would wait for any other."""
+    batched: bool = False
+    """It may travel with the unary calls. Short replies then wait for those that follow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +65,21 @@ class Unreachable(ApiError):
         super().__init__(error.code, error.reason, error.message, error.details)
 
 
+class NotYet(ApiError):
+    """A 503 that waiting may cure. A unary call that may be repeated waits, and is run again."""
+
+    def __init__(self, message: str, wait: Callable[[], Awaitable[None]]) -> None:
+        error = unavailable(message)
+        super().__init__(error.code, error.reason, error.message, error.details)
+        self.wait = wait
+
+
 class Lost(Exception):
     """The replica went away with a call outstanding."""
+
+
+class NeverSent(Lost):
+    """The call had not left this process, so even a write may go elsewhere."""
 
 
 def out_of_time() -> ApiError:

@@ -1,15 +1,14 @@
 """Gathers what is produced while a message is on its way into the next. No timer is involved."""
 
 import asyncio
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
 
 import grpc
-from google.protobuf.message import Message
 
-Batch = TypeVar("Batch", bound=Message)
+from kubestage.rpc import wire
+from kubestage.tasks import Signal
 
 STREAM_HAS_ENDED = (grpc.aio.AioRpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
 """What a write raises then. Whoever reads the stream learns why."""
@@ -19,27 +18,57 @@ _BATCH_BYTES = 256 << 10
 _BATCH_CALLS = 32
 
 
-class Outbox(Generic[Batch]):
-    def __init__(self, new_batch: Callable[[], Batch]) -> None:
-        self._new_batch = new_batch
-        self._batches: deque[Batch] = deque()
-        self._size = self._count = 0
-        self._has_more = asyncio.Event()
+class Outbox:
+    """Holds encoded messages of one type, which protobuf reads as one when they are joined.
 
-    def batch(self, adding_bytes: int) -> Batch:
-        """The batch to add to."""
-        if not self._batches or self._size > _BATCH_BYTES or self._count == _BATCH_CALLS:
-            self._batches.append(self._new_batch())
-            self._size = self._count = 0
-            self._has_more.set()
-        self._size += adding_bytes
-        self._count += 1
-        return self._batches[-1]
+    Small ones overtake large ones, and let one batch of those through at each turn.
+    """
+
+    def __init__(self) -> None:
+        self.size = 0
+        """The bytes that wait."""
+        self._small: OrderedDict[int, bytes] = OrderedDict()
+        self._large: OrderedDict[int, bytes] = OrderedDict()
+        self._has_more = asyncio.Event()
+        self._shrunk = Signal()
+
+    def put(self, key: int, encoded: bytes) -> None:
+        """Replaces whatever still waits under that key."""
+        self.withdraw(key)
+        (self._large if len(encoded) > wire.LARGE else self._small)[key] = encoded
+        self.size += len(encoded)
+        self._has_more.set()
+
+    def withdraw(self, key: int) -> bool:
+        """Whether it was still here."""
+        if (encoded := self._small.pop(key, None) or self._large.pop(key, None)) is None:
+            return False
+        self.size -= len(encoded)
+        self._shrunk.fire()
+        return True
+
+    async def until_within(self, size: int) -> None:
+        while self.size > size:
+            await self._shrunk.wait()
+
+    def _take(self, lane: OrderedDict[int, bytes]) -> bytes:
+        taken: list[bytes] = []
+        size = 0
+        while lane and size < _BATCH_BYTES and len(taken) < _BATCH_CALLS:
+            taken.append(lane.popitem(last=False)[1])
+            size += len(taken[-1])
+        self.size -= size
+        self._shrunk.fire()
+        return b"".join(taken)
 
     async def pour(self, write: Callable[[bytes], Awaitable[None]]) -> None:
         with suppress(*STREAM_HAS_ENDED):
             while True:
-                while self._batches:
-                    await write(self._batches.popleft().SerializeToString())
-                self._has_more.clear()
                 await self._has_more.wait()
+                for _ in range(0, len(self._small), _BATCH_CALLS):
+                    if self._small:
+                        await write(self._take(self._small))
+                if self._large:
+                    await write(self._take(self._large))
+                if not self.size:
+                    self._has_more.clear()

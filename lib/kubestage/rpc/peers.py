@@ -12,15 +12,26 @@ from kubestage.pb import batch_pb2
 from kubestage.rpc import scope
 from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.discovery import resolve
-from kubestage.rpc.methods import Duplex, Lost, Method, Reply, Request, Stream, Unary, Unreachable
+from kubestage.rpc.methods import (
+    Duplex,
+    Lost,
+    Method,
+    NeverSent,
+    Reply,
+    Request,
+    Stream,
+    Unary,
+    Unreachable,
+)
 from kubestage.rpc.replica import Replica
-from kubestage.tasks import keep_running
+from kubestage.tasks import keep_running, patience
 from kubestage.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
 _ATTEMPTS = 3
 _WAIT_FOR_A_REPLICA = 2.0
+_HEDGE_AFTER = 0.25
 
 
 class _Pool:
@@ -70,7 +81,8 @@ class _Pool:
     def _sort(self) -> None:
         wanted = [replica for replica in self._replicas.values() if replica.wanted]
         self.serving = [each for each in wanted if each.state == batch_pb2.SERVING]
-        self._usable = self.serving or [each for each in wanted if each.state == batch_pb2.IMPAIRED]
+        able = self.serving or [each for each in wanted if each.state == batch_pb2.IMPAIRED]
+        self._usable = [each for each in able if not each.is_quiet] or able
         self.only = self._usable[0] if len(self._usable) == 1 else None
         if self._usable:
             self._any_usable.set()
@@ -80,7 +92,7 @@ class _Pool:
     async def pick(self, tried: Sequence[Replica]) -> Replica:
         if not self._usable:
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(_WAIT_FOR_A_REPLICA, scope.time_left())):
+                async with asyncio.timeout(scope.time_left()), patience(_WAIT_FOR_A_REPLICA):
                     await self._any_usable.wait()
             if not self._usable:
                 raise Unreachable(self._stage)
@@ -90,9 +102,18 @@ class _Pool:
         first = self._turn % len(choices)
         return min(choices[first:] + choices[:first], key=lambda replica: replica.load)
 
+    @property
+    def has_several(self) -> bool:
+        return len(self._replicas) > 1
+
+    def streaming(self, method: Method[Any, Any]) -> list[Replica]:
+        return [each for each in self._usable if each.streams[method]]
+
+    def has_another(self, tried: Sequence[Replica]) -> bool:
+        return len(tried) < _ATTEMPTS and any(each not in tried for each in self._usable)
+
     def worth_retrying(self, error: ApiError, tried: Sequence[Replica]) -> bool:
-        others = any(each not in tried for each in self._usable)
-        return error.code == 503 and others and len(tried) < _ATTEMPTS
+        return error.code == 503 and self.has_another(tried)
 
 
 class Peers:
@@ -122,17 +143,9 @@ class Peers:
 
     async def call(self, method: Unary[Request, Reply], request: Request) -> Reply:
         pool, encoded = self._pool(method.stage), request.SerializeToString()
-        tried: list[Replica] = []
-        while True:
-            tried.append(pool.only or await pool.pick(tried))
-            try:
-                return method.reply.FromString(await tried[-1].call(method, encoded))
-            except Lost:
-                if not (method.retry and len(tried) < _ATTEMPTS):
-                    raise Unreachable(method.stage, may_have_run=not method.retry) from None
-            except ApiError as error:
-                if not (method.retry and pool.worth_retrying(error, tried)):
-                    raise
+        if method.hedged and pool.has_several:
+            return method.reply.FromString(await _hedged(pool, method, encoded))
+        return method.reply.FromString(await _call(pool, method, encoded, []))
 
     def stream(
         self, method: Stream[Request, Reply], request: Request
@@ -150,7 +163,8 @@ class Peers:
         pool, repeatable = self._pool(method.stage), retry
         tried: list[Replica] = []
         while True:
-            tried.append(await pool.pick(tried))
+            avoided = tried + pool.streaming(method) if method.hedged else tried
+            tried.append(pool.only or await pool.pick(avoided))
             try:
                 async with aclosing(tried[-1].stream(method, request)) as replies:
                     async for reply in replies:
@@ -168,3 +182,38 @@ class Peers:
         for task in self._following.values():
             task.cancel()
         await asyncio.gather(*self._following.values(), return_exceptions=True)
+
+
+async def _call(
+    pool: _Pool, method: Method[Any, Any], request: bytes, tried: list[Replica]
+) -> bytes:
+    while True:
+        tried.append(replica := pool.only or await pool.pick(tried))
+        try:
+            return await replica.call(method, request)
+        except Lost as loss:
+            is_harmless = method.retry or isinstance(loss, NeverSent)
+            if not (is_harmless and len(tried) < _ATTEMPTS):
+                raise Unreachable(method.stage, may_have_run=not is_harmless) from None
+        except ApiError as error:
+            if not (method.retry and pool.worth_retrying(error, tried)):
+                raise
+
+
+async def _hedged(pool: _Pool, method: Method[Any, Any], request: bytes) -> bytes:
+    """The first reply from any replica, or else the last failure."""
+    tried: list[Replica] = []
+    calls = {asyncio.create_task(_call(pool, method, request, tried))}
+    try:
+        while True:
+            done, calls = await asyncio.wait(
+                calls, timeout=_HEDGE_AFTER, return_when=asyncio.FIRST_COMPLETED
+            )
+            answered = [each for each in done if not each.exception()]
+            if answered or not calls:
+                return (answered or list(done))[0].result()
+            if pool.has_another(tried):
+                calls.add(asyncio.create_task(_call(pool, method, request, tried)))
+    finally:
+        for call in calls:
+            call.cancel()

@@ -2,71 +2,23 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from kubestage.pb import batch_pb2
-from kubestage.rpc import calling, outcomes, wire
+from kubestage.rpc import calling
 from kubestage.rpc.batching import Batches
-from kubestage.rpc.channel import CallError, Channel
+from kubestage.rpc.channel import CallError
 from kubestage.rpc.credentials import Credentials
-from kubestage.rpc.methods import Lost, Method
+from kubestage.rpc.methods import Method, NeverSent, Stream
+from kubestage.rpc.watched import Watched
 from kubestage.tasks import detach
 
 log = logging.getLogger(__name__)
-
-_PATIENCE = 6
-_PROBE_AFTER = 2
-
-
-class _Watched(Channel):
-    """Closes when its server falls silent, since one that is paused or cut off closes nothing.
-
-    It asks for health and sends no pings, for which a server with gRPC's defaults would drop it.
-    """
-
-    def __init__(self, address: str, stage: str, credentials: Credentials) -> None:
-        pems = credentials.current()
-        tls = grpc.ssl_channel_credentials(pems.authorities, pems.key, pems.certificate)
-        family = "ipv6" if address.startswith("[") else "ipv4"
-        super().__init__(f"{family}:{address}", tls, stage + wire.DOMAIN)
-        self.silent_seconds = 0
-        # Counting ticks keeps a stall of this process from being blamed on the peer.
-        self._tick = asyncio.get_running_loop().call_later(1, self._count_silence)
-
-    def _count_silence(self) -> None:
-        self.silent_seconds += 1
-        self._tick = asyncio.get_running_loop().call_later(1, self._count_silence)
-        if self.silent_seconds > _PATIENCE:
-            self.close()
-        elif self.silent_seconds == _PROBE_AFTER:
-            detach(self._probe())
-
-    async def _probe(self) -> None:
-        with suppress(CallError):
-            await self.is_serving()
-
-    async def is_serving(self) -> bool:
-        """A server that has no health service is. Raises CallError."""
-        if self.is_closed:
-            raise CallError("the connection was lost")
-        health: Any = health_pb2_grpc.HealthStub(self.grpc)
-        try:
-            with self.holding(health.Check(health_pb2.HealthCheckRequest())) as call:
-                serving: bool = (await call).status == health_pb2.HealthCheckResponse.SERVING
-        except CallError as error:
-            if not (serving := error.code is grpc.StatusCode.UNIMPLEMENTED):
-                raise
-        self.silent_seconds = 0
-        return serving
-
-    def close(self) -> None:
-        self._tick.cancel()
-        super().close()
 
 
 class Replica:
@@ -77,18 +29,26 @@ class Replica:
         self.wanted = True
         """Cleared when its address is withdrawn: calls finish, and it does not reconnect."""
         self.load = 0
-        """Its unary calls that are outstanding."""
+        """Its unary calls that are outstanding, and batched streams that have yet to reply."""
+        self.streams: Counter[Method[Any, Any]] = Counter()
+        """The ordinary ones that are open."""
+        self._batched_streams = 0
         self._stage = stage
         self._address = address
         self._credentials = credentials
         self._changed = changed
-        self._channel: _Watched | None = None
+        self._channel: Watched | None = None
         self._batches: Batches | None = None
         self.task = detach(self._stay_connected())
 
-    def _open_channel(self) -> _Watched:
+    @property
+    def is_quiet(self) -> bool:
+        """It is slow to answer: busy, or not yet known to be lost."""
+        return self._channel is not None and self._channel.is_quiet
+
+    def _open_channel(self) -> Watched:
         if self._channel is None or self._channel.is_closed:
-            raise Lost
+            raise NeverSent
         return self._channel
 
     async def call(self, method: Method[Any, Any], request: bytes) -> bytes:
@@ -97,33 +57,56 @@ class Replica:
         try:
             if self._batches is None:
                 return await calling.unary(self._open_channel(), method, request)
-            result = await self._batches.call(method, request)
+            return await self._batches.call(method, request)
         finally:
             self.load -= 1
             self.leave_if_idle()
-        if failure := outcomes.read(result):
-            raise failure
-        return result.reply
 
-    async def stream(self, method: Method[Any, Any], request: Any) -> AsyncGenerator[Any, None]:
-        channel = self._open_channel()
-        async with aclosing(calling.replies(channel, method, request)) as replies:
+    def stream(self, method: Method[Any, Any], request: Any) -> AsyncGenerator[Any, None]:
+        batches = self._batches
+        if isinstance(method, Stream) and method.batched and batches and batches.carries_streams:
+            return self._batched(batches.stream(method, request.SerializeToString()))
+        return self._ordinary(method, request)
+
+    async def _batched(self, replies: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+        weight = 1
+        self.load += weight
+        self._batched_streams += 1
+        try:
             async for reply in replies:
-                channel.silent_seconds = 0
+                self.load, weight = self.load - weight, 0
                 yield reply
+        finally:
+            self.load -= weight
+            self._batched_streams -= 1
+            await replies.aclose()
+            self.leave_if_idle()
+
+    async def _ordinary(self, method: Method[Any, Any], request: Any) -> AsyncGenerator[Any, None]:
+        channel = self._open_channel()
+        self.streams[method] += 1
+        try:
+            async with aclosing(calling.replies(channel, method, request)) as replies:
+                async for reply in replies:
+                    channel.heard()
+                    yield reply
+        finally:
+            self.streams[method] -= 1
 
     @property
     def _is_leaving(self) -> bool:
         return self.state == batch_pb2.DRAINING or not self.wanted
 
     def leave_if_idle(self) -> None:
-        if not self.load and self._is_leaving and self._batches is not None:
+        if not (self.load or self._batched_streams) and self._is_leaving and self._batches:
             self._batches.end()
 
     async def _stay_connected(self) -> None:
         pause, complaint = 0.05, ""
         while self.wanted:
-            channel = _Watched(self._address, self._stage, self._credentials)
+            channel = Watched(
+                self._address, self._stage, self._credentials, self._changed, lambda: self.load > 0
+            )
             try:
                 await self._converse(channel)
             except CallError as error:
@@ -140,9 +123,9 @@ class Replica:
                 channel.retire()
             await asyncio.sleep(pause)
 
-    async def _converse(self, channel: _Watched) -> None:
+    async def _converse(self, channel: Watched) -> None:
         def heard(state: batch_pb2.ReplicaState) -> None:
-            channel.silent_seconds = 0
+            channel.heard()
             if state:
                 self._set_state(state)
 

@@ -10,8 +10,11 @@ OUTCOME_KEY = "kubestage-outcome-bin"
 STATUS_KEY = "kubestage-status-bin"
 NOTES_KEY = "kubestage-notes-bin"
 
-WINDOW = 2 << 20
-"""How far a stream's sender may run ahead of its reader."""
+LARGE = 64 << 10
+"""A message of more bytes gives way to smaller ones."""
+
+WINDOW = 256 << 10
+"""How far a stream's sender may run ahead of its reader, between stages."""
 
 OPTIONS = (
     ("grpc.max_receive_message_length", 1 << 30),

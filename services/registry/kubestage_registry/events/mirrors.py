@@ -1,6 +1,6 @@
 """Feeds other stages' mirrors."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource
@@ -16,6 +16,18 @@ from kubestage_registry.storage.history import History
 from kubestage_registry.store.select import select
 
 _ITEMS_AT_ONCE = 100
+_BYTES_AT_ONCE = 256 << 10
+
+Events = Sequence[tuple[str, Entry]]
+
+
+def _portions(events: Events) -> Iterator[Events]:
+    start = size = 0
+    for stop, (_, entry) in enumerate(events, 1):
+        size += len(entry.data)
+        if size >= _BYTES_AT_ONCE or stop in (start + _ITEMS_AT_ONCE, len(events)):
+            yield events[start:stop]
+            start, size = stop, 0
 
 
 class _Follower:
@@ -66,8 +78,8 @@ class _Follower:
             entries, self.revision = await select(served, selection)
             events = [("ADDED", entry) for entry in entries]
             yield pb.Part(subject=self._index, reset=True)
-        for start in range(0, len(events), _ITEMS_AT_ONCE):
-            yield await self._part(served, events[start : start + _ITEMS_AT_ONCE])
+        for portion in _portions(events):
+            yield await self._part(served, portion)
 
     async def _part(self, served: Served, events: Sequence[tuple[str, Entry]]) -> pb.Part:
         present = [entry for event, entry in events if event != "DELETED"]
@@ -110,16 +122,18 @@ class Mirrors:
         while True:
             while pulses == main.pulses and not any(each.behind for each in followers):
                 await main.advanced.wait()
-            pulses, update = main.pulses, pb.Update()
+            pulses, update, items, size = main.pulses, pb.Update(), 0, 0
             for follower in followers:
                 if not follower.behind:
                     follower.pass_quietly()
                     continue
                 async for part in follower.advance():
-                    if update.parts and len(part.items) == _ITEMS_AT_ONCE:
+                    if items >= _ITEMS_AT_ONCE or size >= _BYTES_AT_ONCE:
                         yield update
-                        update = pb.Update()
+                        update, items, size = pb.Update(), 0, 0
                     update.parts.append(part)
+                    items += len(part.items)
+                    size += sum(len(item.object) for item in part.items)
             update.revisions.extend(follower.revision for follower in followers)
             update.identities.extend(follower.identity for follower in followers)
             yield update
