@@ -1,10 +1,10 @@
 """Compiles expressions, and runs them."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+from kubestage import offloop
 from kubestage.api.objects import Object
 from kubestage.cel import schemas
 from kubestage.cel.errors import CompileError, CostExceeded, OwnLimit, Pending, ValueFault
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 VARIABLES = "variables"
 MAX_LENGTH = 100_000
+_STEPS_TO_BEGIN = 5
 
 
 class Environment:
@@ -34,6 +35,7 @@ class Environment:
         self._bindings = bindings
 
     def compile(self, text: str, returns: Sequence[Object] = ()) -> "Program":
+        offloop.charge(offloop.HEAVY)
         # These load the library, which a server with no expressions never needs.
         from kubestage.cel.checker import check
         from kubestage.cel.evaluator import Builder
@@ -60,7 +62,7 @@ class Environment:
         if program:
             self.definitions[name] = program
 
-    @cached_property
+    @offloop.kept
     def converters(self) -> dict[str, schemas.Convert]:
         found = ((name, schemas.converter(schema)) for name, schema in self.variables.items())
         return {name: convert for name, convert in found if convert}
@@ -114,6 +116,7 @@ class Program:
 
     def evaluate(self, values: Mapping[str, Any], budget: Budget | None = None) -> Any:
         """If `values` has a dict under `variables`, their results are kept there, to be reused."""
+        offloop.charge(_STEPS_TO_BEGIN)
         frame = Frame()
         converters = self._environment.converters
         for name in self._names:
@@ -123,13 +126,14 @@ class Program:
                 frame[name] = values[name]
         if VARIABLES in self._names:
             frame[VARIABLES] = _Variables(self._environment.definitions, values, budget)
-        frame.remaining = EXPRESSION_LIMIT - self._step.cost
-        spare = frame.spare = min(EXPRESSION_LIMIT, budget.spare) if budget else EXPRESSION_LIMIT
+        spare = min(EXPRESSION_LIMIT, budget.spare) if budget else EXPRESSION_LIMIT
+        frame.begin(EXPRESSION_LIMIT - self._step.cost, spare)
         try:
             result = self._step.run(frame)
         except RecursionError:
             raise OwnLimit("the expression or its input is nested too deeply") from None
-        except Pending:
+        except (Pending, offloop.TooLong):
+            # It starts again, and pays then.
             frame.remaining, frame.spare = EXPRESSION_LIMIT, spare
             raise
         finally:
@@ -141,10 +145,10 @@ class Program:
         return result
 
     async def evaluate_async(self, values: Mapping[str, Any], budget: Budget | None = None) -> Any:
-        """For an expression that may ask the authorizer."""
+        """For an expression that may ask the authorizer, or take long."""
         while True:
             try:
-                return self.evaluate(values, budget)
+                return await offloop.run_pure(0, self.evaluate, values, budget)
             except Pending as pending:
                 await pending.fetch()
 

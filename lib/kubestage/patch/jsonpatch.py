@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from kubestage import offloop
 from kubestage.api.errors import bad_request, too_large
 from kubestage.api.objects import Object, clone
 from kubestage.patch.errors import FailedTest, rejected
@@ -52,6 +53,7 @@ class _Document:
         self._copied_bytes = 0
 
     def run(self, operation: Object) -> None:
+        offloop.charge(10)
         path = _pointer(operation, "path")
         match operation.get("op"):
             case "add":
@@ -116,6 +118,7 @@ class _Document:
 
     def _copy(self, path: str) -> Any:
         encoded = orjson.dumps(self._get(path))
+        offloop.charge(len(encoded) // 16)
         self._copied_bytes += len(encoded)
         if self._copied_bytes > MAX_COPIED_BYTES:
             raise _Failed(f"copies would add more than {MAX_COPIED_BYTES} bytes")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kubestage import codec, schema
+from kubestage import codec, offloop, schema
 from kubestage.api.errors import bad_request
 from kubestage.api.objects import GroupVersionKind, GroupVersionResource, Object, dig
 from kubestage.api.pods import labels_of
@@ -25,6 +25,12 @@ class Subject:
         self.request = request
         self._cluster = cluster
         self._converted: dict[Resource, Object] = {}
+        self._pacer = offloop.Pacer()
+
+    async def pace(self) -> None:
+        """Lets other requests run, between policies, bindings and parameters."""
+        if self._pacer.due():
+            await self._pacer.pause()
 
     @property
     def described(self) -> Object:
@@ -82,7 +88,7 @@ class Subject:
         if resource is not None and resource.storage_prefix and resource.gvk == kind:
             obj = await self._cluster.registry.convert(resource.gvr, obj, kind.api_version)
         else:
-            obj = codec.conform(obj, kind)
+            obj = await offloop.run(offloop.weigh(obj), codec.conform, obj, kind)
         self.request.object = obj
         self._converted.clear()
 

@@ -114,7 +114,7 @@ class Webhook:
         if (verdict := self._answers.get(key)) is not None:
             return verdict
         try:
-            if not self._matches(spec):
+            if not await self._matches(spec):
                 return NO_OPINION
             status = await self.reviewer.ask(_as_sent(spec, self.reviewer.api_version), _Status)
         except WebhookError as error:
@@ -132,12 +132,12 @@ class Webhook:
         abstains = ignorable and not self.denies_on_failure
         return Verdict(decision=Verdict.NO_OPINION if abstains else Verdict.DENY, error=str(error))
 
-    def _matches(self, spec: Object) -> bool:
+    async def _matches(self, spec: Object) -> bool:
         """A false condition outweighs one that fails."""
         failure: cel.EvalError | None = None
         for condition in self.conditions:
             try:
-                if not condition.evaluate({"request": spec}):
+                if not await condition.evaluate_async({"request": spec}):
                     return False
             except cel.EvalError as error:
                 failure = failure if isinstance(failure, cel.OwnLimit) else error

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from kubestage.cel.errors import ValueFault, no_overload
@@ -96,7 +96,7 @@ def size_of(value: Any) -> int:
     return len(value) if isinstance(value, str | bytes | list | dict) else 1
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _choose(name: str, kinds: tuple[str, ...]) -> Overload | None:
     for overload in OVERLOADS.get(name, ()):
         if len(overload.parameters) == len(kinds) and all(

@@ -2,33 +2,26 @@
 
 import math
 import re
-from functools import lru_cache
 from itertools import islice
 from typing import Any
-
-import re2
 
 from kubestage.cel.errors import no_overload
 from kubestage.cel.library.conversions import double_text
 from kubestage.cel.library.overloads import declare, implement, scan
+from kubestage.cel.patterns import compile_pattern
 from kubestage.cel.values import NUMBERS, Duration, Timestamp, TypeValue, UInt, type_name
 
 _CLAUSE = re.compile(r"%(?:\.([0-9]{1,3}))?(.?)", re.DOTALL)
 _QUOTED = {
     ord(char): f"\\{name}" for char, name in zip('\a\b\f\n\r\t\v\\"', 'abfnrtv\\"', strict=True)
 }
-_QUIET = re2.Options()
-_QUIET.log_errors = False
 
 
-@lru_cache(maxsize=256)
 def _regex(pattern: str) -> Any:
     try:
-        return re2.compile(pattern, _QUIET)
-    except re2.error as error:
-        raise ValueError(
-            f"error parsing regexp: {error.args[0].decode(errors='replace')}"
-        ) from None
+        return compile_pattern(pattern)
+    except ValueError as error:
+        raise ValueError(f"error parsing regexp: {error}") from None
 
 
 def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:

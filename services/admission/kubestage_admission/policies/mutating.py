@@ -1,9 +1,8 @@
 """Runs MutatingAdmissionPolicies, which change an object by apply configuration or JSON patch."""
 
 from collections.abc import Iterable
-from functools import cached_property
 
-from kubestage import cel, codec
+from kubestage import cel, codec, offloop
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.managedfields import merge_configuration
@@ -28,7 +27,7 @@ class MutatingPolicy(Policy):
         """Whether it runs again if something later changes the object."""
         return self.spec.get("reinvocationPolicy") == "IfNeeded"
 
-    @cached_property
+    @offloop.kept
     def _mutations(self) -> list[Expression]:
         return [
             Expression(self.compiler.json_patch, each["jsonPatch"]["expression"])
@@ -38,6 +37,9 @@ class MutatingPolicy(Policy):
             )
             for each in self.spec.get("mutations") or ()
         ]
+
+    def _expressions(self) -> object:
+        return self._conditions, self._mutations
 
     async def run(self, bindings: Iterable[Object], subject: Subject) -> bool:
         """Says whether the policy applied to the request. Raises its denial."""
@@ -69,6 +71,7 @@ class MutatingPolicy(Policy):
         if not await self.conditions_hold(await values_for(request, use, subject)):
             return False
         for mutation in self._mutations:
+            await subject.pace()
             request = await subject.matching(rules) or subject.described
             try:
                 await _change(mutation, request, use, subject)
@@ -84,10 +87,11 @@ async def _change(mutation: Expression, request: Object, use: Use, subject: Subj
         values = await values_for(request, use, subject)
         patch = cel.to_json(await mutation.evaluate(values, cel.Budget()))
         if isinstance(patch, list):
-            changed = json_patch(obj, patch)
+            changed = await offloop.run_pure(offloop.weigh(obj, patch), json_patch, obj, patch)
         else:
             schema = await subject.schema_of(GroupVersionKind.of(obj["apiVersion"], obj["kind"]))
-            changed = merge_configuration(obj, patch, schema or {})
+            weight = offloop.weigh(obj, patch)
+            changed = await offloop.run(weight, merge_configuration, obj, patch, schema or {})
         if changed != obj:
             _check_depth(changed)
             await subject.replace(changed)

@@ -1,11 +1,11 @@
 """What both kinds of policy share: bindings, parameters, match conditions and variables."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, NamedTuple
 
-from kubestage import cel
+from kubestage import cel, offloop
 from kubestage.api.errors import ApiError, forbidden
 from kubestage.api.objects import GroupResource, GroupVersionKind, Object
 from kubestage.cel.admission import AdmissionCompiler, activation
@@ -78,11 +78,13 @@ class Policy:
         self.name: str = stored["metadata"]["name"]
         self.spec: Object = stored.get("spec") or {}
         self.fails_closed = self.spec.get("failurePolicy") != "Ignore"
+        self._is_compiled = False
+        self._compiling = asyncio.Lock()
 
     def ignores(self, failure: Exception) -> bool:
         return not self.fails_closed and (not isinstance(failure, Failure) or failure.ignorable)
 
-    @cached_property
+    @offloop.kept
     def compiler(self) -> AdmissionCompiler:
         compiler = AdmissionCompiler(has_params="paramKind" in self.spec)
         for variable in self.spec.get("variables") or ():
@@ -91,13 +93,25 @@ class Policy:
                 compiler.variable(variable["name"], variable["expression"])
         return compiler
 
-    @cached_property
+    @offloop.kept
     def _conditions(self) -> list[Expression]:
         listed = self.spec.get("matchConditions") or ()
         return [Expression(self.compiler.condition, each["expression"]) for each in listed]
 
+    def _expressions(self) -> object:
+        return self._conditions
+
+    async def _compile(self) -> None:
+        # Requests that arrive together wait for one compilation.
+        async with self._compiling:
+            if not self._is_compiled:
+                await offloop.run_pure(0, self._expressions)
+                self._is_compiled = True
+
     async def conditions_hold(self, values: Object) -> bool:
-        """One that is false settles it, even if another has failed."""
+        """One that is false settles it, even if another has failed. Every run begins here."""
+        if not self._is_compiled:
+            await self._compile()
         budget = cel.Budget(_MATCH_BUDGET)
         failures, ignorable = [], True
         for condition in self._conditions:
@@ -152,6 +166,7 @@ class Use(NamedTuple):
 async def uses(policy: Policy, bindings: Iterable[Object], subject: Subject) -> AsyncIterator[Use]:
     """Raises the denial for a misconfigured policy that fails closed."""
     for binding in bindings:
+        await subject.pace()
         if await subject.matching(binding["spec"].get("matchResources") or {}) is None:
             continue
         try:
@@ -161,6 +176,7 @@ async def uses(policy: Policy, bindings: Iterable[Object], subject: Subject) -> 
                 raise
             continue
         for params in found:
+            await subject.pace()
             yield Use(binding, params)
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 from typing import NamedTuple
 
 import orjson
 
-from kubestage import cel, notes
+from kubestage import cel, notes, offloop
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object
 from kubestage_admission.metrics import POLICY_CHECKS, POLICY_SECONDS
@@ -51,7 +50,7 @@ class _Validation(NamedTuple):
 
 
 class ValidatingPolicy(Policy):
-    @cached_property
+    @offloop.kept
     def _validations(self) -> list[_Validation]:
         return [
             _Validation(
@@ -64,7 +63,7 @@ class ValidatingPolicy(Policy):
             for each in self.spec.get("validations") or ()
         ]
 
-    @cached_property
+    @offloop.kept
     def _annotations(self) -> dict[str, Expression]:
         return {
             f"{self.name}/{each['key']}": Expression(
@@ -73,11 +72,16 @@ class ValidatingPolicy(Policy):
             for each in self.spec.get("auditAnnotations") or ()
         }
 
+    def _expressions(self) -> object:
+        return self._conditions, self._validations, self._annotations
+
     async def violations(self, values: Object) -> list[Violation]:
         """Raises CostExceeded when the validations together cost too much."""
         budget = cel.Budget()
-        found = []
+        found, pacer = [], offloop.Pacer()
         for position, validation in enumerate(self._validations):
+            if pacer.due():
+                await pacer.pause()
             try:
                 if await validation.check.evaluate(values, budget) is not True:
                     message = await validation.message(values, budget)

@@ -2,7 +2,7 @@
 
 import orjson
 
-from kubestage import notes
+from kubestage import notes, offloop
 from kubestage.api.errors import ApiError, internal
 from kubestage.api.objects import Object
 from kubestage.patch import json_patch
@@ -56,7 +56,9 @@ async def _apply(patch: bytes, described: Object, subject: Subject, webhook: Web
     if described["object"] is None:
         raise internal(f"{who} attempted to modify the object, which this operation does not have")
     try:
-        if (patched := json_patch(described["object"], operations)) != described["object"]:
+        obj = described["object"]
+        weight = offloop.weigh(obj) + len(patch)
+        if (patched := await offloop.run_pure(weight, json_patch, obj, operations)) != obj:
             await subject.replace(patched)
     except ApiError as error:
         if error.code > 500:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from kubestage import offloop
 from kubestage.api.objects import Object
 from kubestage.codec.scalars import as_time
 from kubestage_registry.crds.jsonpath import compile_path
@@ -36,6 +37,7 @@ def _column(declared: Object) -> tuple[Column, Callable[[Object], Any]]:
 
 
 def _cell(kind: str, value: Any) -> Any:
+    offloop.charge(5)
     if value is None:
         return None
     if kind == "string":

@@ -1,9 +1,10 @@
 """Turns a definition into a family of resources for the generic store."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from zlib import crc32
 
+from kubestage import offloop
 from kubestage.api.errors import forbidden
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import GroupVersionKind, Object, dig
@@ -42,7 +43,7 @@ def family_of(crd: Object, webhook: Webhook | None, is_terminating: Callable[[],
 
     async def convert(objects: Sequence[Object], api_version: str) -> list[Object]:
         if webhook and objects:
-            objects = await webhook.convert(objects, api_version)
+            objects = await offloop.on_loop(partial(webhook.convert, objects, api_version))
         conform = versions[api_version].conform
         return [conform(obj | {"apiVersion": api_version}, None) for obj in objects]
 
@@ -139,11 +140,11 @@ class _Custom:
         versions = self._crd["spec"]["versions"] if self._version["storage"] else [self._version]
         return [path for version in versions for path in _selectable(version)]
 
-    @cached_property
+    @offloop.kept
     def _validator(self) -> Validator:
         return Validator(self._schema, self._subresources.get("scale"))
 
-    @cached_property
+    @offloop.kept
     def _defaulter(self) -> Callable[[Object], None]:
         return defaulter(self._schema)
 

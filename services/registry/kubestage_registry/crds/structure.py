@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import orjson
 
 from kubestage.api.objects import Object
+from kubestage.cel.patterns import compile_pattern as compile_pattern
 
 KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
 EMBEDDED = "x-kubernetes-embedded-resource"
@@ -100,16 +100,3 @@ def follow(schema: Object, path: str, *, brackets: bool) -> tuple[str, Object]:
             raise ValueError("does not refer to a valid field")
         schema = member
     return shown, schema
-
-
-@lru_cache(maxsize=2048)
-def compile_pattern(pattern: str) -> Any:
-    """Patterns are RE2, which takes linear time on any input. Raises ValueError."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        raise ValueError(error.args[0].decode(errors="replace")) from None

@@ -1,6 +1,7 @@
 """A collection's changes as the messages that gateways get."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import orjson
 
@@ -14,6 +15,7 @@ from kubestage_registry.storage.entry import Entry
 _LARGEST_CARRIED = 256 << 10
 _MESSAGE_BYTES = 256 << 10
 _MESSAGE_CHANGES = 64
+_LARGE_BYTES = 32 << 10
 
 
 def _selectable(served: Served, entry: Entry | None, described: pb.Change) -> bytes:
@@ -27,6 +29,16 @@ def _selectable(served: Served, entry: Entry | None, described: pb.Change) -> by
         namespace, _, name = entry.key.rpartition("/")
         return orjson.dumps(({}, {"metadata.name": name, "metadata.namespace": namespace}))
     return orjson.dumps((facts.labels, facts.fields))
+
+
+async def read_large(served: Served, changes: Sequence[Change]) -> None:
+    """Call it before `messages`, which would decode a large object on the event loop."""
+    for change in changes:
+        for entry in (change.old, change.new):
+            if entry is not None and len(entry.data) > _LARGE_BYTES and not entry.sealed:
+                # `messages` says that it is unreadable.
+                with suppress(ApiError):
+                    await served.facts(entry)
 
 
 def is_confidential(served: Served) -> bool:

@@ -12,7 +12,7 @@ from kubestage.pb.registry_pb2 import Reply, Request
 from kubestage_registry.grants import require_gateway, require_grant
 from kubestage_registry.requests.forms import Form, negotiate, wants_pretty
 from kubestage_registry.requests.options import Query
-from kubestage_registry.requests.rendering import PLAIN_JSON, render, render_entry
+from kubestage_registry.requests.rendering import PLAIN_JSON, render, render_entry, render_object
 from kubestage_registry.served import Selection, Served
 from kubestage_registry.servedapi import ServedApi
 from kubestage_registry.storage.entry import Entry
@@ -73,7 +73,8 @@ class Call:
             return render(view_of(served, "scale").show(parent), form, None, pretty)
         if isinstance(value, Entry):
             return await render_entry(served, value, form, pretty)
-        return render(value, form, table if value.get("kind") == served.gvk.kind else None, pretty)
+        is_own_kind = value.get("kind") == served.gvk.kind
+        return await render_object(value, form, table if is_own_kind else None, pretty)
 
 
 async def open_call(api: ServedApi, request: Request) -> Call:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from kubestage import codec, notes
+from kubestage import codec, notes, offloop
 from kubestage.api.errors import ApiError, bad_request, too_large, unsupported_media_type
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.codec.envelope import MAGIC
@@ -30,6 +30,12 @@ def unsupported(accepted: Sequence[str]) -> ApiError:
         "the body of the request was in an unknown format - accepted media types include: "
         + ", ".join(accepted)
     )
+
+
+def weight_of(request: Request) -> int:
+    """Of reading its body. YAML that only begins like JSON is charged for by its reader."""
+    body = request.body
+    return offloop.weigh_json(body) if body.startswith((b"{", b"[")) else len(body)
 
 
 def parse(body: bytes, media_type: str, gvk: GroupVersionKind | None = None) -> codec.Parsed:

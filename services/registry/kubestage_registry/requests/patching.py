@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from kubestage import codec
+from kubestage import codec, offloop
 from kubestage.api.errors import ApiError, bad_request, invalid, too_large
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, clone, dig
@@ -50,12 +50,14 @@ def patching(call: Call, view: View, media_type: str, options: WriteOptions) -> 
         STRATEGIC: partial(strategic_merge_patch, gvk=view.gvk),
     }
 
-    async def make(old: Object | None) -> Object:
-        assert old is not None
+    def patch(old: Object) -> Object:
         patched = patchers[media_type](old, parsed.value)
         codec.check_depth(patched)
         if media_type == JSON_PATCH and len(orjson.dumps(patched)) > 4 * decoding.MAX_BODY_BYTES:
             raise too_large("the patch makes an object that is too large to store")
+        return patched
+
+    def accept(patched: Object) -> Object:
         findings = list(parsed.duplicates)
         custom = call.served.resource.custom and view.gvk == call.served.gvk
         try:
@@ -64,7 +66,14 @@ def patching(call: Call, view: View, media_type: str, options: WriteOptions) -> 
             raise _bad_result(body, error.message) from None
         if problem := decoding.strictness_problem(options.validation, findings):
             raise _bad_result(body, problem)
-        await view.field_manager.update(old, new, options.manager)
+        return new
+
+    async def make(old: Object | None) -> Object:
+        assert old is not None
+        patched = await offloop.run_pure(offloop.weigh(old, parsed.value), patch, old)
+        new = await offloop.run_pure(offloop.weigh(patched), accept, patched)
+        owning = view.field_manager.update(old, new, options.manager)
+        await offloop.drive(offloop.weigh(old, new), owning)
         return new
 
     return Revision(view, make)
@@ -80,8 +89,9 @@ def applying(call: Call, view: View, operation: Operation, options: WriteOptions
     call.decoded = applied
 
     async def make(old: Object | None) -> Object:
-        new = await view.field_manager.apply(old, clone(applied), options.manager, options.force)
-        new = view.accept(new)
+        weight = offloop.weigh(old, applied)
+        merging = view.field_manager.apply(old, clone(applied), options.manager, options.force)
+        new = await offloop.run_pure(weight, view.accept, await offloop.drive(weight, merging))
         if old is None and (uid := dig(new, "metadata", "uid")):
             why = f"the provided object specified UID {uid}, and no existing object was found"
             raise operation.conflict(f"uid mismatch: {why}")

@@ -11,6 +11,7 @@ import orjson
 from kubestage import codec
 from kubestage.api.errors import ApiError, bad_request, expired, no_such_path, timeout
 from kubestage.api.objects import Object
+from kubestage.offloop import Pacer
 from kubestage.pb.registry_pb2 import Reply
 from kubestage_registry.requests.call import Call
 from kubestage_registry.requests.options import check_list_options
@@ -166,5 +167,8 @@ async def serve_list(call: Call) -> AsyncGenerator[Reply, None]:
         as_json = await render_list(call.served, entries, metadata, PLAIN_JSON, False)
         first.response_object = b"".join(as_json)
     yield first
+    pacer = Pacer()
     for chunk in chunks:
         yield Reply(body=chunk)
+        if pacer.due():
+            await pacer.pause()

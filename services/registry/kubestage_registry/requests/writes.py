@@ -1,13 +1,16 @@
 """The verbs that change things."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TypeVar
 
 import orjson
 
-from kubestage import codec
+from kubestage import codec, offloop
 from kubestage.api.errors import ApiError, bad_request, method_not_allowed
 from kubestage.api.objects import Object, clone
 from kubestage.explain import assumed
+from kubestage.offloop import Pacer
 from kubestage.pb.registry_pb2 import Reply
 from kubestage_registry.requests import decoding, patching
 from kubestage_registry.requests.admission import admission_for
@@ -29,16 +32,22 @@ from kubestage_registry.store.update import Revision, check_name, update
 from kubestage_registry.store.views import View, builtin_manager, view_of
 from kubestage_registry.strategy import Action
 
+T = TypeVar("T")
+
 
 def _operation(call: Call, options: WriteOptions) -> Operation:
     admission = admission_for(call, options.sent)
     return Operation(call.served, call.write(options.dry_run), options.manager, admission)
 
 
-def _body(call: Call, view: View, options: WriteOptions) -> Object:
+async def _body(call: Call, view: View, options: WriteOptions) -> Object:
     custom = call.served.resource.custom and view.gvk == call.served.gvk
-    obj = decoding.decode(call.request, view.gvk, view.accept, options.validation, custom)
-    return _placed(call, obj)
+    decode = partial(decoding.decode, call.request, view.gvk, view.accept, options.validation)
+    return _placed(call, await _reading(call, partial(decode, custom)))
+
+
+def _reading(call: Call, read: Callable[[], T]) -> Awaitable[T]:
+    return offloop.run_pure(decoding.weight_of(call.request), read)
 
 
 def _placed(call: Call, obj: Object) -> Object:
@@ -56,7 +65,7 @@ async def _create(call: Call) -> Reply:
         return await _act(call, action, operation, options)
     if request.subresource or not call.served.resource.storage_prefix:
         raise method_not_allowed()
-    obj = _body(call, view_of(call.served, ""), options)
+    obj = await _body(call, view_of(call.served, ""), options)
     reply = await call.reply(await create(operation, obj))
     reply.name = operation.write.name
     return reply
@@ -71,29 +80,31 @@ async def _act(call: Call, action: Action, operation: Operation, options: WriteO
         return obj
 
     request = call.request
-    obj = decoding.decode(request, gvk, accept, options.validation, aliases=action.also_accepts)
-    obj = _placed(call, obj)
-    await builtin_manager(gvk, request.subresource).update(None, obj, options.manager)
+    decode = partial(decoding.decode, request, gvk, accept, options.validation)
+    obj = _placed(call, await _reading(call, partial(decode, aliases=action.also_accepts)))
+    owning = builtin_manager(gvk, request.subresource).update(None, obj, options.manager)
+    await offloop.drive(weight := offloop.weigh(obj), owning)
     obj = await mutated(operation, obj, None, accept)
     await operation.admission.validate("CREATE", obj, None)
     result = await action.run(obj, operation.write)
     if result.get("kind") == "Status":
         status: Object = {"kind": "Status", "apiVersion": "v1", "metadata": {}} | result
         return await call.reply(Outcome(status, status.setdefault("code", 201)))
-    result = codec.conform({"kind": gvk.kind, "apiVersion": gvk.api_version} | result, gvk)
-    return await call.reply(Outcome(result, 201))
+    result = {"kind": gvk.kind, "apiVersion": gvk.api_version} | result
+    return await call.reply(Outcome(await offloop.run(weight, codec.conform, result, gvk), 201))
 
 
 async def _update(call: Call) -> Reply:
     request = call.request
     options = write_options(call.query, "UpdateOptions", request.user_agent)
     view = view_of(call.served, request.subresource)
-    sent = _body(call, view, options)
+    sent = await _body(call, view, options)
     check_name(sent, request.name)
 
     async def make(old: Object | None) -> Object:
         new = clone(sent)
-        await view.field_manager.update(old, new, options.manager)
+        owning = view.field_manager.update(old, new, options.manager)
+        await offloop.drive(offloop.weigh(old, new), owning)
         return new
 
     may_create = call.served.strategy.create_on_update and not request.subresource
@@ -107,9 +118,11 @@ async def _patch(call: Call) -> Reply:
     options = write_options(call.query, "PatchOptions", call.request.user_agent, is_apply)
     operation, view = _operation(call, options), view_of(call.served, call.request.subresource)
     if is_apply:
-        revision = patching.applying(call, view, operation, options)
+        operation.is_apply = True
+        read = partial(patching.applying, call, view, operation, options)
     else:
-        revision = patching.patching(call, view, media_type, options)
+        read = partial(patching.patching, call, view, media_type, options)
+    revision = await _reading(call, read)
     return await call.reply(await update(operation, revision))
 
 
@@ -118,15 +131,15 @@ def _deleting(call: Call, options: Object) -> Operation:
     return Operation(call.served, write, admission=admission_for(call, options))
 
 
-def _delete_options(call: Call) -> Object:
-    options = decoding.delete_options(call.request, call.query)
+async def _delete_options(call: Call) -> Object:
+    options = await _reading(call, partial(decoding.delete_options, call.request, call.query))
     if call.request.body:
         call.decoded = {"kind": "DeleteOptions", "apiVersion": call.served.api_version} | options
     return options
 
 
 async def _delete(call: Call) -> Reply:
-    options = _delete_options(call)
+    options = await _delete_options(call)
     return await call.reply(await delete(_deleting(call, options), options))
 
 
@@ -134,12 +147,15 @@ async def _delete_collection(call: Call) -> Reply:
     query = call.query
     query.integer("timeoutSeconds")
     check_list_options(query, watching=bool(query.switch("watch")))
-    options = _delete_options(call)
+    options = await _delete_options(call)
     if query.revision() and not (query.text("resourceVersionMatch") or query.text("continue")):
         # What was created after that revision is spared.
         call.query = Query(f"resourceVersionMatch=Exact&{call.request.query}")
     entries, metadata = await find_page(call)
+    pacer = Pacer()
     for entry in entries:
+        if pacer.due():
+            await pacer.pause()
         operation = _deleting(call, options)
         operation.write.name = entry.key.rpartition("/")[2]
         try:

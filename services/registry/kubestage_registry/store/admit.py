@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kubestage import notes
+from kubestage import notes, offloop
 from kubestage.api.errors import ApiError, internal
 from kubestage.api.objects import Object
 from kubestage.managedfields import valid_entries
@@ -12,10 +12,15 @@ from kubestage_registry.store.operation import Operation, drop_duplicate_owners
 async def mutated(
     operation: Operation, obj: Object, old: Object | None, accept: Callable[[Object], Object]
 ) -> Object:
-    drop_duplicate_owners(obj)
+    owners = obj["metadata"].get("ownerReferences")
+    await offloop.run(offloop.weigh(owners), drop_duplicate_owners, obj)
     changed = await operation.admission.mutate("UPDATE" if old else "CREATE", obj, old)
     if changed is None:
         return obj
+    return await offloop.run(offloop.weigh(changed), _put_right, changed, obj, accept)
+
+
+def _put_right(changed: Object, obj: Object, accept: Callable[[Object], Object]) -> Object:
     try:
         changed = accept(changed | {"apiVersion": obj["apiVersion"], "kind": obj["kind"]})
     except ApiError as error:

@@ -3,10 +3,11 @@
 import random
 import uuid
 from collections.abc import Iterator
+from functools import partial
 
 import orjson
 
-from kubestage import notes
+from kubestage import notes, offloop
 from kubestage.api import metadata as meta
 from kubestage.api import names
 from kubestage.api.errors import ApiError, already_exists, bad_request
@@ -54,7 +55,8 @@ async def create(operation: Operation, obj: Object) -> Outcome:
     """`obj` is conformed and defaulted."""
     served = operation.served
     _wipe_server_fields(obj)
-    await served.field_manager("").update(None, obj, operation.manager)
+    owning = served.field_manager("").update(None, obj, operation.manager)
+    await offloop.drive(offloop.weigh(obj), owning)
     await note_parents(operation)
     obj = await mutated(operation, obj, None, served.accept)
     generated = not obj["metadata"].get("name") and obj["metadata"].get("generateName")
@@ -87,20 +89,30 @@ async def insert(operation: Operation, obj: Object) -> Outcome:
                 obj["status"] = {}
         if strategy.generation is not None:
             metadata["generation"] = 1
-        strategy.create.prepare(obj, write)
-        operation.refuse_if_invalid(write.name, _errors(served, obj))
+        weight = offloop.weigh(obj)
+        await offloop.run(weight, strategy.create.prepare, obj, write)
+        await operation.validate(weight, partial(_errors, served, obj))
         operation.refuse_if_invalid(write.name, _key_errors(write.name))
-        for warning in strategy.create.warn(obj):
-            notes.warn(warning)
-        warn_of_finalizers(served, obj, None)
+        await offloop.run(weight, _warn, served, obj)
         await operation.admission.validate("CREATE", obj, None)
         if metadata.get("resourceVersion", "0") != "0" and not write.dry_run:
             raise bad_request("resourceVersion should not be set on objects to be created")
-        entry = await operation.encode(obj)
-        if write.dry_run and (taken := await served.current(write.namespace, write.name)):
-            raise LostRace(taken)
-        await store_under_parents(operation, entry)
+        entry = await operation.fitting(obj, partial(_store_new, operation))
     return Outcome(entry, 201)
+
+
+async def _store_new(operation: Operation, obj: Object) -> Entry:
+    write, entry = operation.write, await operation.encode(obj)
+    if write.dry_run and (taken := await operation.served.current(write.namespace, write.name)):
+        raise LostRace(taken)
+    await store_under_parents(operation, entry)
+    return entry
+
+
+def _warn(served: Served, obj: Object) -> None:
+    for warning in served.strategy.create.warn(obj):
+        notes.warn(warning)
+    warn_of_finalizers(served, obj, None)
 
 
 def _errors(served: Served, obj: Object) -> Iterator[FieldError]:

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
-from kubestage import notes
+from kubestage import notes, offloop
 from kubestage.api.errors import ApiError, conflict, invalid
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
@@ -69,6 +69,7 @@ class Operation:
     confirmed: bool = False
     """Whether the entry being worked on is known to have been current during this request."""
     parents: list[Parent] = field(default_factory=list)
+    is_apply: bool = False
 
     async def against_current(self, attempt: Callable[[Entry | None], Awaitable[T]]) -> T:
         """Tries with the cached object, which etcd's comparison confirms if anything is written."""
@@ -101,17 +102,25 @@ class Operation:
         begin = self.served.strategy.transaction
         return nullcontext() if begin is None else begin(new, old, self.write)
 
-    def refuse_if_invalid(self, name: str, errors: Iterable[FieldError]) -> None:
+    async def validate(self, weight: int, errors: Callable[[], Iterable[FieldError]]) -> None:
+        """Rules can make long work of a small object, so `errors` may be called a second time."""
         with span("validate"):
-            if found := list(errors):
-                resource = self.served.resource
-                raise invalid(resource.group, resource.kind, name, found)
+            name = self.write.name
+            await offloop.run_pure(weight, lambda: self.refuse_if_invalid(name, errors()))
+
+    def refuse_if_invalid(self, name: str, errors: Iterable[FieldError]) -> None:
+        if found := list(errors):
+            resource = self.served.resource
+            raise invalid(resource.group, resource.kind, name, found)
 
     def conflict(self, why: str) -> ApiError:
         return conflict(self.served.resource.group_resource, self.write.name, why)
 
     async def encode(self, obj: Object) -> Entry:
         """An entry that has no revision yet. The object is left as it is."""
+        return await offloop.drive(offloop.weigh(obj), self._encode(obj))
+
+    async def _encode(self, obj: Object) -> Entry:
         family, metadata = self.served.family, obj["metadata"].copy()
         metadata.pop("resourceVersion", None)
         metadata.pop("selfLink", None)
@@ -124,6 +133,18 @@ class Operation:
         # Answering with what the bytes decode to means that every replica says the same.
         entry.draft = family.decode(entry.data)
         return entry
+
+    async def fitting(self, obj: Object, store: Callable[[Object], Awaitable[T]]) -> T:
+        """An object that is too large to store is tried without its managed fields."""
+        try:
+            return await store(obj)
+        except ApiError as error:
+            # An apply that lost them would break the next one.
+            if error.code != 413 or self.is_apply or not obj["metadata"].get("managedFields"):
+                raise
+        metadata = obj["metadata"].copy()
+        del metadata["managedFields"]
+        return await store(obj | {"metadata": metadata})
 
     async def store(self, entry: Entry, replacing: int, unchanged: Unchanged = ()) -> None:
         if self.write.dry_run:

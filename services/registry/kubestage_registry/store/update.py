@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
-from kubestage import notes
+from kubestage import notes, offloop
 from kubestage.api import metadata as meta
 from kubestage.api import names
 from kubestage.api.errors import bad_request, invalid
@@ -76,20 +77,25 @@ async def _replace(
     operation: Operation, view: View, entry: Entry, new: Object, old: Object
 ) -> Outcome:
     served, write = operation.served, operation.write
-    rules = served.update_rules(write.subresource)
     _check_revision(operation, new["metadata"], entry)
     async with operation.transaction(new, old):
         place_in_namespace(new, write.namespace)
-        _prepare(served, new, old, operation)
-        operation.refuse_if_invalid(write.name, _errors(served, new, old, write.subresource))
-        for warning in rules.warn(new, old):
-            notes.warn(warning)
-        warn_of_finalizers(served, new, old)
+        weight = offloop.weigh(new, old)
+        await offloop.run(weight, _prepare, served, new, old, operation)
+        await operation.validate(weight, partial(_errors, served, new, old, write.subresource))
+        await offloop.run(weight, _warn, served, new, old, write.subresource)
         await operation.admission.validate("UPDATE", view.show(new, True), view.show(old, True))
         if "deletionTimestamp" in old["metadata"] and is_released(served, new):
             await remove(operation, entry, old)
-            return Outcome(served.accept(new))
-        return Outcome(await store_if_changed(operation, entry, new, old))
+            return Outcome(await offloop.run(weight, served.accept, new))
+        store = partial(store_if_changed, operation, entry, old=old)
+        return Outcome(await operation.fitting(new, store))
+
+
+def _warn(served: Served, new: Object, old: Object, subresource: str) -> None:
+    for warning in served.update_rules(subresource).warn(new, old):
+        notes.warn(warning)
+    warn_of_finalizers(served, new, old)
 
 
 def _check_revision(operation: Operation, metadata: Object, entry: Entry) -> None:
@@ -147,7 +153,7 @@ async def store_if_changed(operation: Operation, entry: Entry, new: Object, old:
     """A write that changes nothing keeps its revision and sends no event."""
     replacement = await operation.encode(new)
     served = operation.served
-    same = _is_same(served, replacement, entry, old)
+    same = await offloop.run(len(entry.data) // 2, _is_same, served, replacement, entry, old)
     if same and not await served.cache.is_stale(served.collection, entry):
         await operation.confirm(entry)
         return entry

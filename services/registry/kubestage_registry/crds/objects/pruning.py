@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from kubestage import offloop
 from kubestage.api.errors import bad_request, too_large
 from kubestage.api.objects import Object
 from kubestage.codec import conform_metadata
@@ -111,6 +112,7 @@ class _Allowance:
         self._left = MAX_DEFAULTED_BYTES
 
     def copy(self, default: bytes) -> Any:
+        offloop.charge(1 + len(default) // 16)
         self._left -= len(default) + _BYTES_FOR_A_NAME
         if self._left < 0:
             raise too_large(f"defaults may add {MAX_DEFAULTED_BYTES >> 20} MiB to an object")
@@ -127,6 +129,7 @@ def defaulter(schema: Object) -> Callable[[Object], None]:
 
 
 def _filler(schema: Object) -> _Fill | None:
+    offloop.charge(3)
     named = [(key, *slot) for key, part in properties_of(schema).items() if (slot := _slot(part))]
     element = items_of(schema) or values_of(schema)
     each = _slot(element) if element else None

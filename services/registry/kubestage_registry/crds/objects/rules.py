@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
-from kubestage import cel
+from kubestage import cel, offloop
 from kubestage.api.fielderrors import FieldError, Problem
 from kubestage.api.objects import Object
 from kubestage_registry.crds.objects.ratchet import items_by_key
@@ -41,16 +40,16 @@ class Rule:
         self.schema = schema
         self.optional_old = bool(source.get("optionalOldSelf"))
 
-    @cached_property
+    @offloop.kept
     def _environment(self) -> cel.Environment:
         old = cel.optional(self.schema) if self.optional_old else self.schema
         return cel.Environment({"self": self.schema, "oldSelf": old})
 
-    @cached_property
+    @offloop.kept
     def program(self) -> cel.Program:
         return self._environment.compile(self.source["rule"], returns=(cel.BOOL,))
 
-    @cached_property
+    @offloop.kept
     def message_program(self) -> cel.Program | None:
         text = self.source.get("messageExpression")
         return self._environment.compile(text, returns=(cel.STRING,)) if text else None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from kubestage import offloop
 from kubestage.api.fielderrors import FieldError, Problem
 from kubestage.api.objects import Object
 from kubestage.codec.formats import plain_number, show_path
@@ -29,6 +30,7 @@ class Finding(NamedTuple):
 Check = Callable[[Any, Path, list[Finding]], None]
 
 MAX_FINDINGS = 1000
+_FEW = 16
 INTEGER_OR_STRING = "integer,string"
 
 _TYPE_NAMES = {
@@ -45,6 +47,7 @@ _ALLOWED = {name: (kind,) for kind, name in _TYPE_NAMES.items()} | {"number": (i
 
 def compile_check(schema: Object) -> Check:
     """The check appends what it finds to its last argument."""
+    offloop.charge(10)
     anywhere = [*_enum_checks(schema)]
     present = [*anywhere, *_junctor_checks(schema)]
     numbers = [*present, *_number_checks(schema)]
@@ -143,7 +146,7 @@ def _string_checks(schema: Object) -> Iterator[Check]:
             found.append(Finding(path, FieldError.too_long(_field(path), longest)))
         elif len(text) < shortest:
             found.append(_invalid(path, text, f"should be at least {shortest} chars long"))
-        elif pattern and not compile_pattern(pattern).search(text):
+        elif pattern and not _matches(pattern, text):
             found.append(_invalid(path, text, f"should match '{pattern}'"))
 
     if longest is not None or shortest or pattern:
@@ -151,6 +154,11 @@ def _string_checks(schema: Object) -> Iterator[Check]:
     if test := format_test(name := schema.get("format", "")):
         should = f"must be of type {name}"
         yield _unless(test, lambda text, path: _invalid(path, text, should, Problem.TYPE_INVALID))
+
+
+def _matches(pattern: str, text: str) -> bool:
+    offloop.charge(len(pattern) * len(text) // 100)
+    return bool(compile_pattern(pattern).search(text))
 
 
 def _size_checks(least: int | None, most: int | None, what: str) -> Iterator[Check]:
@@ -190,6 +198,8 @@ def _object_checks(schema: Object) -> Iterator[Check]:
         for key, member in value.items():
             if check_member := members.get(key, others):
                 check_member(member, (*path, key), found)
+        if len(required) > _FEW:
+            offloop.charge(len(required))
         for key in required:
             if key not in value:
                 found.append(Finding(path, FieldError.required(show_path((*path, key)))))
@@ -221,6 +231,7 @@ def _junctor(junctor: str, branches: list[Check]) -> Check:
     def check(value: Any, path: Path, found: list[Finding]) -> None:
         outcomes: list[list[Finding]] = [[] for _ in branches]
         for branch, outcome in zip(branches, outcomes, strict=True):
+            offloop.charge(2)
             branch(value, path, outcome)
         passed = outcomes.count([])
         if passed in passing:

@@ -1,0 +1,46 @@
+"""Regular expressions that clients write. They are RE2, which takes linear time on any input."""
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from kubestage import offloop
+
+_LONGEST_SMALL = 4096
+_SMALL_BYTES = 256 << 10
+_LARGE_BYTES = 8 << 20
+
+
+def compile_pattern(pattern: str) -> Any:
+    """Raises ValueError."""
+    if len(pattern) <= _LONGEST_SMALL and (compiled := _small(pattern)) is not None:
+        return compiled
+    offloop.charge(offloop.HEAVY)
+    return _large(pattern)
+
+
+@lru_cache(maxsize=1024)
+def _small(pattern: str) -> Any:
+    with suppress(ValueError):
+        return _compile(pattern, _SMALL_BYTES)
+    return None
+
+
+@lru_cache(maxsize=8)
+def _large(pattern: str) -> Any:
+    return _compile(pattern, _LARGE_BYTES)
+
+
+def _compile(pattern: str, most_bytes: int) -> Any:
+    """`most_bytes` bounds the program, and the states that matching adds to it."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors, options.max_mem = False, most_bytes
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        raise ValueError(error.args[0].decode(errors="replace")) from None
+    finally:
+        # The library keeps its last 128, whatever their size.
+        re2.purge()
