@@ -28,6 +28,8 @@ class CatalogClient:
         self.last = Catalog()
         self._transport = transport
         self._with_schemas = with_schemas
+        self._schemas: dict[str, Object] = {}
+        """By tag. One that has not changed stays the same object."""
         self._refresh = SharedCheck(self._fetch)
 
     async def current(self) -> Catalog:
@@ -38,10 +40,23 @@ class CatalogClient:
         request = pb.CatalogRequest(
             known_tag=self.last.tag, with_schemas=self._with_schemas, typed=True
         )
-        reply = await self._transport.call(GET_CATALOG, request)
-        if reply.tag != self.last.tag:
-            self.last = _from_json(reply) if reply.resources else _from_messages(reply)
-        return self.last
+        while True:
+            request.known_schemas[:] = self._schemas
+            reply = await self._transport.call(GET_CATALOG, request)
+            if reply.tag == self.last.tag:
+                return self.last
+            if reply.resources:
+                self.last = _from_json(reply)
+                return self.last
+            wanted = {served.schema_tag: served for served in reply.served if served.schema_tag}
+            self._schemas = {
+                tag: orjson.loads(served.schema) if served.schema else self._schemas[tag]
+                for tag, served in wanted.items()
+                if served.schema or tag in self._schemas
+            }
+            if len(self._schemas) == len(wanted):
+                self.last = _from_messages(reply, self._schemas)
+                return self.last
 
 
 def _from_json(reply: pb.Catalog) -> Catalog:
@@ -54,12 +69,12 @@ def _from_json(reply: pb.Catalog) -> Catalog:
     return Catalog(reply.tag, resources, schemas)
 
 
-def _from_messages(reply: pb.Catalog) -> Catalog:
+def _from_messages(reply: pb.Catalog, by_tag: Mapping[str, Object]) -> Catalog:
     resources = tuple(map(_resource, reply.served))
     schemas = {
-        resource.gvr: orjson.loads(served.schema)
+        resource.gvr: by_tag[served.schema_tag]
         for resource, served in zip(resources, reply.served, strict=True)
-        if served.schema
+        if served.schema_tag
     }
     return Catalog(reply.tag, resources, schemas)
 

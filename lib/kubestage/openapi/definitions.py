@@ -31,7 +31,8 @@ def name_of(resource: Resource, kind: GroupVersionKind) -> str:
 def reachable(root: object, find: Callable[[str], Object | None]) -> Object:
     """Every definition that `root` refers to, directly or not, by name."""
     found: Object = {}
-    waiting = [root]
+    # Piece by piece, because each call to orjson or `re` keeps the interpreter until it ends.
+    waiting = list(root.values()) if isinstance(root, dict) else [root]
     while waiting:
         for name in set(map(bytes.decode, _REFERENCE.findall(orjson.dumps(waiting.pop())))):
             if name not in found and (definition := find(name)) is not None:

@@ -2,16 +2,17 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
-from kubestage import schema
+from kubestage import offloop, schema
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.api.resources import Resource
 from kubestage.openapi import definitions
+from kubestage.openapi.custom import CustomPart
 from kubestage.openapi.extensions import merge_extension
 from kubestage.openapi.operations import (
     Operation,
@@ -57,7 +58,8 @@ class OpenApi:
     """The documents for one set of resources. Each is built on first use, which takes a while.
 
     `custom_schemas` holds each custom resource's `openAPIV3Schema`. `extension_v3` maps
-    `apis/GROUP/VERSION` to the URL at which an extension server's document is proxied.
+    `apis/GROUP/VERSION` to the URL at which an extension server's document is proxied. What
+    `previous` has built for a custom resource that has not changed is not built again.
     """
 
     def __init__(
@@ -68,11 +70,16 @@ class OpenApi:
         extension_v2: Sequence[Object] = (),
         extension_v3: Mapping[str, str] = MappingProxyType({}),
         bearer_token: bool = True,
+        previous: "OpenApi | None" = None,
     ) -> None:
         self._built_in = tuple(resource for resource in resources if not resource.custom)
-        self._custom = [resource for resource in resources if resource.custom]
-        self._custom_schemas = custom_schemas
-        self._selectable_fields = selectable_fields
+        self._custom: dict[Resource, CustomPart] = {}
+        for resource in (each for each in resources if each.custom):
+            kind, earlier = resource.gvk, previous._custom.get(resource) if previous else None
+            part = CustomPart(resource, custom_schemas.get(kind), selectable_fields.get(kind) or ())
+            self._custom[resource] = earlier if earlier and earlier.is_like(part) else part
+        self._by_parts: dict[tuple[object, ...], Document] = previous._by_parts if previous else {}
+        """Each custom group version's v3 document, by the resources in it."""
         self._extension_v2 = extension_v2
         self._extension_v3 = extension_v3
         self._bearer_token = bearer_token
@@ -82,65 +89,85 @@ class OpenApi:
         return self._v3_index
 
     def v3(self, path: str, protobuf: bool = False) -> Document | None:
-        document = self._v3.get(path.strip("/"))
-        return self._as_protobuf(document, 3) if document and protobuf else document
-
-    def v2(self, protobuf: bool = False) -> Document:
-        return self._as_protobuf(self._v2, 2) if protobuf else self._v2
-
-    def _as_protobuf(self, document: Document, major_version: int) -> Document:
         from kubestage.openapi.protobuf import to_protobuf
 
+        document = self._v3.get(path.strip("/"))
+        if document is None or not protobuf:
+            return document
         if document.hash not in self._protobuf:
-            body = to_protobuf(orjson.loads(document.body), major_version)
-            self._protobuf[document.hash] = Document.of(body)
+            self._protobuf[document.hash] = Document.of(to_protobuf(orjson.loads(document.body), 3))
         return self._protobuf[document.hash]
 
-    def _custom_definitions(self, resources: Sequence[Resource]) -> Object:
-        return definitions.custom_definitions(
-            resources, self._custom_schemas, self._selectable_fields
-        )
+    def v2(self, protobuf: bool = False) -> Document:
+        return self._v2_protobuf if protobuf else self._v2_json
 
-    @cached_property
+    @offloop.kept
     def _v3_index(self) -> Document:
         urls = {path: f"/openapi/v3/{path}?hash={its.hash}" for path, its in self._v3.items()}
         listed = sorted((urls | dict(self._extension_v3)).items())
         paths = {path: {"serverRelativeURL": url} for path, url in listed}
         return Document.of(orjson.dumps({"paths": paths}))
 
-    @cached_property
+    @offloop.kept
     def _v3(self) -> dict[str, Document]:
         documents = dict(_built_in_v3(self._built_in, self._bearer_token))
-        # A CRD may add a kind to a built-in version, which then shares its document.
-        for root in {_root(resource) for resource in self._custom}:
-            custom = [resource for resource in self._custom if _root(resource) == root]
-            built_in = [resource for resource in self._built_in if _root(resource) == root]
-            operations = [op for one in built_in + custom for op in resource_operations(one)]
-            documents[root] = _v3_document(operations, self._custom_definitions(custom), False)
+        by_root: dict[str, list[CustomPart]] = {}
+        for resource, part in self._custom.items():
+            by_root.setdefault(_root(resource), []).append(part)
+        current = {}
+        for root, parts in by_root.items():
+            # A CRD may add a kind to a built-in version, which then shares its document.
+            built_in = [
+                each for each in self._built_in if root in documents and _root(each) == root
+            ]
+            if (key := (*built_in, *parts)) not in self._by_parts:
+                resources = [*built_in, *(part.resource for part in parts)]
+                operations = [op for one in resources for op in resource_operations(one)]
+                named = {name: it for part in parts for name, it in part.definitions().items()}
+                self._by_parts[key] = _v3_document(operations, named, False)
+            documents[root] = current[key] = self._by_parts[key]
+        self._by_parts = current
         return documents
 
-    @cached_property
-    def _v2(self) -> Document:
-        operations = list(_built_in_operations(self._built_in))
-        operations += (op for resource in self._custom for op in resource_operations(resource))
-        paths = v2_paths(operations)
-        custom = self._custom_definitions(self._custom)
+    def _v2(self) -> Object:
+        """Custom resources' paths and definitions are in it as fragments of JSON."""
+        paths = v2_paths(_built_in_operations(self._built_in))
+        custom: Object = {}
+        for part in self._custom.values():
+            paths |= part.v2_json["paths"]
+            custom |= part.v2_json["definitions"]
 
-        def find(name: str) -> Object | None:
-            definition = custom.get(name) or definitions.built_in(name)
+        def find(name: str) -> Any:
+            if name in custom:
+                return custom[name]
+            definition = definitions.built_in(name)
             return definition and definitions.as_v2(definition)
 
         document: Object = {
             "swagger": "2.0",
             "info": _info(),
-            "paths": paths,
+            "paths": dict(sorted(paths.items())),
             "definitions": definitions.reachable(paths, find),
         }
         for extension in self._extension_v2:
             merge_extension(document, extension)
         if self._bearer_token:
             document |= {"securityDefinitions": _BEARER_TOKEN, "security": [{"BearerToken": []}]}
-        return Document.of(orjson.dumps(document))
+        return document
+
+    @offloop.kept
+    def _v2_json(self) -> Document:
+        return Document.of(orjson.dumps(self._v2()))
+
+    @offloop.kept
+    def _v2_protobuf(self) -> Document:
+        from kubestage.openapi.protobuf import to_protobuf
+
+        rest = self._v2()
+        for section in ("paths", "definitions"):
+            rest[section] = {name: it for name, it in rest[section].items() if isinstance(it, dict)}
+        parts = (part.v2_protobuf for part in self._custom.values())
+        return Document.of(b"".join([to_protobuf(rest, 2), *parts]))
 
 
 def _info() -> Object:

@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 from google.protobuf import any_pb2, descriptor_pool, message_factory
 
-from kubestage import schema
+from kubestage import offloop, schema
 from kubestage.api.objects import Object
 
 _EXTENSIONS = ("vendor_extension", "specification_extension")
@@ -58,6 +58,7 @@ def _layout(descriptor: Any) -> tuple[dict[str, Any], Any, Any]:
 
 
 def _fill(message: Any, value: Any) -> None:
+    offloop.charge(5)
     descriptor = message.DESCRIPTOR
     message.SetInParent()
     if descriptor.name == "Any":

@@ -56,14 +56,16 @@ class Reply(_message.Message):
     def __init__(self, code: _Optional[int] = ..., content_type: _Optional[str] = ..., body: _Optional[bytes] = ..., request_object: _Optional[bytes] = ..., response_object: _Optional[bytes] = ..., name: _Optional[str] = ...) -> None: ...
 
 class CatalogRequest(_message.Message):
-    __slots__ = ("known_tag", "with_schemas", "typed")
+    __slots__ = ("known_tag", "with_schemas", "typed", "known_schemas")
     KNOWN_TAG_FIELD_NUMBER: _ClassVar[int]
     WITH_SCHEMAS_FIELD_NUMBER: _ClassVar[int]
     TYPED_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_SCHEMAS_FIELD_NUMBER: _ClassVar[int]
     known_tag: str
     with_schemas: bool
     typed: bool
-    def __init__(self, known_tag: _Optional[str] = ..., with_schemas: _Optional[bool] = ..., typed: _Optional[bool] = ...) -> None: ...
+    known_schemas: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, known_tag: _Optional[str] = ..., with_schemas: _Optional[bool] = ..., typed: _Optional[bool] = ..., known_schemas: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Catalog(_message.Message):
     __slots__ = ("tag", "resources", "schemas", "served")
@@ -78,7 +80,7 @@ class Catalog(_message.Message):
     def __init__(self, tag: _Optional[str] = ..., resources: _Optional[bytes] = ..., schemas: _Optional[bytes] = ..., served: _Optional[_Iterable[_Union[ServedResource, _Mapping]]] = ...) -> None: ...
 
 class ServedResource(_message.Message):
-    __slots__ = ("group", "version", "plural", "singular", "kind", "list_kind", "namespaced", "verbs", "short_names", "categories", "subresources", "storage_prefix", "storage_kind", "custom", "deprecation", "schema")
+    __slots__ = ("group", "version", "plural", "singular", "kind", "list_kind", "namespaced", "verbs", "short_names", "categories", "subresources", "storage_prefix", "storage_kind", "custom", "deprecation", "schema", "schema_tag")
     GROUP_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     PLURAL_FIELD_NUMBER: _ClassVar[int]
@@ -95,6 +97,7 @@ class ServedResource(_message.Message):
     CUSTOM_FIELD_NUMBER: _ClassVar[int]
     DEPRECATION_FIELD_NUMBER: _ClassVar[int]
     SCHEMA_FIELD_NUMBER: _ClassVar[int]
+    SCHEMA_TAG_FIELD_NUMBER: _ClassVar[int]
     group: str
     version: str
     plural: str
@@ -111,7 +114,8 @@ class ServedResource(_message.Message):
     custom: bool
     deprecation: str
     schema: bytes
-    def __init__(self, group: _Optional[str] = ..., version: _Optional[str] = ..., plural: _Optional[str] = ..., singular: _Optional[str] = ..., kind: _Optional[str] = ..., list_kind: _Optional[str] = ..., namespaced: _Optional[bool] = ..., verbs: _Optional[_Iterable[str]] = ..., short_names: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ..., subresources: _Optional[_Iterable[_Union[ServedSubresource, _Mapping]]] = ..., storage_prefix: _Optional[str] = ..., storage_kind: _Optional[_Union[GroupVersionKind, _Mapping]] = ..., custom: _Optional[bool] = ..., deprecation: _Optional[str] = ..., schema: _Optional[bytes] = ...) -> None: ...
+    schema_tag: str
+    def __init__(self, group: _Optional[str] = ..., version: _Optional[str] = ..., plural: _Optional[str] = ..., singular: _Optional[str] = ..., kind: _Optional[str] = ..., list_kind: _Optional[str] = ..., namespaced: _Optional[bool] = ..., verbs: _Optional[_Iterable[str]] = ..., short_names: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ..., subresources: _Optional[_Iterable[_Union[ServedSubresource, _Mapping]]] = ..., storage_prefix: _Optional[str] = ..., storage_kind: _Optional[_Union[GroupVersionKind, _Mapping]] = ..., custom: _Optional[bool] = ..., deprecation: _Optional[str] = ..., schema: _Optional[bytes] = ..., schema_tag: _Optional[str] = ...) -> None: ...
 
 class ServedSubresource(_message.Message):
     __slots__ = ("name", "kind", "verbs")

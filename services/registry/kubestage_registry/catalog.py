@@ -11,6 +11,7 @@ from kubestage.api.objects import GroupResource
 from kubestage.catalog import as_message
 from kubestage.pb import registry_pb2 as pb
 from kubestage_registry.family import Family
+from kubestage_registry.schemas import add_schemas
 from kubestage_registry.served import Neighbours, Served
 from kubestage_registry.storage.stores import Stores
 
@@ -91,13 +92,12 @@ class Catalog:
         resources = msgspec.json.encode([each.resource for each in ordered])
         definitions = "".join(each.family.tag for each in ordered).encode()
         self._tag = hashlib.sha256(resources + definitions).hexdigest()
-        custom = (each for each in ordered if each.resource.custom and request.with_schemas)
-        schemas = {"/".join(each.resource.gvr): each.version.schema() for each in custom}
         if not request.typed:
+            custom = (each for each in ordered if each.resource.custom and request.with_schemas)
+            schemas = {"/".join(each.resource.gvr): each.version.schema() for each in custom}
             encoded = orjson.dumps(schemas) if request.with_schemas else None
             return pb.Catalog(tag=self._tag, resources=resources, schemas=encoded)
         reply = pb.Catalog(tag=self._tag, served=[as_message(each.resource) for each in ordered])
-        for served in reply.served:
-            if (name := f"{served.group}/{served.version}/{served.plural}") in schemas:
-                served.schema = orjson.dumps(schemas[name])
+        if request.with_schemas:
+            add_schemas(reply, ordered, request.known_schemas)
         return reply

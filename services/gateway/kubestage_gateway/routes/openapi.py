@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from fastapi import APIRouter, Response
 from fastapi import Request as Incoming
 
-from kubestage import codec
+from kubestage import codec, offloop
 from kubestage.catalog import Catalog
 from kubestage.codec.accept import parse_accept
 from kubestage.openapi import V2_PROTOBUF, V3_PROTOBUF, Document, OpenApi, wants_protobuf
@@ -21,14 +20,15 @@ T = TypeVar("T")
 _FOR_EVER = {"cache-control": "public, immutable, max-age=31536000"}
 
 
-def _build(catalog: Catalog, extensions: Specifications) -> OpenApi:
+def _build(catalog: Catalog, extensions: Specifications, previous: OpenApi | None) -> OpenApi:
     schemas, selectable = {}, {}
     for resource in catalog.resources:
         if (schema := catalog.schemas.get(resource.gvr)) is not None:
             schemas[resource.gvk] = own = dict(schema)
-            if fields := own.pop("x-kubernetes-selectable-fields", None):
-                selectable[resource.gvk] = fields
-    return OpenApi(catalog.resources, schemas, selectable, extensions.v2, extensions.v3)
+            fields = own.pop("x-kubernetes-selectable-fields", ())
+            selectable[resource.gvk] = [{"jsonPath": each["fieldPath"]} for each in fields]
+    v2, v3 = extensions.v2, extensions.v3
+    return OpenApi(catalog.resources, schemas, selectable, v2, v3, previous=previous)
 
 
 def _acceptable(accept: str) -> bool:
@@ -45,17 +45,20 @@ def _response(incoming: Incoming, document: Document, media_type: str, **more: s
 
 def openapi_routes(context: Context, extensions: Extensions) -> APIRouter:
     router = APIRouter()
-    # One thread, so that clients who ask together wait for one build.
-    builder = ThreadPoolExecutor(1, "openapi")
-    built: dict[tuple[str, str], OpenApi] = {}
+    # Clients who ask together wait for one build.
+    building = asyncio.Lock()
+    documents: OpenApi | None = None
+    made_from = ("", "")
 
     async def ask(question: Callable[[OpenApi], T]) -> T:
+        nonlocal documents, made_from
         catalog = await context.catalog_with_schemas.current()
         specifications = await extensions.specifications()
-        if (key := (catalog.tag, specifications.tag)) not in built:
-            built.clear()
-            built[key] = _build(catalog, specifications)
-        return await asyncio.get_running_loop().run_in_executor(builder, question, built[key])
+        async with building:
+            if documents is None or made_from != (catalog.tag, specifications.tag):
+                documents = _build(catalog, specifications, documents)
+                made_from = (catalog.tag, specifications.tag)
+            return await offloop.run(offloop.HEAVY, question, documents)
 
     @router.get("/openapi/v2")
     async def version_2(incoming: Incoming) -> Response:
