@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
 	test-compose test-upgrade test-versions test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
-	bench-streaming chaos soak conformance rbac-conformance
+	bench-isolation bench-streaming chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -74,6 +74,9 @@ bench-streaming: programs-bench ## Measure memory while 100 MB passes through ex
 
 bench-fairness: programs-bench ## Measure how a flood from one client slows another
 	$(BIN)/python -m bench.fairness $(ARGS)
+
+bench-isolation: programs-bench ## Measure how long a Lease renewal waits beside heavy requests
+	$(BIN)/python -m bench.isolation $(ARGS)
 
 bench-admission: programs-bench ## Measure what the default admission chain costs
 	$(BIN)/python -m bench.admission $(ARGS)
