@@ -29,6 +29,12 @@ _W3C = TraceContextTextMapPropagator()
 _FLUSH_SECONDS = 1.0
 # What the standard asks for. A longer one could make a webhook's server refuse the call.
 _LONGEST_STATE = 512
+# Thousands of spans wait for a collector that is down, and clients choose paths and user agents.
+_LONGEST_TEXT = 1024
+
+
+def _short(value: AttributeValue) -> AttributeValue:
+    return value[:_LONGEST_TEXT] if isinstance(value, str) else value
 
 
 class Recording(NamedTuple):
@@ -37,10 +43,17 @@ class Recording(NamedTuple):
 
     def child(self, name: str, attributes: Mapping[str, AttributeValue]) -> "Recording":
         parent = trace.set_span_in_context(self.span)
+        name, attributes = name[:_LONGEST_TEXT], {k: _short(v) for k, v in attributes.items()}
         return Recording(self.tracer, self.tracer.start_span(name, parent, attributes=attributes))
 
+    def set(self, key: str, value: AttributeValue) -> None:
+        self.span.set_attribute(key, _short(value))
+
+    def rename(self, name: str) -> None:
+        self.span.update_name(name[:_LONGEST_TEXT])
+
     def fail(self, reason: str) -> None:
-        self.span.set_status(trace.StatusCode.ERROR, reason)
+        self.span.set_status(trace.StatusCode.ERROR, reason[:_LONGEST_TEXT])
 
     def headers(self) -> tuple[str, str]:
         context = self.span.get_span_context()

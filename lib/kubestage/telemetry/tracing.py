@@ -60,7 +60,7 @@ class Span:
 
     def set(self, key: str, value: Attribute) -> None:
         if self._recording is not None:
-            self._recording.span.set_attribute(key, value)
+            self._recording.set(key, value)
 
     def become(self, started: "Span") -> None:
         """For an empty span whose `with` statement began before it could be started."""
@@ -69,7 +69,7 @@ class Span:
 
     def rename(self, name: str) -> None:
         if self._recording is not None:
-            self._recording.span.update_name(name)
+            self._recording.rename(name)
 
     def fail(self, reason: str) -> None:
         if self._recording is not None:

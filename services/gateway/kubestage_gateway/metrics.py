@@ -34,6 +34,8 @@ _VERBS = {"create": "POST", "update": "PUT", "deletecollection": "DELETE"} | {
 }
 _PATHS = frozenset({"/healthz", "/livez", "/readyz", "/metrics", "/version", "/api", "/apis"})
 _MOST_RESOURCES = 2000
+# An extension server may answer any path with 200.
+_LONGEST_RESOURCE = 512
 
 # Anybody can make up a path, so a resource gets labels only once a request for it has succeeded.
 _served: set[tuple[str, str, str, str]] = set()
@@ -47,7 +49,8 @@ def _what(info: RequestInfo, succeeded: bool) -> tuple[str, ...]:
         verb = "CONNECT"
     resource = (info.group, info.version, info.resource, info.subresource)
     if resource not in _served:
-        if succeeded and len(_served) < _MOST_RESOURCES:
+        is_short = sum(map(len, resource)) <= _LONGEST_RESOURCE
+        if succeeded and is_short and len(_served) < _MOST_RESOURCES:
             _served.add(resource)
         else:
             resource = ("", "", "", "")

@@ -35,10 +35,11 @@ class _Settings(Section):
 class _Buckets:
     def __init__(self, limit: _Limit) -> None:
         self.limit = limit
-        self._levels: OrderedDict[str, tuple[float, float]] = OrderedDict()
+        self._levels: OrderedDict[int, tuple[float, float]] = OrderedDict()
 
-    def take(self, key: str) -> bool:
-        now, limit = time.monotonic(), self.limit
+    def take(self, name: str) -> bool:
+        # An event's source may be as long as the event.
+        now, limit, key = time.monotonic(), self.limit, hash(name)
         tokens, since = self._levels.pop(key, (limit.burst, now))
         tokens = min(limit.burst, tokens + (now - since) * limit.qps)
         self._levels[key] = (tokens - 1 if tokens >= 1 else tokens, now)

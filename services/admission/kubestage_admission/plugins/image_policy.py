@@ -1,8 +1,6 @@
 """Asks an outside service whether a pod's images may run."""
 
 import asyncio
-import time
-from collections import OrderedDict
 from typing import Annotated
 
 import msgspec
@@ -12,6 +10,7 @@ from kubestage import notes
 from kubestage.api import pods
 from kubestage.api.objects import Object
 from kubestage.configfile import Section
+from kubestage.expiring import Expiring
 from kubestage.webhooks import Kubeconfig, WebhookError, excusable
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, validates
@@ -51,7 +50,7 @@ class ImagePolicyWebhook(Plugin):
         kubeconfig = Kubeconfig(cluster.configuration.file(self._policy.kube_config_file))
         self._endpoint = kubeconfig.endpoint()
         self._client = cluster.webhooks
-        self._verdicts: OrderedDict[bytes, tuple[_Verdict, float]] = OrderedDict()
+        self._verdicts: Expiring[bytes, _Verdict] = Expiring(_MOST_REMEMBERED)
 
     @validates("pods pods/ephemeralcontainers", CREATE, UPDATE)
     async def check(self, request: AdmissionRequest) -> None:
@@ -70,8 +69,8 @@ class ImagePolicyWebhook(Plugin):
 
     async def _verdict(self, spec: Object) -> _Verdict:
         key = orjson.dumps(spec)
-        if (known := self._verdicts.get(key)) and time.monotonic() < known[1]:
-            return known[0]
+        if (known := self._verdicts.get(key)) is not None:
+            return known
         review = {"kind": "ImageReview", "apiVersion": "imagepolicy.k8s.io/v1alpha1", "spec": spec}
         try:
             verdict = msgspec.convert((await self._ask(review)).get("status") or {}, _Verdict)
@@ -80,9 +79,7 @@ class ImagePolicyWebhook(Plugin):
         seconds = (
             (self._policy.allow_ttl or 300) if verdict.allowed else self._policy.deny_ttl or 30
         )
-        self._verdicts[key] = (verdict, time.monotonic() + seconds)
-        if len(self._verdicts) > _MOST_REMEMBERED:
-            self._verdicts.popitem(last=False)
+        self._verdicts.put(key, verdict, seconds)
         return verdict
 
     async def _ask(self, review: Object) -> Object:

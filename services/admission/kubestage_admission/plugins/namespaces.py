@@ -1,6 +1,7 @@
 """Objects live in namespaces that exist."""
 
 import time
+from collections import OrderedDict
 
 from kubestage.api.errors import ApiError, namespace_terminating
 from kubestage.api.objects import Object
@@ -23,16 +24,18 @@ def _is_terminating(namespace: Object) -> bool:
 class NamespaceLifecycle(Plugin):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
-        self._doubted_until: dict[str, float] = {}
+        self._doubted_until: OrderedDict[str, float] = OrderedDict()
 
     @mutates("namespaces", DELETE)
     async def protect(self, request: AdmissionRequest) -> None:
         if request.name in _IMMORTAL:
             raise request.forbid("this namespace may not be deleted")
         # The next create may arrive before the mirror hears of this.
-        now = time.monotonic()
-        self._doubted_until = {name: end for name, end in self._doubted_until.items() if end > now}
-        self._doubted_until[request.name] = now + _DOUBT_SECONDS
+        now, doubted = time.monotonic(), self._doubted_until
+        doubted[request.name] = now + _DOUBT_SECONDS
+        doubted.move_to_end(request.name)
+        while next(iter(doubted.values())) <= now:
+            doubted.popitem(last=False)
 
     @mutates("*", CREATE, UPDATE)
     async def require_active(self, request: AdmissionRequest) -> None:

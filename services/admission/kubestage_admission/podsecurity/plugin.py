@@ -28,6 +28,7 @@ Level = Literal["privileged", "baseline", "restricted"]
 
 _PODS = GroupVersionResource("", "v1", "pods")
 _MOST_PODS_CHECKED = 3000
+_LABELS = [PREFIX + mode + suffix for mode in MODES for suffix in ("", "-version")]
 _TEMPLATES = {
     "podtemplates": ("template",),
     "cronjobs": ("spec", "jobTemplate", "spec", "template"),
@@ -106,7 +107,7 @@ class PodSecurity(Plugin):
             _EXEMPTIONS.labels(*where).inc()
             return
         labels = pods.labels_of(await self.cluster.namespace(request.namespace))
-        policy, errors = self._policy(tuple(labels.items()))
+        policy, errors = self._policy(tuple((key, labels[key]) for key in _LABELS if key in labels))
         if errors:
             notes.annotate(f"{PREFIX}error", f"Failed to parse policy: {errors[0]}")
         denial = ""

@@ -16,6 +16,7 @@ from kubestage_gateway.requestinfo import RequestInfo
 _GROUP = "flowcontrol.apiserver.k8s.io"
 _LENDING_SECONDS = 1.0
 _REMEMBERED_FLOWS = 10_000
+_LONGEST_REMEMBERED = 1024
 # These two hold until the API's own have loaded, and whenever somebody has deleted them.
 _MANDATORY_LEVELS: dict[str, Object] = {
     "exempt": {"spec": {"type": "Exempt"}},
@@ -84,7 +85,10 @@ class Configuration:
         if (flow := self._flows.get(key)) is None:
             if len(self._flows) >= _REMEMBERED_FLOWS:
                 self._flows.clear()
-            flow = self._flows[key] = self._match(user, info)
+            flow = self._match(user, info)
+            # Even an anonymous client chooses the path, and the size of this key.
+            if len(repr(key)) <= _LONGEST_REMEMBERED:
+                self._flows[key] = flow
         return flow
 
     def _match(self, user: User, info: RequestInfo) -> Flow:

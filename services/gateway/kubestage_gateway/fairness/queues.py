@@ -5,16 +5,21 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+
+from kubestage.expiring import remembered
 
 # What a request is charged when it starts, until its real cost is known.
 _GUESSED_SECONDS = 0.003
 
 
-@lru_cache(maxsize=4096)
 def hand(schema: str, distinguisher: str, queues: int, size: int) -> tuple[int, ...]:
     """The queues that a flow may use. Two flows seldom share all of theirs."""
-    number = int.from_bytes(hashlib.sha256(f"{schema}\0{distinguisher}".encode()).digest())
+    return _deal(f"{schema}\0{distinguisher}", queues, size)
+
+
+@remembered(4096, longest=512)
+def _deal(flow: str, queues: int, size: int) -> tuple[int, ...]:
+    number = int.from_bytes(hashlib.sha256(flow.encode()).digest())
     dealt: list[int] = []
     for left in range(queues, queues - size, -1):
         number, card = divmod(number, left)

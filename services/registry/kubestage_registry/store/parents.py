@@ -4,13 +4,14 @@ Either may be deleted and emptied while a create waits in admission. So the crea
 again, and the store takes it only if they are still as they were then.
 """
 
-from functools import lru_cache, partial
+import math
+from functools import partial
 from typing import NamedTuple
 
 import orjson
 
 from kubestage.api.errors import ApiError, forbidden, namespace_terminating
-from kubestage_registry.family import Family
+from kubestage.expiring import Expiring
 from kubestage_registry.served import Served
 from kubestage_registry.storage.backend import Moved
 from kubestage_registry.storage.entry import Entry
@@ -27,17 +28,19 @@ class _State(NamedTuple):
     terminating: bool
 
 
-@lru_cache(maxsize=64)
-def _parse(entry: Entry, family: Family) -> _State:
-    metadata = orjson.loads(entry.facts(family).json)["metadata"]
-    return _State(metadata.get("uid", ""), "deletionTimestamp" in metadata)
+# By a hash, since a definition can be megabytes and may since have been deleted.
+_parsed: Expiring[int, _State] = Expiring(1024)
 
 
 async def _state(served: Served, entry: Entry | None) -> _State | None:
     if entry is None:
         return None
-    await served.facts(entry)
-    return _parse(entry, served.family)
+    json = (await served.facts(entry)).json
+    if (state := _parsed.get(hash(json))) is None:
+        metadata = orjson.loads(json)["metadata"]
+        state = _State(metadata.get("uid", ""), "deletionTimestamp" in metadata)
+        _parsed.put(hash(json), state, math.inf)
+    return state
 
 
 async def note_parents(operation: Operation) -> None:

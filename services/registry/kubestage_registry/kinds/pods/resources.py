@@ -21,7 +21,8 @@ Amounts = Mapping[str, str]
 _Pairs = tuple[tuple[str, str], ...]
 
 COMPUTE = ("cpu", "memory")
-_LONGEST_REMEMBERED = 8
+_MOST_REMEMBERED = 8
+_LONGEST_REMEMBERED = 512
 
 
 def is_pod_level(name: str) -> bool:
@@ -74,10 +75,11 @@ def _requirements(name_rule: Rule) -> Rule:
     def check(resources: Object) -> tuple[FieldError, ...]:
         if not resources:
             return ()
-        limits, requests = resources.get("limits", {}), resources.get("requests", {})
-        keep = len(limits) + len(requests) <= _LONGEST_REMEMBERED
-        judge = remembered if keep else remembered.__wrapped__
-        return judge(tuple(limits.items()), tuple(requests.items()))
+        limits = tuple(resources.get("limits", {}).items())
+        requests = tuple(resources.get("requests", {}).items())
+        pairs = limits + requests
+        is_short = len(pairs) <= _MOST_REMEMBERED and len(repr(pairs)) <= _LONGEST_REMEMBERED
+        return (remembered if is_short else remembered.__wrapped__)(limits, requests)
 
     return check
 
