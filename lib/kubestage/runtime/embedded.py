@@ -16,6 +16,7 @@ from kubestage.rpc.direct import Direct, Switchboard
 from kubestage.rpc.methods import Transport
 from kubestage.runtime.admin import serve_admin
 from kubestage.runtime.context import Context
+from kubestage.runtime.files import raise_open_files_limit
 from kubestage.telemetry import logs, metrics
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class Embedded:
 
     async def start(self) -> None:
         """Raises FlagError. Call `stop` afterwards, whether or not it did."""
+        raise_open_files_limit()
         # The gateway opens its port last, and the registry's store is the likeliest to refuse.
         for stage in sorted(self.contexts, key=lambda s: (s != "registry", s == "gateway")):
             self._started.append(stage)

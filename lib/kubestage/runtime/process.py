@@ -21,6 +21,7 @@ from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.discovery import read_targets
 from kubestage.runtime.admin import serve_admin
 from kubestage.runtime.context import Context
+from kubestage.runtime.files import raise_open_files_limit
 from kubestage.telemetry import logs, metrics
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ async def _run(stage: str, settings: Settings) -> None:
 
     if not settings[common.STAGE_CERT_DIR]:
         raise FlagError("--stage-cert-dir is required: stages talk only over mutual TLS")
+    raise_open_files_limit()
     credentials = Credentials(Path(settings[common.STAGE_CERT_DIR]))
     peers = Peers(stage, read_targets(settings[common.PEER]), credentials)
     context = Context(stage, settings, peers)

@@ -9,7 +9,7 @@ from email.utils import formatdate
 from functools import lru_cache
 from typing import Any, cast
 
-from kubestage.api.errors import too_large
+from kubestage.api.errors import ApiError, too_large
 from kubestage.tasks import Signal
 from kubestage_gateway.requestinfo import request_info
 
@@ -18,6 +18,9 @@ Application = Callable[["Exchange"], Coroutine[Any, Any, None]]
 
 MAX_BODY = 3 << 20
 IDLE_SECONDS = 90.0
+# Of a body that nobody has asked for yet. No HTTP/2 stream's window is larger.
+_MOST_UNREAD = 256 << 10
+_PIECE = 128 << 10
 WITHOUT_BODY = (204, 304)
 
 
@@ -40,6 +43,10 @@ class Connection(asyncio.Protocol, ABC):
         self.exchanges: dict[int, Exchange] = {}
         self.retiring = False
         self.write_paused = False
+        self.backlogged = False
+        """It has input that it has read and not yet parsed."""
+        self.user = ""
+        """Who made its latest request."""
         self.writable = Signal()
         self.peer_ip: str = (transport.get_extra_info("peername") or ("",))[0]
         self.certificates: list[bytes] = []
@@ -66,8 +73,9 @@ class Connection(asyncio.Protocol, ABC):
         exchange.task = self.loop.create_task(work, context=contextvars.Context())
 
     def pace_reading(self) -> None:
-        """Stops reading while any request holds more unread body than the largest legal one."""
-        full = self._ahead or any(each.unread > MAX_BODY for each in self.exchanges.values())
+        """Stops reading while what has been read is not being used."""
+        unused = (each.unread > _MOST_UNREAD for each in self.exchanges.values())
+        full = self._ahead or self.backlogged or any(unused)
         if full != self._read_paused and not self.transport.is_closing():
             self._read_paused = full
             (self.transport.pause_reading if full else self.transport.resume_reading)()
@@ -105,6 +113,13 @@ class Exchange(ABC):
     sent = 0
     finished = False
     unread = 0
+    received = 0
+    """Of the request's body."""
+    blocked_bytes = 0
+    """The size of what is being sent, while `send` waits for the client."""
+    copies = True
+    """The connection keeps a copy of what it is given, and not the same bytes."""
+    _read_failure: ApiError | None = None
     _arrival: asyncio.Future[None] | None = None
 
     def __init__(
@@ -117,7 +132,7 @@ class Exchange(ABC):
         """The request's headers in order, with names in lower case."""
         self.headers = dict(reversed(fields))
         self.body_ended = ended
-        self._chunks: list[bytes] = []
+        self._body = bytearray()
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode(errors="replace")
@@ -127,38 +142,51 @@ class Exchange(ABC):
         if not data:
             self.body_ended = True
         elif not self.finished:
-            self._chunks.append(data)
+            self._body += data
             self.unread += len(data)
-            if self.unread > MAX_BODY:
+            self.received += len(data)
+            if self.unread > _MOST_UNREAD:
                 self.connection.pace_reading()
+        self._wake_reader()
+
+    @property
+    def awaits_body(self) -> bool:
+        return self._arrival is not None and not self._arrival.done()
+
+    def _wake_reader(self) -> None:
         if self._arrival is not None and not self._arrival.done():
             self._arrival.set_result(None)
 
+    def stop_reading(self, error: ApiError) -> None:
+        """Whoever waits for more of the body gets this."""
+        self._read_failure = error
+        self._wake_reader()
+
     async def read(self) -> bytes:
         """The next part of the body, or nothing at its end."""
-        while not self._chunks and not self.body_ended:
+        while not self._body and not self.body_ended:
+            if self._read_failure is not None:
+                raise self._read_failure
             self._invite_body()
             self._arrival = self.connection.loop.create_future()
             await self._arrival
-        data = b"".join(self._chunks)
+        data = bytes(self._body)
         self._drop_unread()
         return data
 
     async def read_all(self) -> bytes:
         declared = self.headers.get(b"content-length", b"")
-        parts: list[bytes] = []
-        size = 0
+        body = bytearray()
         if not (declared.isdigit() and int(declared[:20]) > MAX_BODY):
-            while size <= MAX_BODY:
+            while len(body) <= MAX_BODY:
                 if not (part := await self.read()):
-                    return b"".join(parts)
-                parts.append(part)
-                size += len(part)
+                    return bytes(body)
+                body += part
         raise too_large(f"limit is {MAX_BODY}")
 
     def _drop_unread(self) -> None:
-        was_full, self.unread = self.unread > MAX_BODY, 0
-        self._chunks.clear()
+        was_full, self.unread = self.unread > _MOST_UNREAD, 0
+        self._body.clear()
         if was_full:
             self.connection.pace_reading()
 
@@ -185,20 +213,32 @@ class Exchange(ABC):
 
     async def send(self, data: bytes) -> None:
         """Waits while the client is slow."""
-        if data and not self.finished and self.method != "HEAD":
-            self.sent += len(data)
-            self._data(data)
-            self._flush()
-            while self._congested():
-                await self.connection.writable.wait()
+        if self.method == "HEAD":
+            return
+        step, end = _PIECE if self.copies else len(data), 0
+        try:
+            while end < len(data) and not self.finished:
+                end += step
+                self._write(data[end - step : end])
+                self.blocked_bytes = len(data)
+                while self._congested():
+                    await self.connection.writable.wait()
+        finally:
+            self.blocked_bytes = 0
+            # A watch that ends here must not end in the middle of an event.
+            if end < len(data) and not self.finished:
+                self._write(data[end:])
+
+    def _write(self, data: bytes) -> None:
+        self.sent += len(data)
+        self._data(data)
+        self._flush()
 
     def offer(self, data: bytes) -> bool:
         """Sends it unless that would mean waiting."""
         if self.finished or self._congested():
             return False
-        self.sent += len(data)
-        self._data(data)
-        self._flush()
+        self._write(data)
         return True
 
     def end(self) -> None:
