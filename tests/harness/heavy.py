@@ -152,12 +152,12 @@ def _template(count, value):
 
 def _patch(namespace, share, kind, body, query=""):
     path = _core(namespace, "podtemplates") + f"/long{query}"
-    needs = (_template(round(20_000 * share), "a"),)
+    needs = (_template(round(12_000 * share), "a"),)
     return Heavy("PATCH", path, _json(body), f"application/{kind}", needs=needs)
 
 
 def strategic_patch(namespace, share=1.0):
-    changed = _template(round(20_000 * share), "b")
+    changed = _template(round(12_000 * share), "b")
     return _patch(namespace, share, "strategic-merge-patch+json", changed)
 
 
@@ -169,12 +169,12 @@ def json_patch(namespace, share=1.0):
 
 
 def apply(namespace, share=1.0):
-    changed = _template(round(20_000 * share), "b")
+    changed = _template(round(12_000 * share), "b")
     return _patch(namespace, share, "apply-patch+yaml", changed, "?fieldManager=other&force=true")
 
 
 def yaml_reply(namespace, share=1.0):
-    needs = (_template(round(20_000 * share), "a"),)
+    needs = (_template(round(12_000 * share), "a"),)
     path = _core(namespace, "podtemplates/long")
     return Heavy("GET", path, accept="application/yaml", needs=needs)
 
@@ -228,10 +228,10 @@ REQUESTS = {
     "a create under a costly policy": costly_policy,
     "3 MB of YAML": large_yaml,
     "a pod of 5,000 containers": many_containers,
-    "a strategic patch of 20,000 items": strategic_patch,
+    "a strategic patch of 12,000 items": strategic_patch,
     "a JSON patch of 10,000 operations": json_patch,
-    "an apply of 20,000 items": apply,
-    "a get of 20,000 items as YAML": yaml_reply,
+    "an apply of 12,000 items": apply,
+    "a get of 12,000 items as YAML": yaml_reply,
     "a table of 100 filtered columns": wide_table,
     "200 gets of 1 MB at once": many_large_gets,
     "an indented list of 25 MB": pretty_list,

@@ -13,6 +13,7 @@ from kubestage.api.errors import ApiError, bad_request, expired, no_such_path, t
 from kubestage.api.objects import Object
 from kubestage.offloop import Pacer
 from kubestage.pb.registry_pb2 import Reply
+from kubestage.rpc import make_room
 from kubestage_registry.requests.call import Call
 from kubestage_registry.requests.options import check_list_options
 from kubestage_registry.requests.rendering import PLAIN_JSON, render_list
@@ -97,6 +98,7 @@ async def serve_get(call: Call) -> Reply:
         entry = next((each for each in await _computed(call) if each.key == request.name), None)
     if entry is None:
         raise served.not_found(request.name)
+    await make_room(len(entry.data))
     return await call.reply(Outcome(entry))
 
 
@@ -162,6 +164,7 @@ async def serve_list(call: Call) -> AsyncGenerator[Reply, None]:
         yield call.failure(error.status())
         return
     chunks = await render_list(call.served, entries, metadata, call.form, call.pretty)
+    await make_room(sum(len(each.data) for each in entries[:256]))
     first = Reply(code=200, content_type=call.form.media_type, body=next(chunks))
     if call.request.audit_objects and call.form != PLAIN_JSON:
         as_json = await render_list(call.served, entries, metadata, PLAIN_JSON, False)
