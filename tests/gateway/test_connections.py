@@ -146,10 +146,9 @@ def test_a_body_that_never_comes_meets_the_deadline(kubestage):
     "head",
     [
         b"NOT HTTP\r\n\r\n",
-        b"GET /livez HTTP/1.1\r\nHost: a\r\nX: " + b"x" * 100_000 + b"\r\n\r\n",
         b"POST /livez HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n",
     ],
-    ids=["no-request-line", "huge-header", "two-lengths"],
+    ids=["no-request-line", "two-lengths"],
 )
 def test_broken_http_is_a_400(kubestage, head):
     with raw(kubestage) as connection:

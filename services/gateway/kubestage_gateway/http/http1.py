@@ -15,10 +15,17 @@ from kubestage_gateway.http.exchange import (
 
 _EVENTS_PER_TURN = 256
 _MOST_UNPARSED = 128 << 10
-_BAD_REQUEST = (
-    b"HTTP/1.1 400 Bad Request\r\ncontent-type: text/plain; charset=utf-8\r\n"
-    b"connection: close\r\n\r\n400 Bad Request: malformed HTTP, or headers that are too large"
+_REFUSAL = (
+    b"HTTP/1.1 %b\r\ncontent-type: text/plain; charset=utf-8\r\nconnection: close\r\n\r\n%b: %b"
 )
+
+
+def _refusal(error: Exception) -> bytes:
+    status, why = b"400 Bad Request", str(error).encode()
+    if b"size limit" in why:
+        status = b"431 Request Header Fields Too Large"
+        why = b"the limits are 100 fields, 16 KiB for a line and 64 KiB in all"
+    return _REFUSAL % (status, status, why)
 
 
 def _require_chunked(fields: Headers) -> None:
@@ -37,7 +44,7 @@ class Http1Connection(Connection):
         self._current: Http1Exchange | None = None
         self._unparsed = 0
         """At most this much is in the parser, which would take any amount."""
-        self._yielded = self.backlogged = False
+        self._yielded = self._last_answered = False
 
     def retire(self) -> None:
         self.retiring = True
@@ -49,7 +56,9 @@ class Http1Connection(Connection):
 
     def resume_writing(self) -> None:
         super().resume_writing()
-        if self._current is None:
+        if self._last_answered:
+            self.close()
+        elif self._current is None:
             self._parse()
 
     def become_tunnel(self) -> None:
@@ -65,7 +74,7 @@ class Http1Connection(Connection):
                 self.wait_for_client()
 
     def _parse(self, data: bytes = b"") -> None:
-        if self.tunnel or self.transport.is_closing():
+        if self.tunnel or self._last_answered or self.transport.is_closing():
             return
         try:
             if data:
@@ -74,9 +83,9 @@ class Http1Connection(Connection):
             if not self._yielded and not self._take_events():
                 self._yielded = True
                 self.loop.call_soon(self._parse_on)
-        except zttp.RemoteProtocolError:
+        except zttp.RemoteProtocolError as error:
             if self._current is None or not self._current.code:
-                self.transport.write(_BAD_REQUEST)
+                self.transport.write(_refusal(error))
             for exchange in self.exchanges.values():
                 exchange.abandon()
             self.close()
@@ -128,7 +137,10 @@ class Http1Connection(Connection):
         self.exchanges.clear()
         self.idle_since = self.loop.time()
         if self.tunnel or exchange.awaits_invitation or self.parser.should_close():
-            self.close()
+            # A transport that is closing holds its bytes where nothing can count or drop them.
+            self._last_answered = True
+            if not self.write_paused:
+                self.close()
         elif exchange.body_ended:
             self._next_request()
             self._parse()
