@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
 	test-compose test-upgrade test-versions test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
-	bench-isolation bench-streaming chaos soak conformance rbac-conformance
+	bench-growth bench-isolation bench-streaming fuzz chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -60,6 +60,9 @@ bench: programs-bench ## Measure kubestage beside kube-apiserver
 bench-scale: programs-bench ## Measure both with 150,000 pods and 5,000 nodes
 	$(BIN)/python -m bench.scale $(ARGS)
 
+bench-growth: $(INSTALLED) ## Check that no request's cost grows faster than its size
+	$(BIN)/python -m bench.growth $(ARGS)
+
 bench-ceiling: programs-bench ## Measure what each replica pays for every write in the cluster
 	$(BIN)/python -m bench.ceiling
 
@@ -80,6 +83,10 @@ bench-isolation: programs-bench ## Measure how long a Lease renewal waits beside
 
 bench-admission: programs-bench ## Measure what the default admission chain costs
 	$(BIN)/python -m bench.admission $(ARGS)
+
+fuzz: $(INSTALLED) ## Fuzz each reader of clients' bytes, guided by coverage
+	$(BIN)/python -m pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 chaos: programs-test ## Break every part in turn under load, and check the history
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -11,6 +11,9 @@ import orjson
 
 from kubestage.api.objects import Object
 
+MAX_WARNINGS = 500
+"""More than fit in the headers of a reply."""
+
 
 class Notes:
     __slots__ = ("annotations", "explain", "findings", "warnings")
@@ -40,7 +43,7 @@ def begin(explain: bool = False) -> Notes:
 def warn(text: str) -> None:
     """Sends the client a Warning header, once however often it is said."""
     notes = _current.get()
-    if notes is not None and text not in notes.warnings:
+    if notes is not None and len(notes.warnings) < MAX_WARNINGS and text not in notes.warnings:
         notes.warnings.append(text)
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+
+from kubestage.expiring import remembered
 
 _MAX_CLAUSES = 64
 
@@ -16,7 +17,7 @@ class Accepted:
     """Such as `as`, `g` and `v`; never `q`."""
 
 
-@lru_cache(maxsize=256)
+@remembered(256, 512)
 def parse_accept(header: str) -> list[Accepted]:
     """Best first. No header accepts anything. The result is shared: do not change it."""
     ranked = []

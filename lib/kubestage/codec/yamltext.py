@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from kubestage import offloop
 from kubestage.codec.formats import MAX_DEPTH, Malformed, Parsed, encoding_of, hint_at, too_deep
 from kubestage.codec.jsontext import check_depth, note_duplicate, parse_json
 from kubestage.codec.yamlscalars import plain_scalar, tagged_scalar
@@ -86,6 +87,7 @@ class _Reader:
                     yield document
 
     def _value(self, event: Any) -> Any:
+        offloop.charge(10)
         name = type(event).__name__
         if name == "AliasEvent":
             return self._alias(event)
@@ -116,6 +118,7 @@ class _Reader:
             written = orjson.dumps(self._anchors[event.anchor])
         except orjson.JSONEncodeError:
             raise too_deep() from None
+        offloop.charge(len(written) // 2)
         self._aliased += len(written)
         if self._aliased > MAX_ALIASED_BYTES:
             limit = f"aliases may expand to {MAX_ALIASED_BYTES >> 20} MiB"

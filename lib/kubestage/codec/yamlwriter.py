@@ -5,6 +5,7 @@ from typing import Any
 
 import yaml
 
+from kubestage import offloop
 from kubestage.codec.yamlscalars import plain_scalar
 
 _OTHER_LINE_BREAK = re.compile("[\x85\u2028\u2029]")
@@ -17,6 +18,7 @@ class _Dumper(yaml.CSafeDumper):
 
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    offloop.charge(20)
     try:
         is_plain = isinstance(plain_scalar(text), str)
     except ValueError:

@@ -8,6 +8,8 @@ from typing import Any
 
 import orjson
 
+from kubestage import offloop
+
 
 class _Exhausted(Exception):
     pass
@@ -21,8 +23,10 @@ class _Effort:
 
     def spend(self) -> None:
         self._left -= 1
-        if self._left < 0:
-            raise _Exhausted
+        if not self._left % _VISITS_IN_A_CHARGE:
+            offloop.charge(_VISITS_IN_A_CHARGE)
+            if self._left <= 0:
+                raise _Exhausted
 
 
 Step = Callable[[Any, _Effort], Iterable[Any]]
@@ -47,6 +51,7 @@ _OPERATORS = {
 }
 _NO_MORE = object()
 _MAX_STEPS = 64
+_VISITS_IN_A_CHARGE = 100
 MAX_VISITS = 500_000
 """For one column of one object. Past it, the cell is empty."""
 
