@@ -38,6 +38,7 @@ class EtcdCluster:
         trusted, _ = authority.write(self.directory / "ca")
         own = authority.issue(Identity("etcd", hosts=(LOOPBACK,))).write(self.directory / "etcd")
         client = authority.issue(Identity("client")).write(self.directory / "client")
+        authority.issue(Identity("root")).write(self.directory / "root")
         self._own_tls_flags = {
             "cert-file": own[0],
             "key-file": own[1],
@@ -70,6 +71,12 @@ class EtcdCluster:
     def kill(self, index):
         self.processes[index].kill()
         self.processes[index].wait()
+
+    def control(self, *arguments):
+        """etcdctl, with the certificate of the user `root` if there are certificates."""
+        keys = ("--cacert", "ca.crt"), ("--cert", "root.crt"), ("--key", "root.key")
+        flags = [f"{flag}={self.directory / name}" for flag, name in keys if self.tls_flags]
+        _run("etcdctl", "--endpoints", self.urls[0], *flags, *arguments)
 
     def save(self, file):
         _run("etcdctl", "--endpoints", self.urls[0], "snapshot", "save", file)

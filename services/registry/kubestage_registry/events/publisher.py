@@ -4,6 +4,7 @@ from kubestage import bus
 from kubestage.pb.watch_pb2 import Heartbeat
 from kubestage_registry.catalog import Catalog
 from kubestage_registry.events.changes import is_confidential, messages
+from kubestage_registry.storage.backend import OWN_KEYS
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.collection import Collection
 
@@ -18,7 +19,7 @@ class Publisher:
         await self._cache.reach(1, seconds=60)
         while True:
             await self._cache.backend.lead(
-                f"/kubestage{self._cache.prefix}publisher", self._publish
+                f"{self._cache.prefix}{OWN_KEYS}publisher", self._publish
             )
 
     async def _publish(self) -> None:

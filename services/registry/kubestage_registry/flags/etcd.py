@@ -1,5 +1,7 @@
 """Where objects are stored."""
 
+import posixpath
+
 from kubestage import flags
 
 ETCD_SERVERS = flags.texts("etcd-servers", (), "The members of etcd, as URLs.")
@@ -16,3 +18,7 @@ SQLITE_FILE = flags.text(
 COMPACTION_INTERVAL = flags.duration(
     "etcd-compaction-interval", 300.0, "How often to drop etcd's history. 0 never does."
 )
+
+
+def key_prefix(settings: flags.Settings) -> str:
+    return posixpath.normpath("/" + settings[ETCD_PREFIX].strip("/"))

@@ -6,6 +6,11 @@ A store that cannot be reached raises a 503 ApiError, with Retry-After only if n
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from kubestage.api.errors import ApiError
+
+OWN_KEYS = "kubestage/"
+"""The folder of the registry's own keys. It is under the prefix, to which a user may be limited."""
+
 
 class Record(NamedTuple):
     key: str
@@ -36,6 +41,10 @@ class Overtaken(Exception):
 
     def __init__(self, current: Record | None) -> None:
         self.current = current
+
+
+class Denied(ApiError):
+    """The store's user has no right to the key."""
 
 
 class Moved(Exception):

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import Any
 
 from aetcd.rpc import rpc_pb2 as pb
@@ -14,30 +14,25 @@ from kubestage.rpc.channel import CallError
 from kubestage.rpc.outbox import STREAM_HAS_ENDED
 from kubestage.tasks import detach
 from kubestage_registry.storage.backend import (
+    OWN_KEYS,
     Compacted,
     Events,
     Guards,
     Moved,
     Overtaken,
     Page,
-    Record,
 )
 from kubestage_registry.storage.etcdcheck import check_members
 from kubestage_registry.storage.etcdmembers import Members
+from kubestage_registry.storage.etcdwatch import WatchState, key_bytes, record_of
 
-_QUICK_SECONDS = 2.0
+# etcd gives up on a request of its own accord after seven seconds, so this is more than slowness.
+_ANSWER_SECONDS = 10.0
 _SLOW_SECONDS = 30.0
-_WRITE_SECONDS = 10.0
 _LEADER_TTL = 3
 _LEASE_REUSE_SECONDS = 60
 _KEYS_PER_LEASE = 1000
-_MOST_HELD_BACK = 64
-_DELETE = 1
 _PROGRESS = pb.WatchRequest(progress_request=pb.WatchProgressRequest())
-
-
-def _record(pair: Any) -> Record:
-    return Record(pair.key.decode(errors="replace"), pair.value, pair.mod_revision)
 
 
 class Etcd:
@@ -45,8 +40,8 @@ class Etcd:
         self._members = Members(urls, settings)
         self._members.on_move = self._stop_watching
         self._watch: Any = None
+        self._watched = WatchState("", "", 0)
         self._wants_progress = asyncio.Event()
-        self._written = 0
         self._leases: dict[int, tuple[int, float, int]] = {}
 
     async def check(self, prefix: str = "", seconds: float = 20.0) -> None:
@@ -54,16 +49,15 @@ class Etcd:
         await check_members(self._members, prefix, seconds)
 
     async def revision(self) -> int:
-        request = pb.RangeRequest(key=b"\0", count_only=True)
-        reply = await self._members.call("KV/Range", request, _QUICK_SECONDS)
+        reply = await self._members.call("KV/Range", self._members.least_read, _ANSWER_SECONDS)
         return int(reply.header.revision)
 
     async def range(self, start: str, end: str, revision: int, limit: int) -> Page:
         request = pb.RangeRequest(
-            key=start.encode(), range_end=end.encode(), revision=revision, limit=limit
+            key=key_bytes(start), range_end=key_bytes(end), revision=revision, limit=limit
         )
         reply = await self._members.call("KV/Range", request, _SLOW_SECONDS)
-        return Page(list(map(_record, reply.kvs)), revision or reply.header.revision, reply.more)
+        return Page(list(map(record_of, reply.kvs)), revision or reply.header.revision, reply.more)
 
     async def commit(
         self, key: str, value: bytes | None, expected: int, ttl: int = 0, guards: Guards = ()
@@ -75,28 +69,28 @@ class Etcd:
             # The shared lease may be what has gone.
             self._leases.pop(ttl, None)
             raise
-        self._written = max(self._written, revision)
+        self._watched.wrote(key, revision)
         return revision
 
     async def _commit(
         self, key: str, value: bytes | None, expected: int, lease: int, guards: Guards = ()
     ) -> int:
-        request, encoded = pb.TxnRequest(), key.encode()
+        request, encoded = pb.TxnRequest(), key_bytes(key)
         request.compare.add(key=encoded, target=pb.Compare.MOD, mod_revision=expected)
         for other, revision in guards:
-            request.compare.add(key=other.encode(), target=pb.Compare.MOD, mod_revision=revision)
+            request.compare.add(key=key_bytes(other), target=pb.Compare.MOD, mod_revision=revision)
         if value is None:
             request.success.add().request_delete_range.key = encoded
         else:
             put = request.success.add().request_put
             put.key, put.value, put.lease = encoded, value, lease
         request.failure.add().request_range.key = encoded
-        reply = await self._members.call("KV/Txn", request, _WRITE_SECONDS, False)
+        reply = await self._members.call("KV/Txn", request, _ANSWER_SECONDS, False)
         if not reply.succeeded:
             found = reply.responses[0].response_range.kvs
             if (found[0].mod_revision if found else 0) == expected:
                 raise Moved
-            raise Overtaken(_record(found[0]) if found else None)
+            raise Overtaken(record_of(found[0]) if found else None)
         return int(reply.header.revision)
 
     async def _lease_for(self, ttl: int) -> int:
@@ -111,51 +105,46 @@ class Etcd:
 
     async def _grant(self, ttl: int) -> int:
         request = pb.LeaseGrantRequest(TTL=ttl)
-        return int((await self._members.call("Lease/LeaseGrant", request, 5)).ID)
+        return int((await self._members.call("Lease/LeaseGrant", request, _ANSWER_SECONDS)).ID)
 
     async def watch(self, start: str, end: str, after: int) -> AsyncGenerator[Events, None]:
-        member = self._members.current
-        create = pb.WatchCreateRequest(
-            key=start.encode(), range_end=end.encode(), start_revision=after + 1
-        )
+        member = await self._members.connected(_ANSWER_SECONDS)
+        state = self._watched = WatchState(start, end, after)
         try:
-            await member.connect()
             with member.open("Watch/Watch") as call:
-                self._watch, asking = call, detach(self._ask(call, create))
+                self._watch, asking = call, detach(self._ask(call, state, start))
                 call.add_done_callback(lambda _: asking.cancel())
-                async with aclosing(self._gathered(call)) as gathered:
-                    async for events in gathered:
-                        if member is not self._members.current:
-                            return
+                async for reply in call:
+                    if member is not self._members.current:
+                        return
+                    if (events := state.receive(reply)) is not None:
                         yield events
         except CallError as error:
             if member is self._members.current:
                 self._members.failed(member, str(error))
                 raise unavailable(f"etcd ended the watch: {error}") from None
 
-    async def _gathered(self, watch: Any) -> AsyncGenerator[Events, None]:
-        """Holds events back while those of this replica's later writes are sure to follow.
-
-        grpcio gives one message at a time. Passed on singly, they would have every write answered
-        singly, and no call between stages would share a batch.
-        """
-        records: list[Record] = []
-        self._written = 0
-        async for reply in watch:
-            if (events := _events(reply)) is not None:
-                records += events.records
-                is_behind = events.records and events.revision < self._written
-                if not is_behind or len(records) >= _MOST_HELD_BACK:
-                    yield Events(records, events.revision)
-                    records = []
-
-    async def _ask(self, watch: Any, create: Any) -> None:
+    async def _ask(self, watch: Any, state: WatchState, prefix: str) -> None:
+        nudged = 0
         with suppress(*STREAM_HAS_ENDED):
-            await watch.write(pb.WatchRequest(create_request=create))
+            await watch.write(state.request)
             while True:
                 self._wants_progress.clear()
                 await self._wants_progress.wait()
-                await watch.write(_PROGRESS)
+                if state.is_proxied and state.reached >= nudged:
+                    nudged = await self._nudge(state, prefix)
+                elif state.is_created and not state.is_proxied:
+                    await watch.write(_PROGRESS)
+
+    async def _nudge(self, state: WatchState, prefix: str) -> int:
+        """Shows progress by an event, if the watch is behind. Returns that event's revision."""
+        with suppress(ApiError):
+            if await self.revision() > max(state.reached, state.written):
+                put = pb.PutRequest(key=key_bytes(f"{prefix}{OWN_KEYS}progress"))
+                return int(
+                    (await self._members.call("KV/Put", put, _ANSWER_SECONDS)).header.revision
+                )
+        return 0
 
     def _stop_watching(self) -> None:
         if self._watch is not None:
@@ -198,20 +187,4 @@ class Etcd:
                     return
 
     async def close(self) -> None:
-        for member in self._members.all:
-            member.close()
-
-
-def _events(reply: Any) -> Events | None:
-    if reply.compact_revision:
-        raise Compacted
-    if reply.canceled:
-        raise unavailable(f"etcd ended the watch: {reply.cancel_reason}")
-    if reply.created:
-        return None
-    records = [
-        _record(event.kv)._replace(value=None) if event.type == _DELETE else _record(event.kv)
-        for event in reply.events
-    ]
-    # While a watch is behind, its header is ahead of its events.
-    return Events(records, records[-1].revision if records else reply.header.revision)
+        self._members.close()

@@ -7,13 +7,16 @@ from contextlib import aclosing, suppress
 from typing import Protocol
 
 from kubestage.api.errors import ApiError, unavailable
-from kubestage.rpc import time_left
+from kubestage.tasks import listening_time
 from kubestage_registry.storage.backend import Backend, Compacted, Events, Record, prefix_end
 from kubestage_registry.storage.history import IDENTITY_KEY, History, renew_identity, repeats
 
 log = logging.getLogger(__name__)
 
 BEHIND = "this registry's cache is behind etcd"
+_CONFIRM_SECONDS = 5.0
+# What was missed is held until all of it has come. Past this, a snapshot takes less memory.
+_MOST_MISSED_BYTES = 128 << 20
 
 
 class Copy(Protocol):
@@ -28,6 +31,10 @@ class Copy(Protocol):
 
 class _Replaced(Exception):
     """The store's history is not the one that the copy has seen."""
+
+
+class _FarBehind(Exception):
+    """The copy has missed more than is worth holding."""
 
 
 class Following:
@@ -54,8 +61,9 @@ class Following:
                 confirmed.reschedule(0)
 
     async def _until_confirmed(self) -> None:
+        give_up = listening_time() + _CONFIRM_SECONDS
         while self._confirmed is None:
-            if time_left() <= 0:
+            if listening_time() > give_up:
                 raise unavailable(BEHIND)
             self._backend.request_progress()
             await asyncio.sleep(0.01)
@@ -69,10 +77,12 @@ class Following:
                 continue
             except Compacted:
                 log.warning("etcd was compacted past this cache, which is being read again")
+            except _FarBehind:
+                log.warning("this cache is far behind etcd, and is being read again")
             except _Replaced:
                 if self._copy.revision:
                     log.warning("etcd's data may have been replaced, and is being read again")
-            with suppress(Compacted, _Replaced):
+            with suppress(Compacted, _Replaced, _FarBehind):
                 await self._start_afresh(renewed_at)
 
     async def renew_identity(self) -> int:
@@ -109,12 +119,15 @@ class Following:
 
     async def _resume_after(self, known: Sequence[Record], renewed_at: int) -> None:
         records: list[Record] = []
-        reached = self._copy.revision
+        reached, missed = self._copy.revision, 0
         async with aclosing(self._watch(known[0].revision - 1)) as watch:
             async for events in watch:
                 records += events.records
                 if events.revision >= max(renewed_at, reached):
                     break
+                missed += sum(len(each.key) + len(each.value or b"") for each in events.records)
+                if missed > _MOST_MISSED_BYTES:
+                    raise _FarBehind
             else:
                 return
             seen = sum(each.revision <= reached for each in records)

@@ -10,9 +10,9 @@ import secrets
 from collections import deque
 from collections.abc import Sequence
 
-from kubestage_registry.storage.backend import Backend, Overtaken, Record
+from kubestage_registry.storage.backend import OWN_KEYS, Backend, Overtaken, Record
 
-IDENTITY_KEY = "kubestage/identity"
+IDENTITY_KEY = OWN_KEYS + "identity"
 """Under the etcd prefix, so that it arrives in order with the objects."""
 
 _FORMER_IDENTITIES = 256

@@ -1,6 +1,5 @@
 """The main store, and any that `--etcd-servers-overrides` gives to single resources."""
 
-import posixpath
 from collections.abc import Mapping
 from functools import partial
 
@@ -82,7 +81,7 @@ async def _open_sqlite(context: Context, path: str) -> Backend:
 async def open_stores(context: Context, cipher: Cipher) -> Stores:
     settings = context.settings
     main, overrides, caches = settings[flags.ETCD_SERVERS], _overrides(settings), {}
-    prefix = posixpath.normpath("/" + settings[flags.ETCD_PREFIX].strip("/"))
+    prefix = flags.key_prefix(settings)
     if path := settings[flags.SQLITE_FILE]:
         if main or overrides:
             raise FlagError("--sqlite-file cannot be used with --etcd-servers or its overrides")
