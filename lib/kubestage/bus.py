@@ -21,6 +21,10 @@ log = logging.getLogger(__name__)
 
 Receiver = Callable[[bytes], None]
 
+# A message that would pass these is dropped, and its receivers see a gap.
+_MOST_UNSENT_BYTES = 16 << 20
+_MOST_UNREAD_BYTES = 16 << 20
+
 
 def changes(collection: str) -> str:
     # A folder's name is a DNS name and a plural, in which there is no underscore or wildcard.
@@ -55,7 +59,8 @@ class Bus:
         self._complaint = ""
 
     async def publish(self, subject: str, payload: bytes) -> None:
-        if self._client.is_connected:
+        """Never waits for the server."""
+        if self._client.is_connected and self._client.pending_data_size < _MOST_UNSENT_BYTES:
             with suppress(self._error):
                 await self._client.publish(subject, payload)
 
@@ -74,8 +79,9 @@ class Bus:
                     await self._subscriptions.pop(subject).unsubscribe()
                 if self._client.is_connected:
                     for subject in self._receivers.keys() - self._subscriptions.keys():
-                        subscription = await self._client.subscribe(subject, cb=self._receive)
-                        self._subscriptions[subject] = subscription
+                        self._subscriptions[subject] = await self._client.subscribe(
+                            subject, cb=self._receive, pending_bytes_limit=_MOST_UNREAD_BYTES
+                        )
 
     async def _receive(self, message: "Msg") -> None:
         if receiver := self._receivers.get(message.subject):
@@ -105,8 +111,10 @@ class Bus:
                     max_reconnect_attempts=1,
                     reconnect_time_wait=0,
                     ping_interval=2,
-                    # A server that has stopped reading must not hold up a write.
-                    flush_timeout=0.1,
+                    # Past either limit nats-py waits for the server, and `flush_timeout` does not
+                    # end the wait. So it gets none, and `publish` keeps our own.
+                    pending_size=0,
+                    flusher_queue_size=0,
                 )
                 self._complaint = ""
                 await self._update_subscriptions()
@@ -115,9 +123,15 @@ class Bus:
             except (self._error, OSError) as error:
                 log.debug("NATS is not there: %s", error)
             finally:
-                with suppress(Exception):
-                    await asyncio.wait_for(self._client.close(), 1)
+                await self._close()
             await asyncio.sleep(0.3)
+
+    async def _close(self) -> None:
+        with suppress(Exception):
+            await asyncio.wait_for(self._client.close(), 1)
+        # nats-py keeps the socket, and all that is unsent, until the server has read it.
+        if writer := getattr(self._client._transport, "_io_writer", None):
+            writer.transport.abort()
 
 
 def open_bus(context: Context) -> Bus | None:
