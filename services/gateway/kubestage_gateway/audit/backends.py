@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, Protocol
 
 from prometheus_client import Counter
@@ -19,6 +20,8 @@ from kubestage_gateway.flags.audit import Delivery
 log = logging.getLogger(__name__)
 
 _LAST_FLUSH_SECONDS = 10.0
+_BUFFER_BYTES = 64 << 20
+_BATCH_BYTES = 8 << 20
 _SENT = Counter("apiserver_audit_event", "Audit events that were handed to a backend.")
 _LOST = Counter("apiserver_audit_error", "Audit events that a backend lost.", ("plugin",))
 
@@ -54,6 +57,7 @@ class Backend:
         self._burst = settings[flags.throttle_burst]
         self._waiting: list[bytes] = []
         self._sending: dict[asyncio.Task[bool], int] = {}
+        self._waiting_bytes = self._sending_bytes = 0
         self._arrival = Signal()
         context.background(f"audit {name}", self._send_batches)
         context.on_stop(self._flush)
@@ -69,13 +73,18 @@ class Backend:
             stored = self._lose(1, "the event is too large, even without its objects")
         elif self._mode != "batch":
             stored = await self._write([encoded])
-        elif len(self._waiting) + sum(self._sending.values()) >= self._room:
+        elif self._is_full():
             stored = self._lose(1, "the buffer is full")
         else:
             self._waiting.append(encoded)
+            self._waiting_bytes += len(encoded)
             self._arrival.fire()
             stored = True
         return stored or self._mode != "blocking-strict"
+
+    def _is_full(self) -> bool:
+        count = len(self._waiting) + sum(self._sending.values())
+        return count >= self._room or self._waiting_bytes + self._sending_bytes >= _BUFFER_BYTES
 
     def _lose(self, count: int, why: str) -> bool:
         _LOST.labels(self._name).inc(count)
@@ -102,8 +111,15 @@ class Backend:
         batch = self._waiting[: self._batch_size]
         del self._waiting[: self._batch_size]
         for part in self._split(batch):
+            size = sum(map(len, part))
+            self._waiting_bytes -= size
+            self._sending_bytes += size
             self._sending[task := detach(self._write(part))] = len(part)
-            task.add_done_callback(self._sending.pop)
+            task.add_done_callback(partial(self._sent, size))
+
+    def _sent(self, size: int, task: asyncio.Task[bool]) -> None:
+        self._sending_bytes -= size
+        del self._sending[task]
 
     async def _send_batches(self) -> None:
         next_turn = 0.0
@@ -112,7 +128,9 @@ class Backend:
                 await self._arrival.wait()
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._wait):
-                    while len(self._waiting) < self._batch_size:
+                    while (
+                        len(self._waiting) < self._batch_size and self._waiting_bytes < _BATCH_BYTES
+                    ):
                         await self._arrival.wait()
             now = time.monotonic()
             next_turn = max(next_turn, now - self._burst * self._interval) + self._interval

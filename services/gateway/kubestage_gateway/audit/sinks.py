@@ -1,12 +1,13 @@
 """Where audit events end up: a rotating file, or a webhook."""
 
 import asyncio
+import glob
 import gzip
-import os
+import logging
 import re
 import shutil
-import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -14,11 +15,15 @@ import orjson
 
 from kubestage.api.objects import Object
 from kubestage.flags import FlagError, Settings
+from kubestage.pki.files import replacing
 from kubestage.runtime import Context
 from kubestage.tasks import SharedCheck
 from kubestage.webhooks import Kubeconfig, WebhookClient, WebhookError
 from kubestage_gateway.audit.events import API_VERSION, legacy_line
+from kubestage_gateway.audit.lines import open_lines
 from kubestage_gateway.flags import audit as flags
+
+log = logging.getLogger(__name__)
 
 _WEBHOOK_SECONDS = 30.0
 _RETRIES = 4
@@ -31,72 +36,79 @@ def _stamp(moment: datetime) -> str:
     return moment.strftime("%Y-%m-%dT%H-%M-%S.%f")[:-3]
 
 
-def _private(path: str, mode: int) -> int:
-    return os.open(path, mode, 0o600)
-
-
 class LogFile:
-    """Opened for each write, so that several gateways, or logrotate, may share it."""
-
     def __init__(self, settings: Settings) -> None:
         for flag in (flags.LOG_MAX_SIZE, flags.LOG_MAX_AGE, flags.LOG_MAX_BACKUPS):
             if settings[flag] < 0:
                 raise FlagError(f"--{flag.name} may not be negative")
         self._is_legacy = settings[flags.LOG_FORMAT] == "legacy"
-        self._is_stdout = settings[flags.LOG_PATH] == "-"
         self._path = Path(settings[flags.LOG_PATH])
         self._largest = (settings[flags.LOG_MAX_SIZE] or 100) << 20
         self._days = settings[flags.LOG_MAX_AGE]
         self._backups = settings[flags.LOG_MAX_BACKUPS]
         self._compress = settings[flags.LOG_COMPRESS]
         self._tidy_soon = SharedCheck(lambda: asyncio.to_thread(self._tidy))
-        if not self._is_stdout:
-            try:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                self._append(b"")
-            except OSError as error:
-                raise FlagError(f"--audit-log-path: {self._path}: {error.strerror}") from None
+        try:
+            self._lines = open_lines(settings[flags.LOG_PATH])
+        except OSError as error:
+            raise FlagError(f"--audit-log-path: {self._path}: {error.strerror}") from None
 
     def encode(self, event: Object) -> bytes:
         return legacy_line(event) if self._is_legacy else orjson.dumps(event)
 
     async def write(self, events: Sequence[bytes]) -> None:
         lines = b"\n".join(events) + b"\n"
-        if self._is_stdout:
-            sys.stdout.buffer.write(lines)
-            sys.stdout.buffer.flush()
-        elif not self._append(lines):
-            name = f"{self._path.stem}-{_stamp(datetime.now(UTC))}{self._path.suffix}"
-            # Within one millisecond the file grows a little more, and no old one is overwritten.
-            if not (backup := self._path.with_name(name)).exists():
-                self._path.rename(backup)
-            self._append(lines, even_if_full=True)
-            self._tidy_soon()
+        if not self._lines.append(lines, self._largest):
+            self._rotate()
+            self._lines.append(lines)
 
-    def _append(self, lines: bytes, even_if_full: bool = False) -> bool:
-        with open(self._path, "ab", opener=_private) as file:
-            size = file.tell() if file.seekable() else 0
-            if fits := even_if_full or not size or size + len(lines) <= self._largest:
-                file.write(lines)
-        return fits
+    def _rotate(self) -> None:
+        name = f"{self._path.stem}-{_stamp(datetime.now(UTC))}{self._path.suffix}"
+        # Within one millisecond the file grows a little more, and no old one is overwritten.
+        if not (backup := self._path.with_name(name)).exists():
+            # Another gateway may have been quicker.
+            with suppress(FileNotFoundError):
+                self._path.rename(backup)
+        self._tidy_soon()
+
+    def _backups_by_stamp(self) -> dict[str, Path]:
+        """Newest first, each under the name that it has before it is compressed."""
+        stem, suffix = re.escape(self._path.stem), re.escape(self._path.suffix)
+        is_backup = re.compile(rf"({stem}-(\d{{4}}-[-\dT.]{{18}}){suffix})(\.gz)?").fullmatch
+        found = filter(None, (is_backup(each.name) for each in self._path.parent.iterdir()))
+        newest_first = sorted(found, key=lambda name: name[2], reverse=True)
+        return {name[2]: self._path.with_name(name[1]) for name in newest_first}
 
     def _tidy(self) -> None:
-        stem, suffix = re.escape(self._path.stem), re.escape(self._path.suffix)
-        is_backup = re.compile(rf"{stem}-(\d{{4}}-[-\dT.]{{18}}){suffix}(\.gz)?").fullmatch
-        found = filter(None, (is_backup(each.name) for each in self._path.parent.iterdir()))
         oldest = _stamp(datetime.now(UTC) - timedelta(self._days)) if self._days else ""
-        for rank, name in enumerate(sorted(found, key=lambda name: name[1], reverse=True)):
-            backup = self._path.with_name(name[0])
-            if 0 < self._backups <= rank or name[1] < oldest:
-                backup.unlink(missing_ok=True)
-            elif self._compress and not name[2]:
-                with (
-                    backup.open("rb") as plain,
-                    open(f"{backup}.gz", "wb", opener=_private) as file,
-                    gzip.open(file, "wb", compresslevel=6) as packed,
-                ):
-                    shutil.copyfileobj(plain, packed)
-                backup.unlink(missing_ok=True)
+        try:
+            # From the oldest, since what is removed makes room for what is compressed.
+            for rank, (stamp, plain) in reversed(list(enumerate(self._backups_by_stamp().items()))):
+                if 0 < self._backups <= rank or stamp < oldest:
+                    Path(f"{plain}.gz").unlink(missing_ok=True)
+                    _remove(plain)
+                elif self._compress:
+                    _compress(plain)
+        except OSError as error:
+            log.warning("old audit logs were not tidied: %s", error)
+
+
+def _compress(plain: Path) -> None:
+    # It may be compressed already, or another gateway may finish first.
+    with suppress(FileNotFoundError):
+        with (
+            plain.open("rb") as source,
+            replacing(Path(f"{plain}.gz"), private=True, durable=True) as file,
+            gzip.GzipFile(plain.name, "wb", 6, file) as packed,
+        ):
+            shutil.copyfileobj(source, packed)
+        _remove(plain)
+
+
+def _remove(plain: Path) -> None:
+    """With whatever a crash left of compressing it."""
+    for each in (plain, *plain.parent.glob(f".{glob.escape(plain.name)}.gz.*")):
+        each.unlink(missing_ok=True)
 
 
 class Webhook:
