@@ -1,12 +1,23 @@
 """Sends every change to NATS. One replica is elected to; two at once do no harm."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from kubestage import bus
 from kubestage.pb.watch_pb2 import Heartbeat
 from kubestage_registry.catalog import Catalog
-from kubestage_registry.events.changes import is_confidential, messages
+from kubestage_registry.events.changes import is_confidential, messages, read_large
+from kubestage_registry.served import Served
 from kubestage_registry.storage.backend import OWN_KEYS
 from kubestage_registry.storage.cache import Cache
-from kubestage_registry.storage.collection import Collection
+from kubestage_registry.storage.collection import Change, Collection
+
+
+class _News(NamedTuple):
+    served: Served
+    changes: Sequence[Change]
+    previous: int
+    revision: int
 
 
 class Publisher:
@@ -40,25 +51,30 @@ class Publisher:
                 continue
             revision, beat = cache.revision, pulses != cache.pulses
             pulses = cache.pulses
-            # Nothing is awaited from here until the messages are made, so they are of one moment.
-            outgoing: list[tuple[str, bytes]] = []
+            # Nothing is awaited from here until the heartbeat is made, so all is of one moment.
+            news: list[_News] = []
             for name, collection in cache.collections.items():
                 if collection.last_change != published.get(name, cache.floor):
-                    outgoing += self._changes(collection, published.get(name, cache.floor))
+                    news += self._news(collection, published.get(name, cache.floor))
                     published[name] = collection.last_change
-            if beat:
-                heartbeat = Heartbeat(
-                    revision=revision, floor=cache.floor, last_change=published, identity=identity
-                )
-                outgoing.append((bus.heartbeats(cache.name), heartbeat.SerializeToString()))
-            for subject, payload in outgoing:
-                await self._bus.publish(bus.of_store(subject, identity), payload)
+            heartbeat = beat and Heartbeat(
+                revision=revision, floor=cache.floor, last_change=published, identity=identity
+            )
+            for each in news:
+                await self._tell(each, identity)
+            if heartbeat:
+                subject = bus.of_store(bus.heartbeats(cache.name), identity)
+                await self._bus.publish(subject, heartbeat.SerializeToString())
 
-    def _changes(self, collection: Collection, since: int) -> list[tuple[str, bytes]]:
+    def _news(self, collection: Collection, since: int) -> list[_News]:
         served = self._catalog.of_collection(collection.name)
         if served is None or served.cache is not self._cache:
             return []
         since = max(since, collection.floor)
-        changes, carried = collection.changes_since(since), not is_confidential(served)
-        made = messages(served, changes, since, collection.last_change, carried)
-        return [(bus.changes(collection.name), each.SerializeToString()) for each in made]
+        return [_News(served, collection.changes_since(since), since, collection.last_change)]
+
+    async def _tell(self, news: _News, identity: str) -> None:
+        await read_large(news.served, news.changes)
+        subject = bus.of_store(bus.changes(news.served.family.collection), identity)
+        for message in messages(*news, not is_confidential(news.served)):
+            await self._bus.publish(subject, message.SerializeToString())
