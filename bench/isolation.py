@@ -62,6 +62,7 @@ def _trial(subject: Subject, client: Any, build: Any, share: float) -> Trial:
         request.body.encode(),
         request.accept,
         {"content-type": request.content_type},
+        refused=request.refused,
     )
     before = _resident_mib(subject)
     with under_way(subject, load) as result:

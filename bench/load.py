@@ -30,6 +30,7 @@ class Load:
     headers: Mapping[str, str] = field(default_factory=dict)
     connections: int = 0
     """By default, as few as will carry `in_flight`."""
+    refused: bool = False
 
 
 @dataclass
@@ -59,7 +60,7 @@ def _command(subject: Subject, load: Load, scratch: Path) -> list[str]:
 
 @contextmanager
 def under_way(subject: Subject, load: Load) -> Iterator[Result]:
-    """Runs the load beside the block. Its result is filled in after, if every reply was a 2xx."""
+    """Runs the load beside the block. Its result is filled in after, if each reply was as meant."""
     result = Result(load.count)
     with tempfile.TemporaryDirectory() as scratch:
         command, before = _command(subject, load, Path(scratch)), subject.cpu_seconds()
@@ -74,7 +75,8 @@ def under_way(subject: Subject, load: Load) -> Iterator[Result]:
         rows = [line.split("\t") for line in (Path(scratch) / "log").read_text().splitlines()]
     codes = Counter(row[1] for row in rows)
     totals = re.search(r"finished in ([\d.]+)(\w+),.*\((\d+)\) data", report, re.DOTALL)
-    if totals is None or codes["200"] + codes["201"] != load.count:
+    meant = ("413", "422") if load.refused else ("200", "201")
+    if totals is None or sum(codes[code] for code in meant) != load.count:
         raise RuntimeError(f"{load.method} {load.paths[0]} on {subject.server}: {codes}\n{report}")
     result.seconds, result.body_bytes = float(totals[1]) * _UNITS[totals[2]], int(totals[3])
     result.latencies = [int(row[2]) / 1e6 for row in rows]

@@ -19,6 +19,7 @@ class Heavy:
     accept: str = "application/json"
     needs: tuple = ()
     at_once: int = 1
+    refused: bool = False
 
 
 def _json(value):
@@ -141,6 +142,12 @@ def many_containers(namespace, share=1.0):
     return Heavy("POST", _core(namespace, "pods"), _json(pod))
 
 
+def empty_containers(namespace, share=1.0):
+    """Defaults make it fifty times as large. A few more would be refused at once."""
+    pod = _object("v1", "Pod", "hollow", spec={"containers": [{}] * round(18_000 * share)})
+    return Heavy("POST", _core(namespace, "pods"), _json(pod), refused=True)
+
+
 def _variables(count, value):
     return [{"name": f"V{number}", "value": value} for number in range(count)]
 
@@ -228,6 +235,7 @@ REQUESTS = {
     "a create under a costly policy": costly_policy,
     "3 MB of YAML": large_yaml,
     "a pod of 5,000 containers": many_containers,
+    "a pod of 18,000 empty containers": empty_containers,
     "a strategic patch of 12,000 items": strategic_patch,
     "a JSON patch of 10,000 operations": json_patch,
     "an apply of 12,000 items": apply,

@@ -76,7 +76,7 @@ def test_a_heavy_request_leaves_the_loop_free(server, build):
     request = prepared(server, build, SHARES.get(build, 0.1))
     with calls_in_each_turn(server._stages._loop) as turns:
         reply = send(server, request)
-    assert reply.is_success, reply.text[:500]
+    assert reply.status_code in ((422,) if request.refused else (200, 201)), reply.text[:500]
     assert max(turns) < MOST_CALLS
 
 

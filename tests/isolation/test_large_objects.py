@@ -3,7 +3,8 @@
 import orjson
 import pytest
 
-from tests.harness import config_map
+from kubestage.testing import ApiError
+from tests.harness import config_map, manifest
 
 TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 MERGE, APPLY = "application/merge-patch+json", "application/apply-patch+yaml"
@@ -51,3 +52,22 @@ def test_an_indented_list_is_the_plain_one_indented(kubestage, accept, count):
     )
     assert [each["metadata"]["name"] for each in listed] == [f"c{n}" for n in range(count)]
     assert reply.content == orjson.dumps(reply.body, option=orjson.OPT_INDENT_2)
+
+
+@pytest.mark.parametrize(("count", "why"), [(30_000, "defaults may add"), (300_000, "in all")])
+@pytest.mark.parametrize("content_type", ["application/json", MERGE])
+def test_an_object_that_defaults_would_swell_is_refused_early(kube, count, why, content_type):
+    def template(containers):
+        spec = {"spec": {"containers": containers}}
+        return manifest("v1", "PodTemplate", "hollow", template=spec)
+
+    path = kube.path(kube.apply(template([{"name": "app", "image": "app"}])))
+    method = "PATCH" if content_type == MERGE else "PUT"
+    with pytest.raises(ApiError, match=why) as refusal:
+        kube.request(method, path, template([{}] * count), content_type)
+    assert refusal.value.code == 413
+
+
+def test_text_that_only_looks_like_a_long_list_is_stored(kube):
+    data = {"text": "[{" * 300_000}
+    assert kube.apply(config_map("braces") | {"data": data})["data"] == data

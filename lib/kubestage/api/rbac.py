@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from kubestage import offloop
 from kubestage.api.objects import Object
 
 GROUP = "rbac.authorization.k8s.io"
@@ -58,6 +59,7 @@ _PATHS: _Axis = ("nonResourceURLs", Rule.has_path)
 def unheld(held: Sequence[Rule], wanted: Iterable[Object]) -> Iterator[Object]:
     """The parts of the wanted PolicyRules that no held rule grants, each as a PolicyRule."""
     for rule in wanted:
+        offloop.charge(len(held))
         if rule.get("resourceNames"):
             yield from _gaps(held, rule, (*_OBJECTS, _NAMES, _VERBS))
         else:
@@ -76,6 +78,7 @@ def _gaps(held: Sequence[Rule], rule: Object, axes: Sequence[_Axis]) -> Iterator
         key, grants = axes[0]
         alike: dict[tuple[int, ...], list[str]] = {}
         for value in rule[key]:
+            offloop.charge(len(held))
             granting = tuple(index for index, each in enumerate(held) if grants(each, value))
             alike.setdefault(granting, []).append(value)
         for granting, values in alike.items():

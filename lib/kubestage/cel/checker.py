@@ -24,6 +24,7 @@ from kubestage.cel.errors import CompileError
 from kubestage.cel.library import OVERLOADS, Overload
 from kubestage.cel.tree import DYNAMIC, Node, Type, read_checked
 from kubestage.cel.values import Duration, Timestamp
+from kubestage.expiring import remembered
 
 _EXTENSIONS = [
     {"name": "optional"},
@@ -84,12 +85,18 @@ def check(
     try:
         environment = cel.NewEnv(
             descriptor_pool=messages.pool(),
-            config=cel.NewEnvConfigFromYaml(orjson.dumps(config).decode()),
+            config=_configuration(orjson.dumps(config).decode()),
             extensions=[_list_searches()],
         )
         return read_checked(environment.compile(text).serialize())
     except RuntimeError as error:
         raise CompileError(f"compilation failed: {_STATUS.sub('', str(error))}") from None
+
+
+@remembered(64, longest=64 << 10)
+def _configuration(text: str) -> Any:
+    """Reading one is a third of a small rule's compilation, and rules are much alike."""
+    return cel.NewEnvConfigFromYaml(text)
 
 
 def _described(kind: Type) -> Object:

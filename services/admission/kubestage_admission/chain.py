@@ -8,7 +8,7 @@ from typing import NamedTuple
 import orjson
 from prometheus_client import Histogram
 
-from kubestage import notes
+from kubestage import notes, offloop
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource
 from kubestage.explain import assumed
@@ -17,6 +17,8 @@ from kubestage_admission.metrics import PHASE_SECONDS, PLUGIN_SECONDS
 from kubestage_admission.plugin import MUTATING, VALIDATING, Hook, Plugin
 from kubestage_admission.report import Act, watched
 from kubestage_admission.request import AdmissionRequest
+
+_LARGE_BYTES = 64 << 10
 
 
 class _Step(NamedTuple):
@@ -64,6 +66,7 @@ class Chain:
     async def _run_plugins(self, phase: str, request: AdmissionRequest) -> None:
         review, operation, reporting = request.review, request.operation, watched()
         steps = self._steps(phase, operation, review.group, review.resource, request.subresource)
+        pacer = offloop.Pacer() if len(review.object) > _LARGE_BYTES else None
         first = started = perf_counter()
         for plugin, hook, timings in steps:
             act = None
@@ -83,4 +86,7 @@ class Chain:
             now = perf_counter()
             timings.observe(now - started)
             started = now
+            if pacer and pacer.due():
+                await pacer.pause()
+                started = perf_counter()
         PHASE_SECONDS.labels(phase, operation, "false").observe(started - first)

@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from kubestage import offloop
 from kubestage.api.errors import ApiError, forbidden
 from kubestage.api.objects import GroupVersionKind, GroupVersionResource, Object
 from kubestage.pb.admission_pb2 import Review
@@ -62,6 +63,11 @@ class AdmissionRequest:
         if self._old_object is None:
             self._old_object = orjson.loads(self.review.old_object or b"{}")
         return self._old_object
+
+    @offloop.kept
+    def weight(self) -> int:
+        """Of one pass over the object, for `offloop`."""
+        return offloop.weigh_json(self.review.object)
 
     @property
     def options(self) -> Object:

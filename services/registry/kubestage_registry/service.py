@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 
 import orjson
 
+from kubestage import offloop
 from kubestage.api.errors import no_such_path
 from kubestage.api.objects import GroupVersionKind
 from kubestage.pb.registry_pb2 import Conversion, Converted, Reply, Request
@@ -33,5 +34,7 @@ class Registry:
         served = await self._api.catalog.find(group, version, request.resource)
         if request.api_version not in served.family.versions:
             raise no_such_path()
-        converted = await served.family.in_version(served.accept(obj), request.api_version)
+        weight = offloop.weigh_json(request.object)
+        obj = await offloop.run_pure(weight, served.accept, obj)
+        converted = await offloop.drive(weight, served.family.in_version(obj, request.api_version))
         return Converted(object=orjson.dumps(converted))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from prometheus_client import Counter
 
-from kubestage import notes
+from kubestage import notes, offloop
 from kubestage.api import pods
 from kubestage.api.errors import invalid
 from kubestage.api.objects import GroupVersionResource, Object, dig
@@ -110,8 +110,13 @@ class PodSecurity(Plugin):
         policy, errors = self._policy(tuple((key, labels[key]) for key in _LABELS if key in labels))
         if errors:
             notes.annotate(f"{PREFIX}error", f"Failed to parse policy: {errors[0]}")
+        await offloop.run(request.weight, self._hold_to, policy, request, template, where)
+
+    def _hold_to(
+        self, policy: Policy, request: AdmissionRequest, template: Object, where: tuple[str, ...]
+    ) -> None:
         denial = ""
-        if what == "pod":
+        if where[1] == "pod":
             notes.annotate(f"{PREFIX}enforce-policy", str(policy.enforce))
             denial = _breach(policy.enforce, template)
             _evaluations("deny" if denial else "allow", policy.enforce, "enforce", where).inc()
@@ -165,7 +170,7 @@ class PodSecurity(Plugin):
         running = [pod for pod in running if not self._has_exempt_runtime(pod)]
         names: dict[str, list[str]] = {}
         for pod in running[:_MOST_PODS_CHECKED]:
-            if found := standard.violations(pod):
+            if found := await offloop.run(offloop.weigh(pod), standard.violations, pod):
                 reasons = ", ".join(each.reason for each in found)
                 names.setdefault(reasons, []).append(pod["metadata"]["name"])
             await asyncio.sleep(0)

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import random
 
+from kubestage import offloop
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupVersionResource, Object, dig
 from kubestage.client import RegistryClient
@@ -62,7 +63,8 @@ class Ledger:
             current = sorted(self._quotas.in_namespace(namespace).items())
             quotas = [quota for name, quota in current if name not in charged]
             try:
-                for before, after in zip(quotas, _spend(quotas, _undecided(batch)), strict=True):
+                spent = await _spend(quotas, _undecided(batch))
+                for before, after in zip(quotas, spent, strict=True):
                     if after != before:
                         await self._registry.update(_QUOTAS, after, "status")
                     charged.add(before["metadata"]["name"])
@@ -78,15 +80,17 @@ def _undecided(batch: Batch) -> Batch:
     return {charge: outcome for charge, outcome in batch.items() if not outcome.done()}
 
 
-def _spend(quotas: list[Object], batch: Batch) -> list[Object]:
+async def _spend(quotas: list[Object], batch: Batch) -> list[Object]:
     """Refuses what does not fit, and gives the quotas with the rest added."""
     for charge, outcome in batch.items():
         try:
-            totals = [charge.added_to(quota) for quota in quotas]
+            weight = charge.request.weight * len(quotas)
+            totals = await offloop.run(weight, list, map(charge.added_to, quotas))
         except ApiError as refusal:
-            outcome.set_exception(refusal)
+            if not outcome.done():
+                outcome.set_exception(refusal)
             continue
-        if not charge.request.dry_run:
+        if not outcome.done() and not charge.request.dry_run:
             quotas = [
                 quota | {"status": quota["status"] | {"used": used}}
                 if used != (dig(quota, "status", "used") or {})

@@ -9,6 +9,7 @@ import orjson
 from joserfc.errors import JoseError
 from joserfc.jwk import ECKey, RSAKey
 
+from kubestage import offloop
 from kubestage.api.objects import Object
 from kubestage.contracts.authn import DISCOVERY_PATH
 from kubestage.expiring import Expiring
@@ -96,7 +97,8 @@ class Provider:
         elif time.monotonic() - self._fetched > _REFETCH_KEYS_AFTER:
             self._fetched = time.monotonic()
             self._refresh()
-        return Caller(self._mapper.user(token.claims), f"oidc {self.issuer.url}")
+        user = await offloop.run_pure(0, self._mapper.user, token.claims)
+        return Caller(user, f"oidc {self.issuer.url}")
 
 
 class OidcTokens:

@@ -1,6 +1,6 @@
 """From a request's body to an object."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from kubestage import codec, notes, offloop
 from kubestage.api.errors import ApiError, bad_request, too_large, unsupported_media_type
@@ -13,10 +13,9 @@ from kubestage_registry.requests.options import (
     check_delete_options,
     delete_options_in,
 )
+from kubestage_registry.requests.swelling import Accept, accepted
 
 MAX_BODY_BYTES = 3 << 20
-
-Accept = Callable[[Object, list[str] | None], Object]
 
 _DELETE_OPTIONS = GroupVersionKind("meta.k8s.io", "v1", "DeleteOptions")
 
@@ -97,7 +96,8 @@ def decode(
     value, findings = parsed.value, list(parsed.duplicates)
     if aliases and isinstance(value, dict) and value.get("apiVersion") in aliases:
         value["apiVersion"] = gvk.api_version
-    obj = accept(with_type(value, gvk, custom), None if validation == "Ignore" else findings)
+    typed = with_type(value, gvk, custom)
+    obj = accepted(accept, typed, None if validation == "Ignore" else findings, custom)
     if problem := strictness_problem(validation, findings):
         subject = f'{gvk.kind} in version "{gvk.version}" cannot be handled as a {gvk.kind}'
         raise bad_request(f"{subject}: {problem}")

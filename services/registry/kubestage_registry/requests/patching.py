@@ -14,6 +14,7 @@ from kubestage.patch import json_patch, merge_patch, strategic_merge_patch
 from kubestage_registry.requests import decoding
 from kubestage_registry.requests.call import Call
 from kubestage_registry.requests.options import WriteOptions
+from kubestage_registry.requests.swelling import accepted
 from kubestage_registry.store.operation import Operation
 from kubestage_registry.store.update import Revision
 from kubestage_registry.store.views import View
@@ -61,8 +62,11 @@ def patching(call: Call, view: View, media_type: str, options: WriteOptions) -> 
         findings = list(parsed.duplicates)
         custom = call.served.resource.custom and view.gvk == call.served.gvk
         try:
-            new = view.accept(decoding.with_type(patched, view.gvk, custom), findings)
+            typed = decoding.with_type(patched, view.gvk, custom)
+            new = accepted(view.accept, typed, findings, custom)
         except ApiError as error:
+            if error.code == 413:
+                raise
             raise _bad_result(body, error.message) from None
         if problem := decoding.strictness_problem(options.validation, findings):
             raise _bad_result(body, problem)
@@ -91,7 +95,8 @@ def applying(call: Call, view: View, operation: Operation, options: WriteOptions
     async def make(old: Object | None) -> Object:
         weight = offloop.weigh(old, applied)
         merging = view.field_manager.apply(old, clone(applied), options.manager, options.force)
-        new = await offloop.run_pure(weight, view.accept, await offloop.drive(weight, merging))
+        merged, custom = await offloop.drive(weight, merging), call.served.resource.custom
+        new = await offloop.run_pure(weight, accepted, view.accept, merged, None, custom)
         if old is None and (uid := dig(new, "metadata", "uid")):
             why = f"the provided object specified UID {uid}, and no existing object was found"
             raise operation.conflict(f"uid mismatch: {why}")
