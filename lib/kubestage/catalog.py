@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 import orjson
 
-from kubestage.api.objects import GroupVersionKind, GroupVersionResource, Object
+from kubestage.api.objects import GroupResource, GroupVersionKind, GroupVersionResource, Object
 from kubestage.api.resources import Resource, Subresource
 from kubestage.contracts.registry import GET_CATALOG
 from kubestage.pb import registry_pb2 as pb
@@ -21,6 +21,8 @@ class Catalog:
     resources: tuple[Resource, ...] = ()
     schemas: Mapping[GroupVersionResource, Object] = field(default_factory=dict)
     """Custom resources' OpenAPI v3 schemas, if they were asked for."""
+    unreadable: tuple[GroupResource, ...] = ()
+    """Resources whose definitions cannot be read. They may exist, in any version."""
 
 
 class CatalogClient:
@@ -76,7 +78,9 @@ def _from_messages(reply: pb.Catalog, by_tag: Mapping[str, Object]) -> Catalog:
         for resource, served in zip(resources, reply.served, strict=True)
         if served.schema_tag
     }
-    return Catalog(reply.tag, resources, schemas)
+    names = (name.partition(".") for name in reply.unreadable)
+    unreadable = tuple(GroupResource(group, plural) for plural, _, group in names)
+    return Catalog(reply.tag, resources, schemas, unreadable)
 
 
 def _kind(kind: pb.GroupVersionKind) -> GroupVersionKind:

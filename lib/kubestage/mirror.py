@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import aclosing
 from copy import copy
 from typing import Any, Generic, TypeVar
@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
+_NO_NAMES: Set[str] = frozenset()
+
 STALE_AFTER = 10.0
 _RENEW_AFTER = 3.0
 _AFTER_A_FAILURE = 0.25
@@ -37,6 +39,7 @@ class Mirror(Generic[T]):
 
     Reading raises a 503 unless the copy has every write of more than ten seconds ago. Only the
     answer to a question proves that, since a heartbeat may have lain unread for any time.
+    So does a read whose answer could include an object that is stored but cannot be read.
     """
 
     def __init__(
@@ -47,6 +50,7 @@ class Mirror(Generic[T]):
         self._transport = transport
         self._parse = parse
         self._values: dict[str, dict[str, T]] = {}
+        self._unreadable: dict[str, set[str]] = {}
         self._unconfirmed: set[tuple[str, str]] = set()
         self._listeners: list[Callable[[T | None, T | None], None]] = []
         self._fresh_until = 0.0
@@ -83,21 +87,50 @@ class Mirror(Generic[T]):
                 await asyncio.sleep(_AFTER_A_FAILURE)
 
     def get(self, name: str, namespace: str = "") -> T | None:
-        return self.in_namespace(namespace).get(name)
+        value = self.readable(namespace).get(name)
+        if value is None and name in self._unreadable.get(namespace, ()):
+            raise self.cannot_read(name, namespace)
+        return value
 
     def in_namespace(self, namespace: str) -> Mapping[str, T]:
         """By name. Cluster-scoped objects are in the namespace `""`."""
+        self.require_readable(namespace)
+        return self.readable(namespace)
+
+    def readable(self, namespace: str) -> Mapping[str, T]:
+        """For a decision that the lack of an object can only make stricter."""
         self.require_fresh()
         return self._values.get(namespace) or {}
 
+    def unreadable(self, namespace: str) -> Set[str]:
+        """The names under which something is stored that cannot be read. Listeners saw it go."""
+        return self._unreadable.get(namespace) or _NO_NAMES
+
+    def require_readable(self, namespace: str) -> None:
+        if names := self._unreadable.get(namespace):
+            raise self.cannot_read(next(iter(names)), namespace)
+
+    def cannot_read(self, name: str, namespace: str = "") -> Exception:
+        where = f" in {namespace}" if namespace else ""
+        return unavailable(f'the stored {self.subject.resource} "{name}"{where} cannot be read', 0)
+
+    def resumption(self) -> Subject:
+        """What to ask of a new stream, whose registry may read what the last could not."""
+        subject = copy(self.subject)
+        if self._unreadable:
+            subject.since = 0
+        return subject
+
     def __iter__(self) -> Iterator[T]:
         self.require_fresh()
+        for namespace in self._unreadable:
+            self.require_readable(namespace)
         return iter([value for names in self._values.values() for value in names.values()])
 
     async def find(self, name: str, namespace: str = "") -> T | None:
         """Like `get`, but None is certain: another replica may have created it a moment ago."""
         await self.until_fresh()
-        if (value := self.get(name, namespace)) is not None:
+        if (value := self.readable(namespace).get(name)) is not None:
             return value
         await self.catch_up()
         return self.get(name, namespace)
@@ -148,12 +181,20 @@ class Mirror(Generic[T]):
         self.subject.since = 0
         if part.reset:
             self._unconfirmed = {
-                (namespace, name) for namespace, names in self._values.items() for name in names
+                (namespace, name)
+                for namespace, names in (*self._values.items(), *self._unreadable.items())
+                for name in names
             }
         for item in part.items:
             self._unconfirmed.discard((item.namespace, item.name))
-            new = self._parse(orjson.loads(item.object)) if item.object else None
-            self._replace(item.namespace, item.name, new)
+            new, unreadable = None, item.unreadable
+            try:
+                new = self._parse(orjson.loads(item.object)) if item.object else None
+            except Exception:
+                key = f"{self.subject.resource}/{item.namespace}/{item.name}"
+                log.exception("a stored object is not valid", extra={"object": key})
+                unreadable = True
+            self._replace(item.namespace, item.name, new, unreadable)
 
     def reach(self, revision: int, identity: str = "", asked_at: float | None = None) -> None:
         """That revision was the store's at `asked_at` or later, which is by default now."""
@@ -164,7 +205,13 @@ class Mirror(Generic[T]):
         self._confirm(time.monotonic() if asked_at is None else asked_at)
         self._advanced.fire()
 
-    def _replace(self, namespace: str, name: str, new: T | None) -> None:
+    def _replace(self, namespace: str, name: str, new: T | None, unreadable: bool = False) -> None:
+        if unreadable:
+            self._unreadable.setdefault(namespace, set()).add(name)
+        elif name in (names := self._unreadable.get(namespace, set())):
+            names.remove(name)
+            if not names:
+                del self._unreadable[namespace]
         old = self._swap(namespace, name, new)
         if old is not None or new is not None:
             try:
@@ -243,7 +290,7 @@ class MirrorStream:
         self._streams = [each for each in self._streams if each is kept]
 
     async def _follow(self) -> None:
-        request = Following(subjects=[mirror.subject for mirror in self.mirrors])
+        request = Following(subjects=[m.resumption() for m in self.mirrors], takes_unreadable=True)
         asked_at = time.monotonic()
         async with aclosing(self._transport.stream(FOLLOW, request)) as updates:
             on_time_until = 0.0

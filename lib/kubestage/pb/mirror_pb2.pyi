@@ -7,10 +7,12 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Following(_message.Message):
-    __slots__ = ("subjects",)
+    __slots__ = ("subjects", "takes_unreadable")
     SUBJECTS_FIELD_NUMBER: _ClassVar[int]
+    TAKES_UNREADABLE_FIELD_NUMBER: _ClassVar[int]
     subjects: _containers.RepeatedCompositeFieldContainer[Subject]
-    def __init__(self, subjects: _Optional[_Iterable[_Union[Subject, _Mapping]]] = ...) -> None: ...
+    takes_unreadable: bool
+    def __init__(self, subjects: _Optional[_Iterable[_Union[Subject, _Mapping]]] = ..., takes_unreadable: _Optional[bool] = ...) -> None: ...
 
 class Subject(_message.Message):
     __slots__ = ("group", "version", "resource", "namespace", "label_selector", "field_selector", "since", "identity")
@@ -53,14 +55,16 @@ class Part(_message.Message):
     def __init__(self, subject: _Optional[int] = ..., reset: _Optional[bool] = ..., items: _Optional[_Iterable[_Union[Item, _Mapping]]] = ...) -> None: ...
 
 class Item(_message.Message):
-    __slots__ = ("namespace", "name", "object")
+    __slots__ = ("namespace", "name", "object", "unreadable")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OBJECT_FIELD_NUMBER: _ClassVar[int]
+    UNREADABLE_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     name: str
     object: bytes
-    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., object: _Optional[bytes] = ...) -> None: ...
+    unreadable: bool
+    def __init__(self, namespace: _Optional[str] = ..., name: _Optional[str] = ..., object: _Optional[bytes] = ..., unreadable: _Optional[bool] = ...) -> None: ...
 
 class Revision(_message.Message):
     __slots__ = ("revision", "other_history")

@@ -68,16 +68,18 @@ class CatalogRequest(_message.Message):
     def __init__(self, known_tag: _Optional[str] = ..., with_schemas: _Optional[bool] = ..., typed: _Optional[bool] = ..., known_schemas: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Catalog(_message.Message):
-    __slots__ = ("tag", "resources", "schemas", "served")
+    __slots__ = ("tag", "resources", "schemas", "served", "unreadable")
     TAG_FIELD_NUMBER: _ClassVar[int]
     RESOURCES_FIELD_NUMBER: _ClassVar[int]
     SCHEMAS_FIELD_NUMBER: _ClassVar[int]
     SERVED_FIELD_NUMBER: _ClassVar[int]
+    UNREADABLE_FIELD_NUMBER: _ClassVar[int]
     tag: str
     resources: bytes
     schemas: bytes
     served: _containers.RepeatedCompositeFieldContainer[ServedResource]
-    def __init__(self, tag: _Optional[str] = ..., resources: _Optional[bytes] = ..., schemas: _Optional[bytes] = ..., served: _Optional[_Iterable[_Union[ServedResource, _Mapping]]] = ...) -> None: ...
+    unreadable: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, tag: _Optional[str] = ..., resources: _Optional[bytes] = ..., schemas: _Optional[bytes] = ..., served: _Optional[_Iterable[_Union[ServedResource, _Mapping]]] = ..., unreadable: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ServedResource(_message.Message):
     __slots__ = ("group", "version", "plural", "singular", "kind", "list_kind", "namespaced", "verbs", "short_names", "categories", "subresources", "storage_prefix", "storage_kind", "custom", "deprecation", "schema", "schema_tag")

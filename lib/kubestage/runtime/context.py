@@ -36,6 +36,8 @@ class Context:
         """Readiness, by name. No call arrives until all have passed once."""
         self.advisories: dict[str, Check] = {}
         """Checks that leave the stage ready: only the requests that need the thing fail."""
+        self.lapses: dict[str, Check] = {}
+        """Readiness checks that hold back no calls: it takes them if no other replica can."""
         self.stopping = False
 
         # Calls to other stages. They raise ApiError: the handler's own, or `Unreachable`.
@@ -104,8 +106,12 @@ class Context:
 
     def problems(self) -> dict[str, str]:
         """The readiness checks that fail, and why."""
-        found = {name: problem for name, check in self.checks.items() if (problem := check())}
+        checks = self.checks | self.lapses
+        found = {name: problem for name, check in checks.items() if (problem := check())}
         return found | {"shutdown": "the process is shutting down"} if self.stopping else found
+
+    def can_serve(self) -> bool:
+        return self.problems().keys() <= self.lapses.keys()
 
     def _stale_mirrors(self) -> str | None:
         stale = [each.subject.resource for each in self._mirrors.mirrors if not each.fresh]

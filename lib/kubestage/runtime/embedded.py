@@ -57,7 +57,7 @@ class Embedded:
         while waiting := self.contexts.keys() - self._switchboard.stages.keys():
             await asyncio.sleep(_POLL_SECONDS)
             for stage in waiting:
-                if not self.contexts[stage].problems():
+                if self.contexts[stage].can_serve():
                     self._switchboard.join(self.contexts[stage].handlers)
         log.info("ready")
 

@@ -106,7 +106,11 @@ async def _report_readiness(context: Context, server: "Server", until: asyncio.E
         if not problems and state != batch_pb2.SERVING:
             log.info("ready")
             await server.set_state(state := batch_pb2.SERVING)
-        elif problems and state == batch_pb2.SERVING:
+        elif (
+            problems
+            and state != batch_pb2.IMPAIRED
+            and (state == batch_pb2.SERVING or context.can_serve())
+        ):
             log.warning("not ready", extra={"problems": problems})
             await server.set_state(state := batch_pb2.IMPAIRED)
         with suppress(TimeoutError):

@@ -85,6 +85,8 @@ class Cluster:
             slices = self.mirror("discovery.k8s.io", "endpointslices")
 
             async def endpoint_slices(namespace: str) -> Iterable[Object]:
+                if slices.unreadable(namespace):
+                    return slices.readable(namespace).values()
                 return (await self.all_in(slices, namespace)).values()
 
         client = WebhookClient(ServiceResolver(self.mirror("", "services").find, endpoint_slices))

@@ -14,9 +14,14 @@ class Index(Generic[T]):
         mirror.on_change(self._forget)
 
     def ordered(self) -> list[T]:
+        """Raises a 503 if one of them cannot be read."""
+        self._mirror.require_readable("")
+        return self.readable()
+
+    def readable(self) -> list[T]:
         self._mirror.require_fresh()
         if self._ordered is None:
-            by_name = self._mirror.in_namespace("")
+            by_name = self._mirror.readable("")
             self._ordered = [by_name[name] for name in sorted(by_name)]
         return self._ordered
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kubestage import codec, offloop, schema
-from kubestage.api.errors import bad_request
+from kubestage.api.errors import bad_request, unavailable
 from kubestage.api.objects import GroupVersionKind, GroupVersionResource, Object, dig
 from kubestage.api.pods import labels_of
 from kubestage.api.resources import Resource
@@ -102,8 +102,11 @@ class Subject:
         return {"allowed": allowed, "reason": verdict.reason, "evaluationError": verdict.error}
 
     async def resource_of(self, kind: GroupVersionKind) -> Resource | None:
-        resources = (await self._cluster.context.catalog.current()).resources
-        return next((each for each in resources if each.gvk == kind), None)
+        catalog = await self._cluster.context.catalog.current()
+        found = next((each for each in catalog.resources if each.gvk == kind), None)
+        if found is None and any(each.group == kind.group for each in catalog.unreadable):
+            raise unavailable(f"a definition in {kind.group} cannot be read", 0)
+        return found
 
     async def schema_of(self, kind: GroupVersionKind) -> Object | None:
         """The OpenAPI v3 root schema."""

@@ -98,10 +98,6 @@ def _holders(user: User, namespace: str) -> Iterator[Holder]:
             yield scope, True, group
 
 
-def _missing(role: RoleRef) -> str:
-    return f'{role.kind.lower()}.{GROUP} "{role.name}" not found'
-
-
 class Rbac:
     def __init__(self, context: Context) -> None:
         def resource(plural: str) -> GroupVersionResource:
@@ -129,8 +125,14 @@ class Rbac:
                 self._index.setdefault(holder, {}).setdefault(new.role, {})[new.name] = new
 
     def _role(self, reference: RoleRef) -> Role | None:
+        """One that cannot be read grants nothing, and takes nothing from the user's others."""
         mirror = self._roles if reference.kind == "Role" else self._cluster_roles
-        return mirror.get(reference.name, reference.namespace)
+        return mirror.readable(reference.namespace).get(reference.name)
+
+    def _missing(self, role: RoleRef) -> str:
+        mirror = self._roles if role.kind == "Role" else self._cluster_roles
+        why = "cannot be read" if role.name in mirror.unreadable(role.namespace) else "not found"
+        return f'{role.kind.lower()}.{GROUP} "{role.name}" {why}'
 
     async def _catch_up(self, namespace: str) -> None:
         behind = [self._cluster_roles.catch_up(), self._cluster_bindings.catch_up()]
@@ -152,7 +154,7 @@ class Rbac:
         for holder in _holders(access.user, access.namespace):
             for reference, bindings in self._index.get(holder, {}).items():
                 if (role := self._role(reference)) is None:
-                    missing.append(_missing(reference))
+                    missing.append(self._missing(reference))
                 elif rule := role.rule_allowing(access):
                     binding = next(iter(bindings.values()))
                     if notes.explaining():
@@ -171,7 +173,7 @@ class Rbac:
         }
         roles = [(reference, self._role(reference)) for reference in bound.values()]
         rules = [rule for _, role in roles if role for rule in role.rules]
-        return rules, [_missing(reference) for reference, role in roles if role is None]
+        return rules, [self._missing(reference) for reference, role in roles if role is None]
 
     async def list_rules(self, user: User, namespace: str, listing: Listing) -> None:
         rules, missing = await self._held(user, namespace)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import orjson
 
 from kubestage.api.errors import ApiError
+from kubestage.api.names import dns_subdomain
 from kubestage.api.objects import GroupVersionResource, Object
 from kubestage.contracts.proxy import DESCRIBE_EXTENSIONS
 from kubestage.discovery import GroupVersion, extension_version
@@ -46,6 +47,18 @@ class Extensions:
         if (group, version) not in self.remote:
             await self._mirror.catch_up()
         return (group, version) in self.remote
+
+    def require_readable(self, group: str, version: str) -> None:
+        if (group, version) in self.unreadable:
+            raise self._mirror.cannot_read(f"{version}.{group}")
+
+    @property
+    def unreadable(self) -> list[tuple[str, str]]:
+        """The group and version of each APIService that cannot be read, and may name a Service."""
+        named = (name.partition(".") for name in sorted(self._mirror.unreadable("")))
+        return [
+            (g, version) for version, _, g in named if g and not dns_subdomain(f"{version}.{g}")
+        ]
 
     async def _describe(self, known_tag: str, openapi: bool) -> proxy_pb2.Extensions | None:
         """None if nothing is new. Without aggregator-proxy, the last answer goes on serving."""

@@ -10,9 +10,10 @@ from kubestage.flags import FlagError
 from kubestage.runtime import Context
 from kubestage_registry.builtin import Convert, builtin_families
 from kubestage_registry.flags.serving import RUNTIME_CONFIG
-from kubestage_registry.reactions import Listener, Reconciler, listen
+from kubestage_registry.reactions import Listener, OnUnreadable, Reconciler, listen
 from kubestage_registry.served import Served
 from kubestage_registry.servedapi import ServedApi
+from kubestage_registry.storage.missingkeys import MissingKeys
 from kubestage_registry.storage.stores import Stores
 from kubestage_registry.store.objects import Objects
 from kubestage_registry.strategy import Action, Strategy
@@ -59,9 +60,11 @@ class Api(ServedApi):
         """The registry's own access to a resource, with no admission."""
         return Objects(lambda: self._known(group, plural, version))
 
-    def follow(self, group: str, plural: str, listener: Listener) -> None:
+    def follow(
+        self, group: str, plural: str, listener: Listener, on_unreadable: OnUnreadable | None = None
+    ) -> None:
         """Calls `listener(name, namespace, object or None)` as the cache learns of each change."""
-        self._deferred.append(lambda: listen(self._known(group, plural), listener))
+        self._deferred.append(lambda: listen(self._known(group, plural), listener, on_unreadable))
 
     def controller(
         self,
@@ -95,6 +98,9 @@ class Api(ServedApi):
             self.publish(family)
         for attach in self._deferred:
             attach()
+        for cache in self.storage.all:
+            self.context.background("decrypting", cache.unsealing.keep_trying)
+        self.context.lapses["encryption-keys"] = MissingKeys(self.storage).problem
 
     def _strategy_of(self, resource: Resource) -> Strategy:
         for_all = self._strategies.get((resource.group, "", resource.plural), _PLAIN)

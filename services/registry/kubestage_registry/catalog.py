@@ -6,13 +6,15 @@ from collections.abc import Iterator
 import msgspec
 import orjson
 
-from kubestage.api.errors import no_such_path
+from kubestage.api.errors import no_such_path, unavailable
 from kubestage.api.objects import GroupResource
 from kubestage.catalog import as_message
 from kubestage.pb import registry_pb2 as pb
 from kubestage_registry.family import Family
 from kubestage_registry.schemas import add_schemas
 from kubestage_registry.served import Neighbours, Served
+from kubestage_registry.storage.flaws import Unreadable
+from kubestage_registry.storage.missingkeys import DEFINITIONS
 from kubestage_registry.storage.stores import Stores
 
 Name = tuple[str, str, str]
@@ -22,6 +24,8 @@ Name = tuple[str, str, str]
 class Catalog:
     def __init__(self, stores: Stores) -> None:
         self.neighbours = Neighbours(self.of_collection)
+        self.unreadable: set[GroupResource] = set()
+        """Resources whose definitions cannot be read. They are neither served nor absent."""
         self._stores = stores
         self._served: dict[Name, Served] = {}
         self._families: dict[GroupResource, Family] = {}
@@ -40,9 +44,27 @@ class Catalog:
         if (served := self.get(group, version, plural)) is None:
             # Its definition may have been written through another replica a moment ago.
             await self._stores.main.catch_up()
+            if (name := GroupResource(group, plural)) in self.unreadable:
+                await self._require_definition(name)
             if (served := self.get(group, version, plural)) is None:
                 raise no_such_path()
         return served
+
+    async def _require_definition(self, name: GroupResource) -> None:
+        """Decrypting it, which may only be a matter of waiting, has it published."""
+        definitions, why = self._by_collection[DEFINITIONS], "it is not valid"
+        try:
+            if entry := definitions.collection.entries.get(str(name)):
+                await definitions.facts(entry)
+        except Unreadable as error:
+            why = error.message
+        if name in self.unreadable:
+            raise unavailable(f"the definition of {name} cannot be read: {why}")
+
+    def mark(self, name: GroupResource, *, unreadable: bool) -> None:
+        if unreadable != (name in self.unreadable):
+            self.unreadable ^= {name}
+            self._tag = ""
 
     def known(self, group: str, version: str, plural: str) -> Served | None:
         """Whether or not it is served now. With no version, the one that the cache holds."""
@@ -91,13 +113,17 @@ class Catalog:
         ordered = [self._served[name] for name in sorted(self._served)]
         resources = msgspec.json.encode([each.resource for each in ordered])
         definitions = "".join(each.family.tag for each in ordered).encode()
-        self._tag = hashlib.sha256(resources + definitions).hexdigest()
+        unreadable = sorted(map(str, self.unreadable))
+        self._tag = hashlib.sha256(
+            resources + definitions + " ".join(unreadable).encode()
+        ).hexdigest()
         if not request.typed:
             custom = (each for each in ordered if each.resource.custom and request.with_schemas)
             schemas = {"/".join(each.resource.gvr): each.version.schema() for each in custom}
             encoded = orjson.dumps(schemas) if request.with_schemas else None
             return pb.Catalog(tag=self._tag, resources=resources, schemas=encoded)
         reply = pb.Catalog(tag=self._tag, served=[as_message(each.resource) for each in ordered])
+        reply.unreadable.extend(unreadable)
         if request.with_schemas:
             add_schemas(reply, ordered, request.known_schemas)
         return reply

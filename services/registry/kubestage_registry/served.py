@@ -6,7 +6,7 @@ from functools import cached_property
 
 import orjson
 
-from kubestage import notes
+from kubestage import notes, offloop
 from kubestage.api.changes import changes
 from kubestage.api.errors import ApiError, bad_request, not_found
 from kubestage.api.objects import GroupVersionKind, Object, clone
@@ -19,6 +19,7 @@ from kubestage_registry.storage.entry import Entry, Facts
 from kubestage_registry.strategy import Update, keep_spec
 
 _STATUS = Update(keep_spec)
+_LARGE_BYTES = 32 << 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +74,11 @@ class Served:
     def key(self, namespace: str, name: str) -> str:
         return f"{namespace}/{name}" if self.resource.namespaced else name
 
+    def place(self, key: str) -> tuple[str, str]:
+        """The namespace and the name, which for a key that no object could have may be odd."""
+        namespace, slash, name = key.partition("/")
+        return (namespace, name) if slash and self.resource.namespaced else ("", key)
+
     def not_found(self, name: str) -> ApiError:
         return not_found(self.resource.group_resource, name)
 
@@ -84,12 +90,20 @@ class Served:
     async def facts(self, entry: Entry) -> Facts:
         if entry.sealed:
             await self.cache.unseal(self.collection, entry)
+        if len(entry.data) > _LARGE_BYTES and (
+            not entry.known or entry.known.family is not self.family
+        ):
+            return await offloop.run(offloop.HEAVY, entry.facts, self.family)
         return entry.facts(self.family)
 
     async def read(self, entry: Entry) -> Object:
         """A new object, in this version."""
-        obj = orjson.loads((await self.facts(entry)).json)
-        return await self.family.in_version(obj, self.api_version)
+        facts = await self.facts(entry)
+        obj: Object = orjson.loads(facts.json)
+        if facts.api_version == self.api_version:
+            return obj
+        converting = self.family.in_version(obj, self.api_version)
+        return await offloop.drive(offloop.weigh_json(facts.json), converting)
 
     def accept(self, obj: Object, unknown: list[str] | None = None) -> Object:
         """A conformed and defaulted copy of something that came from outside."""

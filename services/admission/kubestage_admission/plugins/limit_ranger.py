@@ -39,8 +39,10 @@ class LimitRanger(Plugin):
     @validates("pods/resize", UPDATE)
     @validates("persistentvolumeclaims", CREATE, UPDATE)
     async def check(self, request: AdmissionRequest) -> None:
+        if self._ranges.unreadable(request.namespace) and _is_going(request):
+            return
         ranges = await self._in(request.namespace)
-        if not ranges or dig(request.old_object, "metadata", "deletionTimestamp"):
+        if not ranges or _is_going(request):
             return
         for limit_range in ranges.values():
             problems = {
@@ -52,6 +54,10 @@ class LimitRanger(Plugin):
             if problems:
                 listed = ", ".join(problems)
                 raise request.forbid(listed if len(problems) == 1 else f"[{listed}]")
+
+
+def _is_going(request: AdmissionRequest) -> bool:
+    return bool(dig(request.old_object, "metadata", "deletionTimestamp"))
 
 
 def _fill(spec: Object, limits: Iterable[Object]) -> Iterator[str]:

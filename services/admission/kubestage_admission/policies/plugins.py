@@ -19,6 +19,9 @@ from kubestage_admission.subject import Subject
 P = TypeVar("P", bound=Policy)
 
 _GROUP = "admissionregistration.k8s.io"
+_ANY_POLICY = Policy(
+    {"metadata": {"name": ""}, "spec": {"matchConstraints": {"resourceRules": []}}}
+)
 
 
 class _Policies(Generic[P]):
@@ -29,15 +32,41 @@ class _Policies(Generic[P]):
             return GroupVersionResource(_GROUP, version, plural)
 
         self._policies = cluster.context.mirror(resource(f"{singular[:-1]}ies"), parse)
-        self.bindings = Index(cluster.context.mirror(resource(f"{singular}bindings"), lean))
+        self._bindings = cluster.context.mirror(resource(f"{singular}bindings"), lean)
+        self._ordered = Index(self._bindings)
+
+    @property
+    def any_bound(self) -> bool:
+        return bool(self._ordered.readable() or self._bindings.unreadable(""))
 
     async def matching(self, subject: Subject) -> AsyncIterator[tuple[P, list[Object]]]:
         bound: dict[str, list[Object]] = {}
-        for binding in self.bindings.ordered():
-            bound.setdefault(binding["spec"]["policyName"], []).append(binding)
+        for binding in self._ordered.readable():
+            bound.setdefault(binding["spec"].get("policyName", ""), []).append(binding)
+        if self._bindings.unreadable("") or self._policies.unreadable(""):
+            await self._refuse_if_in_doubt(subject, bound)
         for name in sorted(bound):
-            if (policy := self._policies.get(name)) and await selected(policy, subject):
+            if (policy := self._policies.readable("").get(name)) and await selected(
+                policy, subject
+            ):
                 yield policy, bound[name]
+
+    async def _refuse_if_in_doubt(self, subject: Subject, bound: dict[str, list[Object]]) -> None:
+        """A policy that cannot be read may say anything, and such a binding may name any policy."""
+        unreadable = sorted(self._policies.unreadable(""))
+        if self._bindings.unreadable(""):
+            policies = [_ANY_POLICY] if unreadable else [*self._policies.readable("").values()]
+            for policy in policies:
+                if await selected(policy, subject):
+                    self._bindings.require_readable("")
+        for name in unreadable:
+            for spec in (binding["spec"] for binding in bound.get(name, ())):
+                if (
+                    "Deny" in spec.get("validationActions", ("Deny",))
+                    and await selected(_ANY_POLICY, subject)
+                    and await subject.matching(spec.get("matchResources") or {}) is not None
+                ):
+                    raise self._policies.cannot_read(name)
 
 
 class MutatingAdmissionPolicy(Plugin):
@@ -49,7 +78,7 @@ class MutatingAdmissionPolicy(Plugin):
 
     @mutates("*")
     async def run(self, request: AdmissionRequest) -> None:
-        if not self._policies.bindings.ordered():
+        if not self._policies.any_bound:
             return
         subject = Subject(self.cluster, request)
         with Reinvocation.of(self, request) as reinvocation:
@@ -71,7 +100,7 @@ class ValidatingAdmissionPolicy(Plugin):
 
     @validates("*")
     async def run(self, request: AdmissionRequest) -> None:
-        if not self._policies.bindings.ordered():
+        if not self._policies.any_bound:
             return
         subject = Subject(self.cluster, request)
         validator, denials = Validator(subject), []

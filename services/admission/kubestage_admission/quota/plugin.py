@@ -66,12 +66,12 @@ class ResourceQuota(Plugin):
 
     @validates("pods/resize services persistentvolumeclaims", UPDATE)
     async def _charge(self, request: AdmissionRequest) -> None:
+        if str(request.resource.group_resource) in _UNCOUNTED:
+            return
         quotas = await self.cluster.all_in(self._quotas, request.namespace)
         if not (quotas or self._limited):
             return
         charge = Charge(request)
-        if charge.resource in _UNCOUNTED:
-            return
         if self._uncovered(charge, quotas.values()):
             await self._quotas.catch_up()
             quotas = self._quotas.in_namespace(request.namespace)

@@ -34,7 +34,6 @@ class Registered:
 
     def candidates(self, request: AdmissionRequest) -> list[Webhook]:
         """None sees admission's own configuration, so a broken one can always be removed."""
-        configurations = self._configurations.ordered()
-        if not configurations or request.review.group == _GROUP:
+        if request.review.group == _GROUP:
             return []
-        return [webhook for webhooks in configurations for webhook in webhooks]
+        return [webhook for webhooks in self._configurations.ordered() for webhook in webhooks]

@@ -54,7 +54,8 @@ class ExtensionServers:
         self._reject_redirects = settings[flags.REJECT_REDIRECTS]
 
     async def slices_in(self, namespace: str) -> list[Object]:
-        return list(self.slices.in_namespace(namespace).values())
+        await self.slices.until_fresh()
+        return list(self.slices.readable(namespace).values())
 
     async def target(self, spec: Object, service: Service) -> Target:
         """Raises UpstreamError."""
@@ -76,6 +77,7 @@ class ExtensionServers:
 
     async def forward(self, caller: Caller) -> None:
         head = caller.head
+        await self.api_services.until_fresh()
         if (api_service := self._available(head.api_service)) is None:
             await self.api_services.catch_up()
             api_service = self._available(head.api_service)

@@ -1,9 +1,7 @@
 """`/api`, `/apis` and the lists under them."""
 
-from collections.abc import Sequence
-
 from kubestage import codec
-from kubestage.api.errors import method_not_allowed, not_acceptable
+from kubestage.api.errors import method_not_allowed, not_acceptable, unavailable
 from kubestage.codec.accept import parse_accept
 from kubestage.discovery import Discovery, GroupVersion, local_versions
 from kubestage.openapi import Document
@@ -13,6 +11,8 @@ from kubestage_gateway.request import MEDIA_TYPES, Request
 
 _AGGREGATED = {"g": "apidiscovery.k8s.io", "v": "v2", "as": "APIGroupDiscoveryList"}
 _AGGREGATED_SUFFIX = "".join(f";{key}={value}" for key, value in _AGGREGATED.items())
+# Stands for the versions of a definition that cannot be read, and spares the rest of its group.
+_UNREADABLE = "unreadable"
 
 
 def _aggregated_media_type(accept: str) -> str | None:
@@ -34,15 +34,20 @@ class DiscoveryRoutes:
         self._context = context
         self._extensions = extensions
         self._server_address = server_address
-        self._made_from: tuple[str, Sequence[GroupVersion]] = ("", ())
+        self._made_from: tuple[object, ...] = ()
+        self._unreadable: set[tuple[str, str]] = set()
         self._discovery = Discovery(())
         self._aggregated: dict[tuple[str, str], Document] = {}
 
     async def current(self) -> Discovery:
         catalog = await self._context.catalog.current()
-        sources = (catalog.tag, await self._extensions.versions())
-        if sources != self._made_from:
-            versions = [*local_versions(catalog.resources), *sources[1]]
+        remote, unreadable = await self._extensions.versions(), self._extensions.unreadable
+        if (sources := (catalog.tag, remote, unreadable)) != self._made_from:
+            versions = [*local_versions(catalog.resources), *remote]
+            self._unreadable = {*unreadable, *((g, _UNREADABLE) for g, _ in catalog.unreadable)}
+            self._unreadable -= {(each.group, each.version) for each in versions}
+            # Clients take a stale version to mean that they do not know all that there is.
+            versions += (GroupVersion(*each, 0, 0, (), stale=True) for each in self._unreadable)
             self._discovery = Discovery(versions, self._server_address)
             self._made_from, self._aggregated = sources, {}
         return self._discovery
@@ -56,6 +61,11 @@ class DiscoveryRoutes:
             self._serve_aggregated(request, path, media_type)
             return True
         if (document := discovery.plain(path)) is None:
+            match path.split("/"):
+                case ["apis", group, version] if not self._unreadable.isdisjoint(
+                    ((group, version), (group, _UNREADABLE))
+                ):
+                    raise unavailable(f"what defines {group}/{version} cannot be read", 0)
             return False
         if request.http.method != "GET" and path != "apis":
             raise method_not_allowed()

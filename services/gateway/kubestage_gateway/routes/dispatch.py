@@ -57,6 +57,7 @@ def dispatch(
         # Its APIService may have been made a moment ago, through another replica.
         if await extensions.has(*version):
             return await forwarding.to_extension(request, *version)
+        extensions.require_readable(*version)
         return _unknown(request, info.group)
 
     async def other(request: Request) -> None:

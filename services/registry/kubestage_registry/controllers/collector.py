@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import orjson
 
-from kubestage.api.errors import ApiError
+from kubestage.api.errors import ApiError, internal
 from kubestage.api.metadata import FOREGROUND, ORPHAN
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage_registry.api import Api
@@ -20,18 +20,25 @@ from kubestage_registry.controllers.work import (
     objects_of,
     release,
     stored_resources,
+    undefined_collections,
     unless_gone,
     waits_on,
 )
 from kubestage_registry.served import Served
 from kubestage_registry.storage.collection import Change
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.storage.flaws import Unreadable
 
 
 class _Place(NamedTuple):
     collection: str
     namespace: str
     name: str
+
+
+class _Kind(NamedTuple):
+    collection: str
+    namespaced: bool
 
 
 class _Owner(Enum):
@@ -51,16 +58,18 @@ class Collector:
         self._worker = Worker(api, "collecting garbage", self._settle)
         self._followed: set[str] = set()
         # A kind is remembered, so that the dependents of a deleted definition's objects go too.
-        self._kinds: dict[tuple[str, str], Served] = {}
+        self._kinds: dict[tuple[str, str], _Kind] = {}
         self._nodes: dict[_Place, tuple[str, list[str]]] = {}
         """Each object's uid, and those of its owners."""
         self._waiting: dict[str, _Place] = {}
+        self._unreadable: set[_Place] = set()
+        """They may depend on anything within their reach."""
         self._dependents: defaultdict[str, set[_Place]] = defaultdict(set)
 
     async def follow_new_resources(self) -> None:
         for served in stored_resources(self._api):
             name = served.family.collection
-            self._kinds[served.gvk.group, served.gvk.kind] = served
+            self._kinds[served.gvk.group, served.gvk.kind] = _Kind(name, served.resource.namespaced)
             if name not in self._followed and name != "events":
                 self._followed.add(name)
                 served.collection.listeners.append(partial(self._on_change, name))
@@ -73,6 +82,12 @@ class Collector:
     def _learn(self, collection: str, key: str, entry: Entry | None) -> None:
         namespace, _, name = key.rpartition("/")
         place = _Place(collection, namespace, name)
+        obj = entry and self._readable(collection, entry)
+        if entry and not obj:
+            # It has not gone, so what was known of it stands.
+            self._unreadable.add(place)
+            return
+        self._unreadable.discard(place)
         old_uid, old_owners = self._nodes.pop(place, ("", []))
         self._waiting.pop(old_uid, None)
         for owner in old_owners:
@@ -81,10 +96,9 @@ class Collector:
                 del self._dependents[owner]
             if owner in self._waiting:
                 self._worker.add(self._waiting[owner])
-        obj = entry and self._readable(collection, entry)
         uid = obj["metadata"].get("uid", "") if obj else ""
         if obj:
-            owners = list({reference["uid"] for reference in _references(obj)})
+            owners = list({reference.get("uid", "") for reference in _references(obj)})
             self._nodes[place] = uid, owners
             for owner in owners:
                 self._dependents[owner].add(place)
@@ -115,12 +129,21 @@ class Collector:
         served, obj = found
         with unless_gone():
             if waits_on(obj, ORPHAN):
+                self._require_known_dependents(place.namespace)
                 await self._orphan_dependents(served, obj)
             elif waits_on(obj, FOREGROUND):
                 await self._delete_dependents(served, obj)
             elif "deletionTimestamp" not in obj["metadata"]:
                 await self._check_owners(served, obj)
         return True
+
+    def _require_known_dependents(self, namespace: str) -> None:
+        """One that was not told of being orphaned would be collected once it could be read."""
+        prefix = namespace and f"{namespace}/"
+        if any(each.count(prefix) for each in undefined_collections(self._api)) or any(
+            not namespace or each.namespace == namespace for each in self._unreadable
+        ):
+            raise Unreadable(internal("an object that cannot be read may be a dependent"))
 
     async def _dependents_of(self, obj: Object) -> list[tuple[Served, Object]]:
         places = list(self._dependents.get(obj["metadata"]["uid"], ()))
@@ -166,9 +189,12 @@ class Collector:
     async def _state(self, reference: Object, namespace: str) -> _Owner:
         """An owner that cannot be looked for counts as present."""
         group, _, kind = GroupVersionKind.of(reference["apiVersion"], reference["kind"])
-        served = self._kinds.get((group, kind))
-        if served is None or (served.resource.namespaced and not namespace):
+        known = self._kinds.get((group, kind))
+        if known is None or (known.namespaced and not namespace):
             return _Owner.PRESENT
+        if (served := self._api.catalog.of_collection(known.collection)) is None:
+            stored = self._api.storage.main.collection(known.collection).entries
+            return _Owner.PRESENT if stored else _Owner.GONE
         owner = await objects_of(served).get(reference["name"], namespace)
         if owner is None or owner["metadata"]["uid"] != reference["uid"]:
             return _Owner.GONE

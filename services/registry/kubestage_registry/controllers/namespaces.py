@@ -1,10 +1,19 @@
 """Gives each namespace its default service account, and empties it when it is deleted."""
 
+from kubestage.api.errors import internal
 from kubestage.api.objects import Object, dig
 from kubestage_registry.api import Api
-from kubestage_registry.controllers.work import Worker, objects_of, stored_resources, unless_gone
+from kubestage_registry.controllers.work import (
+    Worker,
+    objects_of,
+    stored_resources,
+    undefined_collections,
+    unless_gone,
+)
+from kubestage_registry.storage.flaws import Unreadable
 
 _FINALIZER = "kubernetes"
+_IN_BACKGROUND = {"propagationPolicy": "Background"}
 
 
 def _finalize(namespace: Object) -> None:
@@ -37,17 +46,21 @@ def install(api: Api) -> None:
 
 
 async def _delete_contents(api: Api, namespace: str) -> bool:
-    """Whether there were any."""
-    found = False
+    """Whether there were any. If some cannot be read, it deletes the rest and raises Unreadable."""
+    found, prefix = False, f"{namespace}/"
     for cache in api.storage.all:
         await cache.catch_up()
+    unreadable = any(each.count(prefix) for each in undefined_collections(api))
     # Pods go first, while the policies that confine them still stand.
     for served in sorted(stored_resources(api), key=lambda each: each.family.collection != "pods"):
         if served.resource.namespaced:
-            for entry in served.collection.snapshot(f"{namespace}/"):
+            for entry in served.collection.snapshot(prefix):
                 found, name = True, entry.key.partition("/")[2]
-                with unless_gone():
-                    await objects_of(served).delete(
-                        name, namespace, {"propagationPolicy": "Background"}
-                    )
+                try:
+                    with unless_gone():
+                        await objects_of(served).delete(name, namespace, _IN_BACKGROUND)
+                except Unreadable:
+                    unreadable = True
+    if unreadable:
+        raise Unreadable(internal(f"{namespace} holds objects that cannot be read"))
     return found

@@ -16,6 +16,7 @@ from kubestage_registry.controllers.work import (
     stored_resources,
     unless_gone,
 )
+from kubestage_registry.reactions import alone
 from kubestage_registry.storage.collection import Change
 
 # Admission may have charged for an object that was then not stored.
@@ -54,11 +55,11 @@ class _Counter:
             self._worker.add(namespace)
 
     async def _count(self, namespace: str) -> bool:
-        for quota in await self._quotas.list(namespace):
-            with unless_gone():
-                await self._quotas.modify(
-                    quota["metadata"]["name"], namespace, self._set_status, subresource="status"
-                )
+        for quota in await self._quotas.readable(namespace):
+            name = quota["metadata"]["name"]
+            # While something that it counts cannot be read, it keeps the count that it has.
+            with unless_gone(), alone(f"{namespace}/{name}"):
+                await self._quotas.modify(name, namespace, self._set_status, subresource="status")
         return True
 
     async def _set_status(self, quota: Object) -> None:

@@ -7,6 +7,7 @@ from kubestage.api.objects import Object, dig
 from kubestage.api.selectors import from_label_selector
 from kubestage_registry.api import Api
 from kubestage_registry.controllers.work import unless_gone
+from kubestage_registry.reactions import alone
 
 _ROLES = ("rbac.authorization.k8s.io", "clusterroles")
 
@@ -30,13 +31,13 @@ def install(api: Api) -> None:
     objects = api.objects(*_ROLES)
 
     async def reconcile() -> None:
-        roles = await objects.list()
+        roles = await objects.readable()
         for role in roles:
             if not dig(role, "aggregationRule", "clusterRoleSelectors"):
                 continue
-            if (rules := _aggregate(role, roles)) != (role.get("rules") or []):
-                # The roles that select this one are brought up to date by the next run.
-                with unless_gone():
-                    await objects.modify(role["metadata"]["name"], "", partial(_set_rules, rules))
+            with unless_gone(), alone(name := role["metadata"]["name"]):
+                if (rules := _aggregate(role, roles)) != (role.get("rules") or []):
+                    # The roles that select this one are brought up to date by the next run.
+                    await objects.modify(name, "", partial(_set_rules, rules))
 
     api.controller("aggregating roles", reconcile, watch=[_ROLES])

@@ -10,6 +10,8 @@ from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object
 from kubestage_registry.api import Api
 from kubestage_registry.served import Served
+from kubestage_registry.storage.collection import Collection
+from kubestage_registry.storage.flaws import Unreadable
 from kubestage_registry.store.objects import Objects
 
 Key = TypeVar("Key", bound=Hashable)
@@ -53,6 +55,9 @@ class Worker(Generic[Key]):
             try:
                 if not await self._settle(key):
                     self._postpone(key, _AGAIN_SECONDS)
+            except Unreadable:
+                # Its key has been logged.
+                self._postpone(key, _AFTER_FAILURE_SECONDS)
             except ApiError as error:
                 if error.code not in (404, 409):
                     log.warning("%s will try again: %s", self._name, error.message)
@@ -76,6 +81,12 @@ def stored_resources(api: Api) -> list[Served]:
     """Each resource that is served and stored, once, in the version that the cache holds."""
     names = dict.fromkeys(each.resource.storage_prefix for each in api.catalog)
     return [served for name in names if name and (served := api.catalog.of_collection(name))]
+
+
+def undefined_collections(api: Api) -> list[Collection]:
+    """Those whose definitions cannot be read, so that their objects cannot either."""
+    folders = (f"{group}/{plural}" for group, plural in api.catalog.unreadable)
+    return [api.storage.main.collection(folder) for folder in folders]
 
 
 def objects_of(served: Served) -> Objects:

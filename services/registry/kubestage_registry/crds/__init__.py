@@ -18,7 +18,7 @@ def install(api: Api) -> None:
     api.define(*CRDS, STRATEGY)
     api.conversion(*CRDS, storageform.convert)
     definitions = Definitions(api, _webhook_client(api))
-    api.follow(*CRDS, definitions.note)
+    api.follow(*CRDS, definitions.note, definitions.note_unreadable)
     controllers = Controllers(api, definitions)
     api.controller("crd-conditions", controllers.set_conditions, watch=[CRDS], every=60)
     api.controller("crd-cleanup", controllers.clean_up, watch=[CRDS], every=_CLEANUP_INTERVAL)

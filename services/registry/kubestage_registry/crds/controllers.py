@@ -13,6 +13,7 @@ from kubestage_registry.api import Api
 from kubestage_registry.controllers.work import unless_gone
 from kubestage_registry.crds.conditions import CLEANUP_FINALIZER, due_status, set_condition
 from kubestage_registry.crds.serving import Definitions, resource_of
+from kubestage_registry.reactions import alone
 
 CRDS = GroupResource("apiextensions.k8s.io", "customresourcedefinitions")
 
@@ -44,7 +45,7 @@ class Controllers:
             is_waiting = group[name] != crd["spec"]["names"]
             if is_waiting or self._settled.get(name) != _revision(crd):
                 rivals = [names for other, names in group.items() if other != name]
-                with unless_gone():
+                with unless_gone(), alone(name):
                     group[name] = await self._settle(name, crd, rivals)
 
     async def _settle(self, name: str, crd: Object, rivals: list[Object]) -> Object:
@@ -68,7 +69,7 @@ class Controllers:
             if "deletionTimestamp" in metadata and CLEANUP_FINALIZER in metadata.get(
                 "finalizers", ()
             ):
-                with unless_gone():
+                with unless_gone(), alone(name):
                     await self._finalize(name, crd)
 
     async def _finalize(self, name: str, crd: Object) -> None:

@@ -1,6 +1,7 @@
 """Keeps the catalog in step with the definitions that are established."""
 
 from kubestage import schema
+from kubestage.api import names
 from kubestage.api.objects import GroupResource, Object
 from kubestage.webhooks import WebhookClient
 from kubestage_registry.api import Api
@@ -31,8 +32,11 @@ class Definitions:
         return name in self._tags
 
     def note(self, name: str, _namespace: str, crd: Object | None) -> None:
+        self._api.catalog.mark(resource_of(name), unreadable=False)
         if crd is None:
             self.known.pop(name, None)
+        elif resource_of(name) != (crd["spec"]["group"], crd["spec"]["names"]["plural"]):
+            raise ValueError("it would take the place of another resource")
         else:
             self.known[name] = crd
         # A built-in resource of the same name comes first, and must never be emptied as a CRD's.
@@ -43,11 +47,19 @@ class Definitions:
         ):
             if self._tags.pop(name, None):
                 self._api.withdraw(*resource_of(name))
-        elif self._tags.get(name) != tag_of(crd):
-            self._tags[name] = tag_of(crd)
+        elif self._tags.get(name) != (tag := tag_of(crd)):
+            self._tags[name] = tag
             config = crd["spec"]["conversion"].get("webhook")
             webhook = Webhook(config, self._client) if config else None
             self._api.publish(family_of(crd, webhook, lambda: self._is_terminating(name)))
+
+    def note_unreadable(self, name: str, namespace: str) -> None:
+        """What it said before may have been laxer, so that is not served either."""
+        self.note(name, namespace, None)
+        resource = resource_of(name)
+        # No definition could have any other name.
+        if "." in resource.group and not names.dns_subdomain(name):
+            self._api.catalog.mark(resource, unreadable=resource not in self._built_in)
 
     def _is_terminating(self, name: str) -> bool:
         return name not in self.known or "deletionTimestamp" in self.known[name]["metadata"]

@@ -21,8 +21,11 @@ class Provider(Protocol):
 
     async def seal(self, key: bytes, data: bytes) -> bytes: ...
 
-    async def open(self, key: bytes, sealed: bytes) -> tuple[bytes, bool]:
-        """The data, and whether this provider has a newer key by now."""
+    async def open(self, key: bytes, sealed: bytes, wait: bool = True) -> tuple[bytes, bool]:
+        """The data, and whether this provider has a newer key by now.
+
+        Without `wait`, one that must send for its key does so, and raises a 503 meanwhile.
+        """
 
 
 class Identity:
@@ -31,7 +34,7 @@ class Identity:
     async def seal(self, key: bytes, data: bytes) -> bytes:
         return data
 
-    async def open(self, key: bytes, sealed: bytes) -> tuple[bytes, bool]:
+    async def open(self, key: bytes, sealed: bytes, wait: bool = True) -> tuple[bytes, bool]:
         return sealed, False
 
 
@@ -82,14 +85,15 @@ class Keyring:
         provider = self._providers(collection)[0]
         return provider.prefix + await provider.seal(key.encode(), data)
 
-    async def open(self, collection: str, key: str, stored: bytes) -> tuple[bytes, bool]:
+    async def open(
+        self, collection: str, key: str, stored: bytes, wait: bool = True
+    ) -> tuple[bytes, bool]:
         encrypted, why = stored.startswith(ENCRYPTED), ""
         for index, provider in enumerate(self._providers(collection)):
             if encrypted == bool(provider.prefix) and stored.startswith(provider.prefix):
+                sealed = stored[len(provider.prefix) :]
                 try:
-                    data, outdated = await provider.open(
-                        key.encode(), stored[len(provider.prefix) :]
-                    )
+                    data, outdated = await provider.open(key.encode(), sealed, wait)
                 except Unreadable as error:
                     # Two keys may share a name.
                     why = f"{_sealer(stored)} {error}"

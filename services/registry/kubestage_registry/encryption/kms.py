@@ -3,6 +3,7 @@
 So the plugin is asked once for each seed, and not once for each object.
 """
 
+import asyncio
 import logging
 import os
 import time
@@ -18,6 +19,7 @@ from google.protobuf.message import DecodeError, Message
 from kubestage.api.errors import ApiError, unavailable
 from kubestage.expiring import Expiring
 from kubestage.pb import kms_pb2 as pb
+from kubestage.tasks import detach
 from kubestage_registry.encryption.config import KmsSection
 from kubestage_registry.encryption.keyring import ENCRYPTED, Unreadable
 from kubestage_registry.encryption.local import gcm_open, gcm_seal
@@ -63,6 +65,7 @@ class KmsPlugin:
         self._confirmed_at = 0.0
         self._secrets: Expiring[tuple[object, ...], bytes] = Expiring()
         self._failures: Expiring[tuple[object, ...], str] = Expiring()
+        self._asking: dict[tuple[object, ...], asyncio.Task[bytes | str]] = {}
 
     async def refresh(self) -> None:
         """Asks after the plugin's health, and makes a new seed if its key has changed."""
@@ -111,25 +114,36 @@ class KmsPlugin:
         envelope.MergeFrom(seed.envelope)
         return envelope.SerializeToString()
 
-    async def open(self, key: bytes, sealed: bytes) -> tuple[bytes, bool]:
+    async def open(self, key: bytes, sealed: bytes, wait: bool = True) -> tuple[bytes, bool]:
         envelope = pb.Envelope()
         with suppress(DecodeError):
             envelope = pb.Envelope.FromString(sealed)
         if not (envelope.data and envelope.wrapped_secret):
             raise Unreadable("cannot open a damaged value")
-        secret, data = await self._unwrap(envelope), envelope.data
+        secret, data = await self._unwrap(envelope, wait), envelope.data
         if envelope.secret != pb.Envelope.SEED:
             return gcm_open(secret, key, data), True
         outdated = self._seed is not None and self._seed.envelope.key_id != envelope.key_id
         return gcm_open(_derive(secret, data[:_SIZE]), key, data[_SIZE:]), outdated
 
-    async def _unwrap(self, envelope: pb.Envelope) -> bytes:
+    async def _unwrap(self, envelope: pb.Envelope, wait: bool) -> bytes:
         wrapping = _wrapping(envelope)
         if kept := self._secrets.get(wrapping):
             return kept
         # Thousands of objects share a seed, and must not each wait for a plugin that hangs.
         if failure := self._failures.get(wrapping):
             raise unavailable(failure)
+        if wrapping not in self._asking:
+            self._asking[wrapping] = detach(self._decrypt(envelope))
+        if not wait:
+            raise self._failure("it is being asked for a key")
+        if isinstance(outcome := await asyncio.shield(self._asking[wrapping]), str):
+            raise unavailable(outcome)
+        return outcome
+
+    async def _decrypt(self, envelope: pb.Envelope) -> bytes | str:
+        """The secret, or why the plugin did not give it."""
+        wrapping = _wrapping(envelope)
         request = pb.DecryptRequest(
             ciphertext=envelope.wrapped_secret,
             uid=str(uuid.uuid4()),
@@ -140,7 +154,9 @@ class KmsPlugin:
             secret: bytes = (await self._call("Decrypt", request, pb.DecryptResponse)).plaintext
         except ApiError as error:
             self._failures.put(wrapping, error.message, _RETRY_SECONDS)
-            raise
+            return error.message
+        finally:
+            del self._asking[wrapping]
         self._remember(envelope, secret)
         return secret
 

@@ -43,7 +43,7 @@ class AesGcm(_NamedKey):
     async def seal(self, key: bytes, data: bytes) -> bytes:
         return gcm_seal(self._secret, key, data)
 
-    async def open(self, key: bytes, sealed: bytes) -> tuple[bytes, bool]:
+    async def open(self, key: bytes, sealed: bytes, wait: bool = True) -> tuple[bytes, bool]:
         return gcm_open(self._secret, key, sealed), False
 
 
@@ -55,7 +55,7 @@ class AesCbc(_NamedKey):
         cipher = Cipher(algorithms.AES(self._secret), modes.CBC(vector)).encryptor()
         return vector + cipher.update(padder.update(data) + padder.finalize()) + cipher.finalize()
 
-    async def open(self, key: bytes, sealed: bytes) -> tuple[bytes, bool]:
+    async def open(self, key: bytes, sealed: bytes, wait: bool = True) -> tuple[bytes, bool]:
         unpadder = PKCS7(8 * _BLOCK).unpadder()
         try:
             cipher = Cipher(algorithms.AES(self._secret), modes.CBC(sealed[:_BLOCK])).decryptor()
@@ -76,7 +76,7 @@ class Secretbox(_NamedKey):
     async def seal(self, key: bytes, data: bytes) -> bytes:
         return bytes(SecretBox(self._secret).encrypt(data))
 
-    async def open(self, key: bytes, sealed: bytes) -> tuple[bytes, bool]:
+    async def open(self, key: bytes, sealed: bytes, wait: bool = True) -> tuple[bytes, bool]:
         try:
             return SecretBox(self._secret).decrypt(sealed), False
         except CryptoError:

@@ -5,28 +5,23 @@ from collections.abc import AsyncGenerator, Iterator, Sequence
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource
 from kubestage.pb import mirror_pb2 as pb
-from kubestage_registry.events.watches import events_of
+from kubestage_registry.events.mirrored import Mirrored, News
 from kubestage_registry.grants import require_grant
-from kubestage_registry.requests.rendering import PLAIN_JSON, render_entries
-from kubestage_registry.served import Served
 from kubestage_registry.servedapi import ServedApi
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.storage.history import History
-from kubestage_registry.store.select import select
 
 _ITEMS_AT_ONCE = 100
 _BYTES_AT_ONCE = 256 << 10
 
-Events = Sequence[tuple[str, Entry]]
 
-
-def _portions(events: Events) -> Iterator[Events]:
+def _portions(news: Sequence[News]) -> Iterator[Sequence[News]]:
     start = size = 0
-    for stop, (_, entry) in enumerate(events, 1):
-        size += len(entry.data)
-        if size >= _BYTES_AT_ONCE or stop in (start + _ITEMS_AT_ONCE, len(events)):
-            yield events[start:stop]
+    for stop, (_, now) in enumerate(news, 1):
+        size += len(now.data) if isinstance(now, Entry) else 0
+        if size >= _BYTES_AT_ONCE or stop in (start + _ITEMS_AT_ONCE, len(news)):
+            yield news[start:stop]
             start, size = stop, 0
 
 
@@ -36,8 +31,11 @@ class _Follower:
     _cache: Cache
     _history: History
 
-    def __init__(self, api: ServedApi, index: int, subject: pb.Subject) -> None:
+    def __init__(
+        self, api: ServedApi, index: int, subject: pb.Subject, takes_unreadable: bool = False
+    ) -> None:
         self._api = api
+        self._takes_unreadable = takes_unreadable
         self._index = index
         self._subject = subject
         self._name = (subject.group, subject.version, subject.resource)
@@ -51,6 +49,12 @@ class _Follower:
         self._served = self._api.catalog.get(*self._name)
         self._cache = self._served.cache if self._served else self._api.storage.main
         self._history = self._cache.history
+        self._mirrored: Mirrored | None = None
+
+    @property
+    def _waits(self) -> bool:
+        """For a KMS plugin's answer, briefly, while the stream's other mirrors go on."""
+        return bool(self.revision and self._served and self._served.collection.flaws.opening)
 
     @property
     def behind(self) -> bool:
@@ -59,41 +63,36 @@ class _Follower:
             self._start_afresh()
         if not self.revision:
             return True
-        return served is not None and served.collection.last_change > self.revision
+        if served is None or self._waits:
+            return False
+        opened = self._mirrored is not None and self._mirrored.has_opened
+        return opened or served.collection.last_change > self.revision
 
     async def advance(self) -> AsyncGenerator[pb.Part, None]:
         """Once it has been found to be `behind`."""
         served, since = self._served, self.revision
-        self.pass_quietly()
+        self.identity, self.revision = self._history.identity, self._cache.revision
         if served is None:
             yield pb.Part(subject=self._index, reset=True)
             return
-        subject = self._subject
-        selection = served.selection(
-            subject.namespace, subject.label_selector, subject.field_selector
-        )
-        if since >= served.collection.floor:
-            events = await events_of(served, selection, served.collection.changes_since(since))
+        if (mirrored := self._mirrored) is None:
+            subject = self._subject
+            selection = served.selection(
+                subject.namespace, subject.label_selector, subject.field_selector
+            )
+            mirrored = self._mirrored = Mirrored(served, selection, self._takes_unreadable)
+        if since and since >= served.collection.floor:
+            news = await mirrored.since(since)
         else:
-            entries, self.revision = await select(served, selection)
-            events = [("ADDED", entry) for entry in entries]
+            news = await mirrored.everything()
             yield pb.Part(subject=self._index, reset=True)
-        for portion in _portions(events):
-            yield await self._part(served, portion)
-
-    async def _part(self, served: Served, events: Sequence[tuple[str, Entry]]) -> pb.Part:
-        present = [entry for event, entry in events if event != "DELETED"]
-        rendered = iter(await render_entries(served, present, PLAIN_JSON))
-        part = pb.Part(subject=self._index)
-        for event, entry in events:
-            namespace, _, name = entry.key.rpartition("/")
-            obj = b"" if event == "DELETED" else next(rendered)
-            part.items.add(namespace=namespace, name=name, object=obj)
-        return part
+        for portion in _portions(news):
+            yield pb.Part(subject=self._index, items=await mirrored.items(portion))
 
     def pass_quietly(self) -> None:
         """Moves to the cache's revision, when nothing has changed."""
-        self.identity, self.revision = self._history.identity, self._cache.revision
+        if self._served is None or self._served.collection.last_change <= self.revision:
+            self.identity, self.revision = self._history.identity, self._cache.revision
 
 
 class Mirrors:
@@ -105,7 +104,10 @@ class Mirrors:
         try:
             served = await self._api.catalog.find(subject.group, subject.version, subject.resource)
         except ApiError as error:
-            if error.code == 404:
+            if (
+                error.code == 404
+                or (subject.group, subject.resource) in self._api.catalog.unreadable
+            ):
                 return pb.Revision()
             raise
         await served.cache.catch_up()
@@ -118,7 +120,10 @@ class Mirrors:
         for cache in self._api.storage.all:
             await cache.catch_up()
         main, pulses = self._api.storage.main, -1
-        followers = [_Follower(self._api, *each) for each in enumerate(request.subjects)]
+        followers = [
+            _Follower(self._api, *each, request.takes_unreadable)
+            for each in enumerate(request.subjects)
+        ]
         while True:
             while pulses == main.pulses and not any(each.behind for each in followers):
                 await main.advanced.wait()

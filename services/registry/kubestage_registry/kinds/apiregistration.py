@@ -9,6 +9,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig, timestamp
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
+from kubestage_registry.reactions import alone
 from kubestage_registry.rules.defaults import defaults
 from kubestage_registry.rules.kinds import keep_all_but_status, kind
 from kubestage_registry.rules.tables import AGE, NAME, column
@@ -155,24 +156,30 @@ class _Registration:
 
     async def reconcile(self) -> None:
         objects = self._api.objects(_GROUP, "apiservices")
-        stored = {each["metadata"]["name"]: each for each in await objects.list()}
+        stored = {each["metadata"]["name"]: each for each in await objects.readable()}
         wanted, ours = await self._wanted(), ("true",) if self._started else ("true", "onstart")
         for name, new in wanted.items():
             if name not in stored and new["metadata"]["labels"][_MANAGED] in ours:
-                await objects.ensure(new)
+                with alone(name):
+                    await objects.ensure(new)
         for name, old in stored.items():
-            managed = dig(old, "metadata", "labels", _MANAGED) in ours
-            if managed and name not in wanted:
+            with alone(name):
+                await self._settle(old, wanted.get(name), ours)
+        self._started = True
+
+    async def _settle(self, old: Object, wanted: Object | None, ours: tuple[str, ...]) -> None:
+        objects, name = self._api.objects(_GROUP, "apiservices"), old["metadata"]["name"]
+        managed = dig(old, "metadata", "labels", _MANAGED) in ours
+        if managed and wanted is None:
+            if all(each.group != name.partition(".")[2] for each in self._api.catalog.unreadable):
                 # Another replica, or a user, may have got there first.
                 with suppress(ApiError):
-                    await objects.delete(
-                        name, "", {"preconditions": {"uid": old["metadata"]["uid"]}}
-                    )
-            elif managed and _essence(old) != _essence(wanted[name]):
-                await self._restore(name, wanted[name]["spec"])
-            elif _is_local(old) and _available(old).get("reason") != "Local":
-                await objects.modify(name, "", _mark_local, subresource="status")
-        self._started = True
+                    options = {"preconditions": {"uid": old["metadata"]["uid"]}}
+                    await objects.delete(name, "", options)
+        elif managed and wanted and _essence(old) != _essence(wanted):
+            await self._restore(name, wanted["spec"])
+        elif _is_local(old) and _available(old).get("reason") != "Local":
+            await objects.modify(name, "", _mark_local, subresource="status")
 
     async def _restore(self, name: str, spec: Object) -> None:
         objects = self._api.objects(_GROUP, "apiservices")

@@ -8,12 +8,12 @@ import asyncio
 import heapq
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 
 from kubestage.api.errors import ApiError, unavailable
 from kubestage.rpc import set_deadline
-from kubestage.tasks import SharedCheck, Signal
+from kubestage.tasks import SharedCheck, Signal, detach
 from kubestage.telemetry.tracing import span, trace_headers
 from kubestage_registry.storage.backend import (
     Backend,
@@ -27,8 +27,10 @@ from kubestage_registry.storage.backend import (
 from kubestage_registry.storage.cipher import Cipher
 from kubestage_registry.storage.collection import Collection
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.storage.flaws import Flaws
 from kubestage_registry.storage.following import BEHIND, Following
 from kubestage_registry.storage.history import IDENTITY_KEY, History
+from kubestage_registry.storage.unsealing import Sealed, Unsealing
 
 PULSE_SECONDS = 0.25
 _CATCH_UP_SECONDS = 5.0
@@ -54,6 +56,13 @@ def split_key(path: str) -> tuple[str, str]:
     return folder, key
 
 
+def _as_text(key: str) -> str:
+    """A key may be any bytes, and goes on into logs and messages."""
+    if key.isascii():
+        return key
+    return key.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def _finish(waiting: asyncio.Future[None]) -> None:
     if not waiting.done():
         waiting.set_result(None)
@@ -75,23 +84,33 @@ class Cache:
         self.history = History()
         """Each snapshot begins a new one."""
         self.on_snapshot: list[Callable[[], None]] = []
+        self.on_mended: list[Callable[[], None]] = []
+        """Told when a value that could not be read has been decrypted, replaced or deleted."""
         self.pulses = 0
         """How often the cache has been proved current."""
         self.advanced = Signal()
         """Fires after each batch of changes and each pulse."""
         self.on_traced_write: Callable[[int, str], Awaitable[None]] | None = None
         """Told the revision and the `traceparent` of each write that is traced."""
+        self.unsealing = Unsealing(cipher, self.prefix, self.collections, self.advanced.fire)
         self._identity_key = self.prefix + IDENTITY_KEY
+        self._own_keys = self.prefix + "kubestage/"
         self._following = Following(backend, self.prefix, self)
         self._pulsed_at = 0.0
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._current_revision = SharedCheck(self._ask_revision)
-        self._expected: dict[tuple[str, bytes | None], Entry] = {}
+        self._expected: dict[tuple[str, int, bytes], Entry] = {}
+        """Writes in flight, by key, the revision that they replace, and value."""
 
     def collection(self, name: str) -> Collection:
         if name not in self.collections:
-            self.collections[name] = Collection(name, self.floor)
+            flaws = Flaws(f"{self.prefix}{name}/", self._tell_mended)
+            self.collections[name] = Collection(name, self.floor, flaws)
         return self.collections[name]
+
+    def _tell_mended(self) -> None:
+        for listener in self.on_mended:
+            listener()
 
     def problem(self) -> str | None:
         if time.monotonic() - self._pulsed_at < _UNHEALTHY_AFTER:
@@ -150,11 +169,13 @@ class Cache:
         key = f"{self.prefix}{collection.name}/{entry.key}"
         value = await self.cipher.seal(collection.name, key, entry.data)
         guards = [(f"{self.prefix}{of.name}/{each.key}", each.revision) for of, each in unchanged]
-        self._expected[key, value] = entry
+        # An object's uid makes its creation unlike any other, which a bare record's may not be.
+        if expected or entry.draft is not None:
+            self._expected[key, expected, value] = entry
         try:
             entry.revision = await self._commit(key, value, expected, ttl, guards)
         finally:
-            self._expected.pop((key, value), None)
+            self._expected.pop((key, expected, value), None)
 
     async def delete(self, collection: Collection, entry: Entry) -> int:
         key = f"{self.prefix}{collection.name}/{entry.key}"
@@ -185,9 +206,7 @@ class Cache:
 
     async def unseal(self, collection: Collection, entry: Entry) -> None:
         """Tries again to decrypt an entry: a key may have been added, or a KMS come back."""
-        key, stored = f"{self.prefix}{collection.name}/{entry.key}", entry.data
-        entry.data, _ = await self.cipher.open(collection.name, key, stored)
-        entry.sealed = False
+        await self.unsealing.unseal(collection, entry)
 
     async def is_stale(self, collection: Collection, entry: Entry) -> bool:
         """Whether it is sealed with an old key, so that even a write of no change must be made."""
@@ -221,31 +240,63 @@ class Cache:
             await asyncio.sleep(PULSE_SECONDS)
 
     async def take(self, events: Events) -> None:
-        entries = [await self._entry_of(each) for each in events.records]
+        entries = await self._entries_of(events.records)
+        sealed: list[Sealed] = []
         for record, entry in zip(events.records, entries, strict=True):
             if record.key == self._identity_key:
                 self.history.rename(record)
+            if record.key.startswith(self._own_keys):
                 continue
-            name, key = split_key(record.key[len(self.prefix) :])
+            name, key = self._place(record)
             self.applying = record.revision
             self.collection(name).put(key, entry, record.revision)
+            if entry is not None and entry.sealed:
+                sealed.append((self.collections[name], entry))
         self.history.recent += events.records
+        self._open_soon(sealed)
         self._advance(max(self.revision, events.revision))
 
-    async def _entry_of(self, event: Record) -> Entry | None:
-        if event.value is None or event.key == self._identity_key:
+    def _open_soon(self, sealed: Sequence[Sealed]) -> None:
+        if sealed:
+            detach(self.unsealing.try_each(sealed))
+
+    def _place(self, record: Record) -> tuple[str, str]:
+        path = _as_text(record.key[len(self.prefix) :])
+        name, key = split_key(path)
+        # A folder's own key is no object, and an empty key would say that it was redefined.
+        return (name, key) if key else ("", f"/{path}")
+
+    async def _entries_of(self, events: Sequence[Record]) -> list[Entry | None]:
+        entries: list[Entry | None] = []
+        revisions: dict[str, int] = {}
+        for event in events:
+            entry = None
+            if event.value is not None and not event.key.startswith(self._own_keys):
+                entry = self._own_write(event, revisions) or await self._entry(event)
+            revisions[event.key] = 0 if entry is None else event.revision
+            entries.append(entry)
+        return entries
+
+    def _own_write(self, event: Record, revisions: Mapping[str, int]) -> Entry | None:
+        """It has been decoded already. `revisions` are of events that are not yet applied.
+
+        The same bytes may be written many times, but only one event follows a given revision.
+        """
+        if not self._expected:
             return None
-        # This replica's own write has been decoded already.
-        if (expected := self._expected.pop((event.key, event.value), None)) is not None:
-            expected.revision = event.revision
-            return expected
-        return await self._entry(event)
+        if (replaced := revisions.get(event.key)) is None:
+            name, key = self._place(event)
+            old = self.collection(name).entries.get(key)
+            replaced = old.revision if old else 0
+        if entry := self._expected.pop((event.key, replaced, event.value or b""), None):
+            entry.revision = event.revision
+        return entry
 
     async def _entry(self, record: Record) -> Entry:
-        name, key = split_key(record.key[len(self.prefix) :])
+        name, key = self._place(record)
         entry = Entry(key, record.value or b"", record.revision)
         try:
-            entry.data, _ = await self.cipher.open(name, record.key, entry.data)
+            entry.data, _ = await self.cipher.open(name, _as_text(record.key), entry.data, False)
         except ApiError:
             entry.sealed = True
         return entry
@@ -263,18 +314,24 @@ class Cache:
         history = History()
         async for page in self._pages(self.prefix, revision):
             for record in page.records:
-                if record.key != self._identity_key:
-                    name, key = split_key(record.key[len(self.prefix) :])
+                if not record.key.startswith(self._own_keys):
+                    name, key = self._place(record)
                     found[name][key] = await self._entry(record)
                 # An older identity may be that of this store's original.
-                elif named:
+                elif named and record.key == self._identity_key:
                     history.rename(record)
                     history.recent.append(record)
+        if not self.revision:
+            # Nothing is served yet, so nothing is held up, and what starts finds what it needs.
+            await self.unsealing.try_each(
+                (self.collection(name), entry) for name in found for entry in found[name].values()
+            )
         self.history = history
         # The write of an identity changes no object, so a watch may begin just before it.
         self.floor = self.applying = self.revision = revision - len(history.recent)
         for name in sorted(found.keys() | self.collections.keys()):
             self.collection(name).replace(found[name], self.floor)
+        self._open_soon(self.unsealing.remaining())
         self._advance(revision)
         for listener in self.on_snapshot:
             listener()

@@ -11,8 +11,10 @@ class Cipher(Protocol):
 
     async def seal(self, collection: str, key: str, data: bytes) -> bytes: ...
 
-    async def open(self, collection: str, key: str, stored: bytes) -> tuple[bytes, bool]:
+    async def open(
+        self, collection: str, key: str, stored: bytes, wait: bool = True
+    ) -> tuple[bytes, bool]:
         """The data, and whether it is stale: sealed otherwise than it would be now.
 
-        Raises ApiError if it cannot be opened. That is tried again when the object is wanted.
+        Raises ApiError if it cannot be opened, or without `wait` if a plugin must be asked.
         """

@@ -12,6 +12,7 @@ from sortedcontainers import SortedDict
 from kubestage.api.errors import ApiError, expired
 from kubestage_registry.storage.backend import prefix_end
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.storage.flaws import Flaws
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ class Change(NamedTuple):
 
 
 class Collection:
-    def __init__(self, name: str, floor: int) -> None:
+    def __init__(self, name: str, floor: int, flaws: Flaws | None = None) -> None:
         self.name = name
         self.entries: SortedDict[str, Entry] = SortedDict()
         self.floor = floor
@@ -42,6 +43,9 @@ class Collection:
         self.last_change = floor
         """Nothing has changed after this revision."""
         self.listeners: list[Callable[[Change], None]] = []
+        self.flaws = flaws or Flaws(f"{name}/", lambda: None)
+        self.openings = 0
+        """How many entries have been decrypted after they arrived."""
         self._history: deque[Change] = deque()
         self._history_bytes = 0
 
@@ -53,14 +57,31 @@ class Collection:
             del self.entries[key]
         else:
             return
+        if old is not None:
+            old.home = None
+            if self.flaws.found or self.flaws.sealed:
+                self.flaws.clear(key)
+        if new is not None:
+            new.home = self.flaws
+            if new.sealed:
+                self.flaws.note_sealed(key)
         size = _OVERHEAD_BYTES + (len(old.data) if old else 0)
-        change = self._record(Change(revision, key, old, new, time.monotonic(), size))
+        self._tell(self._record(Change(revision, key, old, new, time.monotonic(), size)))
+
+    def tell_opened(self, entry: Entry) -> None:
+        """Listeners hear of it as if it were new. Nothing was written, so it is not history."""
+        if entry.home is not None:
+            self.flaws.clear(entry.key)
+            self.openings += 1
+            self._tell(Change(entry.revision, entry.key, None, entry, time.monotonic()))
+
+    def _tell(self, change: Change) -> None:
         for listener in self.listeners:
             try:
                 listener(change)
             except Exception:
                 # Stopping here would leave the change half told, and then record it twice.
-                log.exception("cannot follow %s %s", self.name, key)
+                log.exception("cannot follow %s %s", self.name, change.key)
 
     def mark_redefined(self, revision: int) -> None:
         self._record(Change(revision, "", None, None, time.monotonic()))

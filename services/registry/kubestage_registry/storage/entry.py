@@ -8,12 +8,14 @@ from typing import NamedTuple
 import orjson
 
 from kubestage import codec
-from kubestage.api.errors import ApiError, internal
+from kubestage.api.errors import internal
 from kubestage.api.objects import Object
 from kubestage.codec.envelope import MAGIC, stamped
 from kubestage_registry.family import Family, with_revision
+from kubestage_registry.storage.flaws import Flaws, Unreadable
 
 _MOST_SHARED_LABELS = 16
+_MOST_SHARED_BYTES = 1024
 
 
 class Facts(NamedTuple):
@@ -34,7 +36,7 @@ class Facts(NamedTuple):
 
 
 class Entry:
-    __slots__ = ("_stamped", "data", "draft", "forms", "key", "known", "revision", "sealed")
+    __slots__ = ("_stamped", "data", "draft", "forms", "home", "key", "known", "revision", "sealed")
 
     def __init__(self, key: str, data: bytes, revision: int) -> None:
         self.key = key
@@ -43,6 +45,8 @@ class Entry:
         self.revision = revision
         self.sealed = False
         """It could not be decrypted, and `data` is as etcd holds it."""
+        self.home: Flaws | None = None
+        """Its collection's, for as long as it is what its key holds."""
         self.draft: Object | None = None
         """What `data` decodes to, left by the request that wrote it to save decoding it again."""
         self.forms: dict[Hashable, bytes] | None = None
@@ -52,9 +56,10 @@ class Entry:
         self._stamped = False
 
     def facts(self, family: Family) -> Facts:
+        """Raises Unreadable."""
         facts = self.known
         if facts is None or facts.family is not family:
-            facts = self.known = self._describe(family)
+            facts = self.known = self._read(family)
             self.forms = None
         return facts
 
@@ -66,26 +71,55 @@ class Entry:
                 self.data, self._stamped = data, True
         return self.data if self._stamped else None
 
+    def _read(self, family: Family) -> Facts:
+        why = "it has not been decrypted"
+        if not self.sealed:
+            try:
+                return self._describe(family)
+            except Exception as error:
+                # Anything may have been stored, and another error's text could quote it.
+                misplaced = isinstance(error, _Misplaced)
+                why = str(error) if misplaced else "it is not an object of this kind"
+            if self.home is not None:
+                self.home.note(self.key, why)
+        raise Unreadable(internal(f"cannot read {family.collection}/{self.key}: {why}"))
+
     def _describe(self, family: Family) -> Facts:
         obj, self.draft = self.draft, None
-        try:
-            if self.sealed:
-                raise ValueError("none of the configured encryption providers can open it")
-            obj = obj or family.decode(self.data)
-            before = self.data.startswith(MAGIC) and orjson.dumps(obj)
-            family.complete(obj)
-        except (ApiError, ValueError, KeyError) as error:
-            why = error if self.sealed else "it is not an object of this kind"
-            raise internal(f"cannot read {family.collection}/{self.key}: {why}") from None
+        if obj is None:
+            obj = family.decode(self.data)
+            _require_place(obj, family, self.key)
+        before = self.data.startswith(MAGIC) and orjson.dumps(obj)
+        family.complete(obj)
         as_stored = bool(before) and before == orjson.dumps(obj)
         metadata = obj["metadata"] = with_revision(obj["metadata"], self.revision)
         own = (intern(read(obj)) for read in family.stored.strategy.fields.values())
         values = (metadata.get("name", ""), intern(metadata.get("namespace", "")), *own)
         # orjson's result keeps its whole buffer, which is up to twice what it needs.
         json = bytes(memoryview(codec.encode(obj, codec.JSON)))
-        if len(labels := metadata.get("labels") or {}) <= _MOST_SHARED_LABELS:
+        labels = metadata.get("labels") or {}
+        if len(labels) <= _MOST_SHARED_LABELS and _size(labels) <= _MOST_SHARED_BYTES:
             labels = _shared(tuple(labels.items()))
         return Facts(family, intern(obj["apiVersion"]), json, labels, values, as_stored)
+
+
+class _Misplaced(Exception):
+    """A value is an object, but not the one that its key names."""
+
+
+def _require_place(obj: Object, family: Family, key: str) -> None:
+    """Those who decide by an object go by its own name and namespace."""
+    resource, metadata = family.stored.resource, obj["metadata"]
+    if obj["kind"] != resource.kind and not resource.custom:
+        raise _Misplaced("it is an object of another kind")
+    name, namespace = metadata.get("name", ""), metadata.get("namespace", "")
+    own = f"{namespace}/{name}" if namespace else name
+    if key != own or bool(namespace) != resource.namespaced or key.count("/") != bool(namespace):
+        raise _Misplaced("its name and namespace are not those of its key")
+
+
+def _size(labels: Mapping[str, str]) -> int:
+    return sum(map(len, labels)) + sum(map(len, labels.values()))
 
 
 @lru_cache(maxsize=4096)

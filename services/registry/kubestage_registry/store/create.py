@@ -3,6 +3,7 @@
 import random
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import orjson
@@ -16,6 +17,7 @@ from kubestage.api.objects import Object, dig, timestamp
 from kubestage_registry.served import Served
 from kubestage_registry.storage.cache import LostRace
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.storage.flaws import Unreadable
 from kubestage_registry.store.admit import mutated
 from kubestage_registry.store.operation import Operation, Outcome
 from kubestage_registry.store.parents import note_parents, store_under_parents
@@ -143,6 +145,7 @@ def warn_of_finalizers(served: Served, obj: Object, old: Object | None) -> None:
 
 async def _already_exists(served: Served, name: str, existing: Entry | None) -> ApiError:
     error = already_exists(served.resource.group_resource, name)
-    if existing and "deletionTimestamp" in (await served.read(existing))["metadata"]:
-        error.message = f"object is being deleted: {error.message}"
+    with suppress(Unreadable):
+        if existing and "deletionTimestamp" in (await served.read(existing))["metadata"]:
+            error.message = f"object is being deleted: {error.message}"
     return error

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
+from kubestage.offloop import Pacer
 from kubestage_registry.served import Served
 from kubestage_registry.storage.collection import Change, Collection
 from kubestage_registry.storage.entry import Facts
-from kubestage_registry.store.pacing import Pacer
 
 # Clients choose which labels to select by, and each index costs memory and a step in every write.
 _MOST_INDEXES = 8

@@ -2,11 +2,14 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
+from kubestage import offloop
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object, clone
 from kubestage_registry.served import Served
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.storage.flaws import Unreadable
 from kubestage_registry.store.create import create
 from kubestage_registry.store.delete import delete
 from kubestage_registry.store.operation import Operation, Outcome
@@ -54,6 +57,15 @@ class Objects:
         entries, _ = await select(served, served.selection(namespace, labels, fields))
         return [await served.read(entry) for entry in entries]
 
+    async def readable(self, namespace: str = "") -> Sequence[Object]:
+        """Leaves out what cannot be read, so an object that is not here may still exist."""
+        served, found = self._find(), []
+        await served.cache.catch_up()
+        for entry in served.collection.snapshot(served.selection(namespace).prefix):
+            with suppress(Unreadable):
+                found.append(await served.read(entry))
+        return found
+
     async def create(self, obj: Object, dry_run: bool = False) -> Object:
         operation = self._operation("", obj["metadata"].get("namespace", ""), "", dry_run)
         served = operation.served
@@ -84,8 +96,9 @@ class Objects:
         view = view_of(operation.served, subresource)
 
         async def make(old: Object | None) -> Object:
-            new = view.accept(await _changed(old or {}, change))
-            await view.field_manager.update(old, new, operation.manager)
+            changed = await _changed(old or {}, change)
+            new = await offloop.run_pure(weight := offloop.weigh(changed), view.accept, changed)
+            await offloop.drive(weight, view.field_manager.update(old, new, operation.manager))
             return new
 
         return await object_of(operation.served, await update(operation, Revision(view, make)))

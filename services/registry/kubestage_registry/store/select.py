@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from kubestage.api.errors import ApiError
+from kubestage.offloop import Pacer
 from kubestage_registry.served import Selection, Served
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.store.index import Index, by_field, by_label
-from kubestage_registry.store.pacing import Pacer
 
 _WORTH_AN_INDEX = 500
 

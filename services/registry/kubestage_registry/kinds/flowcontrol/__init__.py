@@ -8,6 +8,7 @@ from kubestage_registry.api import Api
 from kubestage_registry.kinds.flowcontrol import builtin
 from kubestage_registry.kinds.flowcontrol.levels import PRIORITY_LEVEL
 from kubestage_registry.kinds.flowcontrol.schemas import FLOW_SCHEMA
+from kubestage_registry.reactions import alone
 from kubestage_registry.rules.kinds import annotation
 
 _GROUP = "flowcontrol.apiserver.k8s.io"
@@ -35,14 +36,15 @@ def _restore(spec: Object, stored: Object) -> None:
 
 async def _ensure(api: Api, plural: str, kind: str, specs: Mapping[str, Object]) -> None:
     objects = api.objects(_GROUP, plural)
-    stored = {each["metadata"]["name"]: each for each in await objects.list()}
+    stored = {each["metadata"]["name"]: each for each in await objects.readable()}
     for name, spec in specs.items():
         if (old := stored.get(name)) is None:
             metadata = {"name": name, "annotations": {_AUTO_UPDATE: "true"}}
             new = {"apiVersion": f"{_GROUP}/v1", "kind": kind, "metadata": metadata}
             await objects.ensure(new | {"spec": spec})
         elif old["spec"] != spec or annotation(old, _AUTO_UPDATE) != "true":
-            await objects.modify(name, "", partial(_restore, spec))
+            with alone(name):
+                await objects.modify(name, "", partial(_restore, spec))
 
 
 def _dangling(level: str, exists: bool) -> Object:
@@ -65,15 +67,16 @@ def _set_condition(condition: Object, flow_schema: Object) -> None:
 
 
 async def _mark_dangling(api: Api) -> None:
-    levels = {each["metadata"]["name"] for each in await api.objects(_GROUP, _LEVELS).list()}
+    levels = {each["metadata"]["name"] for each in await api.objects(_GROUP, _LEVELS).readable()}
     schemas = api.objects(_GROUP, _SCHEMAS)
-    for flow_schema in await schemas.list():
-        level = flow_schema["spec"]["priorityLevelConfiguration"]["name"]
+    for flow_schema in await schemas.readable():
+        level = dig(flow_schema, "spec", "priorityLevelConfiguration", "name")
         wanted = _dangling(level, level in levels)
         held = dig(flow_schema, "status", "conditions") or ()
         if not any(wanted.items() <= each.items() for each in held):
-            name = flow_schema["metadata"]["name"]
-            await schemas.modify(name, "", partial(_set_condition, wanted), subresource="status")
+            with alone(name := flow_schema["metadata"]["name"]):
+                change = partial(_set_condition, wanted)
+                await schemas.modify(name, "", change, subresource="status")
 
 
 def install(api: Api) -> None:

@@ -1,7 +1,7 @@
 """The default roles and bindings. At start, what they lack is added and nothing is taken away."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object, clone
 from kubestage.api.rbac import GROUP, Rule, unheld
 from kubestage_registry.api import Api
+from kubestage_registry.reactions import alone
+from kubestage_registry.storage.flaws import Unreadable
 
 DEFAULTS = Path(__file__).with_name("defaults.json")
 AUTOUPDATE = "rbac.authorization.kubernetes.io/autoupdate"
@@ -42,6 +44,13 @@ def _place(obj: Object) -> tuple[str, str]:
     return obj["metadata"]["name"], obj["metadata"].get("namespace", "")
 
 
+async def _all(work: Iterable[Awaitable[None]]) -> None:
+    """Everything is done before a failure is raised, and Unreadable hides no other."""
+    failures = filter(None, await asyncio.gather(*work, return_exceptions=True))
+    for failure in sorted(failures, key=lambda each: isinstance(each, Unreadable)):
+        raise failure
+
+
 async def _reconcile_kind(api: Api, kind: str, defaults: Sequence[Object]) -> None:
     objects = api.objects(GROUP, f"{kind.lower()}s")
 
@@ -50,11 +59,12 @@ async def _reconcile_kind(api: Api, kind: str, defaults: Sequence[Object]) -> No
             if (present["metadata"].get("annotations") or {}).get(AUTOUPDATE) == "false":
                 return
             if present.get("roleRef") == wanted.get("roleRef"):
-                _complete(wanted, completed := clone(present))
-                if completed != present:
-                    await objects.modify(*_place(wanted), partial(_complete, wanted))
+                with alone(wanted["metadata"]["name"]):
+                    _complete(wanted, completed := clone(present))
+                    if completed != present:
+                        await objects.modify(*_place(wanted), partial(_complete, wanted))
                 return
-            options = {"preconditions": {"uid": present["metadata"]["uid"]}}
+            options = {"preconditions": {"uid": present["metadata"].get("uid", "")}}
             try:
                 await objects.delete(*_place(wanted), options)
             except ApiError as error:
@@ -63,9 +73,9 @@ async def _reconcile_kind(api: Api, kind: str, defaults: Sequence[Object]) -> No
                     raise
         await objects.ensure({"apiVersion": f"{GROUP}/v1", "kind": kind, **wanted})
 
-    await asyncio.gather(*map(settle, defaults))
+    await _all(map(settle, defaults))
 
 
 async def reconcile(api: Api) -> None:
     defaults = orjson.loads(DEFAULTS.read_bytes())
-    await asyncio.gather(*(_reconcile_kind(api, kind, defaults[kind]) for kind in KINDS))
+    await _all(_reconcile_kind(api, kind, defaults[kind]) for kind in KINDS)
