@@ -10,7 +10,7 @@ from kubestage.codec import JSON
 from kubestage.contracts.registry import UNKNOWN_HISTORY
 from kubestage.pb.watch_pb2 import Change, Form, Frames, WatchPlan
 from kubestage_gateway.watch.audience import BACKLOG_CHANGES, CHANGES_AT_ONCE, Audience
-from kubestage_gateway.watch.state import BACKLOG_BYTES, WatcherState
+from kubestage_gateway.watch.state import BACKLOG_BYTES, JOINED_BYTES, WatcherState
 
 PLAIN = Form(version="v1", media_type=JSON)
 TABLE = Form(version="v1", media_type=JSON, shape="Table")
@@ -226,6 +226,38 @@ def test_an_audience_that_falls_behind_ends_everyone(audience):
     watcher = join(audience)
     audience.offer([change(11)] * (BACKLOG_CHANGES + 1), 11)
     assert (audience.take_ended(), len(audience.backlog), taken(watcher)) == ([watcher], 0, [])
+
+
+def test_an_audiences_backlog_is_bounded_in_bytes(audience):
+    watcher, large = join(audience), change(11, object=bytes(BACKLOG_BYTES // 64))
+    for _ in range(3):
+        audience.offer([large] * 32, 11)
+        while audience.backlog:
+            work(audience)
+            watcher.sent()
+    assert not watcher.ending
+    audience.offer([large] * 64, 11)
+    assert (audience.take_ended(), len(audience.backlog)) == ([watcher], 0)
+
+
+def test_a_batch_is_delivered_as_its_objects_are_fetched(audience):
+    watcher = join(audience)
+    audience.offer([change(revision, api_version="") for revision in (11, 13, 15)], 15)
+    audience.begin()
+    audience.deliver([body(11), body(13)])
+    assert taken(watcher, audience.revision) == [("ADDED", 11), ("ADDED", 13), ("BOOKMARK", 14)]
+    audience.deliver([body(15)])
+    assert taken(watcher) == [("ADDED", 15)]
+
+
+def test_a_backlog_leaves_in_pieces_and_its_ending_comes_last():
+    watcher, large = live(), frame(11) * JOINED_BYTES
+    watcher.push(11, large)
+    watcher.push(12, frame(12))
+    watcher.finish(20)
+    assert watcher.take() is large
+    assert watcher.backlog_bytes == len(frame(12))
+    assert taken(watcher) == [("ADDED", 12), ("BOOKMARK", 20)]
 
 
 def test_an_audience_is_empty_once_all_have_left(audience):

@@ -24,6 +24,7 @@ from kubestage_gateway.http.tls import Tls
 from kubestage_gateway.lifecycle import Lifecycle
 from kubestage_gateway.presence import Presence
 from kubestage_gateway.request import Handler, Link
+from kubestage_gateway.room.link import making_room
 from kubestage_gateway.routes.discovery import DiscoveryRoutes
 from kubestage_gateway.routes.dispatch import dispatch
 from kubestage_gateway.routes.forwarding import Forwarding
@@ -61,6 +62,7 @@ async def start(context: Context) -> None:
         partial(authentication, context, partial(auditing, start_auditor(context))),
         partial(explanation, context),
         partial(impersonation, context),
+        partial(making_room, context),
         gate.filter if gate else partial(max_in_flight, settings),
         partial(authorization, context),
     ]

@@ -15,6 +15,7 @@ from kubestage.notes import Notes
 from kubestage.pb.user_pb2 import User
 from kubestage_gateway.http.exchange import Exchange, Headers
 from kubestage_gateway.requestinfo import RequestInfo
+from kubestage_gateway.room.holding import Download
 
 GZIP_FROM = 128 << 10
 NO_SNIFF = (b"x-content-type-options", b"nosniff")
@@ -50,6 +51,10 @@ class Responder:
     """The body and content type of a reply that was sent in one piece."""
     on_stream: Callable[[], None] | None = None
     """Called as a streamed reply begins."""
+    on_forward: Callable[[], None] | None = None
+    """Called when the work passes to a server outside."""
+    download: Download | None = None
+    """Accounts for the reply, once it is known whose it is."""
     _compressor: "isal_zlib.Compress | None" = None
 
     def __init__(self, http: Exchange, notes: Notes, info: RequestInfo) -> None:
@@ -97,6 +102,8 @@ class Responder:
             headers += _GZIP
             body = isal_zlib.compress(body, 1, _GZIP_FORMAT)
         self.http.respond(code, headers, body)
+        if self.download is not None and self.http.unsent:
+            self.download.follow()
 
     def reply_text(self, code: int, text: str) -> None:
         self.reply_headers.append(NO_SNIFF)
@@ -120,6 +127,10 @@ class Responder:
             self._compressor = isal_zlib.compressobj(1, isal_zlib.DEFLATED, _GZIP_FORMAT)
         await self.observer.reply_started(code, content_type)
         self.http.start(code, headers)
+        if self.download is not None:
+            # A slow reader keeps no seats from others.
+            self.download.on_slow = self.on_stream
+            self.download.follow()
         if self.on_stream is not None and self.info.long_running:
             self.on_stream()
 

@@ -201,7 +201,13 @@ class Exchange(ABC):
         self._head(headers, streaming=False)
         if body and self.method != "HEAD":
             self.sent = len(body)
-            self._data(body)
+            if self.copies and len(body) > _PIECE:
+                # One write would pass the TLS layer whole, to where `unsent` cannot count it.
+                for start in range(0, len(body), _PIECE):
+                    self._data(body[start : start + _PIECE])
+                    self._flush()
+            else:
+                self._data(body)
         self.end()
 
     def start(self, code: int, headers: Headers) -> None:
@@ -221,8 +227,8 @@ class Exchange(ABC):
                 end += step
                 self._write(data[end - step : end])
                 self.blocked_bytes = len(data)
-                while self._congested():
-                    await self.connection.writable.wait()
+                if self._congested():
+                    await self.drained()
         finally:
             self.blocked_bytes = 0
             # A watch that ends here must not end in the middle of an event.
@@ -258,6 +264,19 @@ class Exchange(ABC):
         if not self.finished:
             self.finished = True
             self.task.cancel()
+
+    @property
+    @abstractmethod
+    def unsent(self) -> int:
+        """The bytes of this reply that the connection still holds."""
+
+    @abstractmethod
+    async def drained(self) -> None:
+        """Waits until it holds none, or the client has gone."""
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Breaks the reply off and frees what is unsent, even after its end."""
 
     @abstractmethod
     def _invite_body(self) -> None: ...

@@ -86,6 +86,10 @@ class Forwarding:
         return await self._forward(request, head)
 
     async def _forward(self, request: Request, head: RequestHead) -> None:
+        if request.on_forward is not None:
+            request.on_forward()
+        if request.download is not None:
+            request.download.settle()
         upgraded = asyncio.Event()
         outbound = _outbound(request, head, upgraded)
         async with aclosing(self._context.duplex(FORWARD, outbound)) as replies:

@@ -79,6 +79,8 @@ class Resources:
 
     async def _watch(self, request: Request, asked: registry_pb2.Request) -> None:
         watcher = await self._watches.open(asked)
+        if request.download is not None:
+            request.download.backlog, watcher.on_live = watcher.state, request.download.settle
         try:
             with metrics.long_running(request.info).track_inprogress():
                 if request.http.upgrade.lower() == b"websocket":

@@ -5,6 +5,7 @@ time, and leave the backlog one batch at a time:
 
     idle --begin--> fetching --deliver or refuse--> answered --settle--> idle
 
+Large objects are fetched a few at a time, so `deliver` may take only the start of a batch.
 Only `settle` moves `revision` past a batch, so a bookmark never overtakes an event. It also
 follows a step that failed, once `end` has ended the watchers that the failure may have cheated.
 """
@@ -21,10 +22,11 @@ from kubestage.api.objects import api_version
 from kubestage.codec import JSON
 from kubestage.codec.framing import watch_event
 from kubestage.pb.watch_pb2 import Change, Form, Wanted
-from kubestage_gateway.watch.state import WatcherState, for_client
+from kubestage_gateway.watch.state import BACKLOG_BYTES, WatcherState, for_client
 
 BACKLOG_CHANGES = 50_000
 CHANGES_AT_ONCE = 256
+_BYTES_AT_ONCE = 4 << 20
 # Most narrow watches fix one of these, the likeliest to tell watchers apart first.
 _INDEXED_FIELDS = ("spec.nodeName", "metadata.name", "metadata.namespace")
 
@@ -69,6 +71,7 @@ class Audience:
         self.ended: list[WatcherState] = []
         """Those that were ended here, and have yet to be woken."""
         self._offered = revision
+        self._backlog_bytes = 0
         is_plain = form.media_type == JSON and not form.shape
         self._carried_version = api_version(form.group, form.version) if is_plain else None
         self._watchers: dict[Slot, dict[Selectors, set[WatcherState]]] = {}
@@ -110,8 +113,10 @@ class Audience:
     def offer(self, changes: Sequence[Change], revision: int, identity: str = "") -> None:
         self._offered, self.identity = revision, identity
         self.backlog += changes
-        if len(self.backlog) > BACKLOG_CHANGES:
+        self._backlog_bytes += sum(change.ByteSize() for change in changes)
+        if len(self.backlog) > BACKLOG_CHANGES or self._backlog_bytes > BACKLOG_BYTES:
             self.backlog.clear()
+            self._backlog_bytes = 0
             self.end()
         if not self.backlog and not self._batch:
             self.revision = revision
@@ -119,8 +124,11 @@ class Audience:
     def begin(self) -> list[Wanted]:
         """Judges the next batch, and gives the objects that a registry must render for it."""
         wanted = []
-        while self.backlog and len(self._batch) < CHANGES_AT_ONCE:
+        size = 0
+        while self.backlog and len(self._batch) < CHANGES_AT_ONCE and size < _BYTES_AT_ONCE:
             self._batch.append(self.backlog.popleft())
+            size += self._batch[-1].ByteSize()
+        self._backlog_bytes -= size
         for change in self._batch:
             for event in self._events(change):
                 self._batch_events.append(event)
@@ -129,14 +137,18 @@ class Audience:
         return wanted
 
     def deliver(self, objects: Iterable[bytes]) -> list[Event]:
-        """Pushes the batch's events, given the objects that `begin` wanted."""
-        fetched, media_type = iter(objects), self.form.media_type
-        for event in self._batch_events:
-            encoded = event.change.object if self._carries(event) else next(fetched)
+        """Pushes the batch's events, as far as these of the objects that `begin` wanted go."""
+        fetched, media_type, events = iter(objects), self.form.media_type, self._batch_events
+        for count, event in enumerate(events):
+            encoded = event.change.object if self._carries(event) else next(fetched, None)
+            if encoded is None:
+                self._batch_events, self.revision = events[count:], event.change.revision - 1
+                return events[:count]
             frame, revision = watch_event(event.type, encoded, media_type), event.change.revision
             for watcher in event.watchers:
                 watcher.push(revision, frame)
-        return self._batch_events
+        self._batch_events = []
+        return events
 
     def refuse(self, refusal: ApiError) -> None:
         """The objects cannot be had. After an outage, clients resume without being told why."""

@@ -66,20 +66,20 @@ class Courier:
     async def _deliver(self, wanted: Sequence[Wanted]) -> None:
         audience = self.audience
         self._flush_ended()
-        objects: list[bytes] = []
-        try:
-            while missing := wanted[len(objects) :]:
+        while True:
+            objects: Sequence[bytes] = ()
+            if wanted:
                 set_deadline(30)
-                asked = RenderRequest(
-                    form=audience.form, wanted=missing, identity=audience.identity
-                )
-                objects += (await self._context.call(RENDER, asked)).objects
-        except ApiError as refusal:
-            return audience.refuse(refusal)
-        for event in audience.deliver(objects):
-            self._flush(event.watchers)
-            self._delivered(event.change.revision, len(event.watchers))
-        return None
+                asked = RenderRequest(form=audience.form, wanted=wanted, identity=audience.identity)
+                try:
+                    objects = (await self._context.call(RENDER, asked)).objects
+                except ApiError as refusal:
+                    return audience.refuse(refusal)
+            for event in audience.deliver(objects):
+                self._flush(event.watchers)
+                self._delivered(event.change.revision, len(event.watchers))
+            if not (wanted := wanted[len(objects) :]):
+                return None
 
     def _flush_ended(self) -> None:
         if self.audience.ended:

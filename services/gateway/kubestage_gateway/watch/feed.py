@@ -10,7 +10,7 @@ from kubestage.api.errors import ApiError
 from kubestage.contracts.registry import TAIL
 from kubestage.pb.watch_pb2 import Change, Changes, TailRequest, WatchPlan
 from kubestage.runtime import Context
-from kubestage.tasks import detach
+from kubestage.tasks import detach, patience
 from kubestage_gateway.watch.courier import Courier, crashed
 from kubestage_gateway.watch.cursor import Cursor
 from kubestage_gateway.watch.state import for_client
@@ -95,10 +95,9 @@ class Feed:
         request = TailRequest(
             collection=self.collection, since=self.cursor.revision, identity=self.station.identity
         )
-        clock = asyncio.get_running_loop().time
         async with (
             aclosing(self._context.stream(TAIL, request)) as messages,
-            asyncio.timeout(4 * _SILENCE_SECONDS) as silence,
+            patience(4 * _SILENCE_SECONDS) as silence,
         ):
             async for message in messages:
                 self._in_doubt = False
@@ -109,7 +108,9 @@ class Feed:
                 self._deliver(self.cursor.receive(message))
                 if not self._needs_registry():
                     return
-                silence.reschedule(clock() + _SILENCE_SECONDS)
+                # Asking the only registry again would just add to its work.
+                has_choice = self._context.replicas("registry") > 1
+                silence.renew(_SILENCE_SECONDS * (1 if has_choice else 4))
 
     def _fail(self, error: ApiError) -> None:
         """Changes are lost to it, so every watcher must list again."""

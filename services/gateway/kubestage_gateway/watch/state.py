@@ -8,7 +8,7 @@ A watch joins its audience before its replay begins, so that no change falls bet
 is pushed meanwhile is held until the replay's end tells which of it the client has had already.
 """
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
 from kubestage import codec
@@ -20,6 +20,8 @@ from kubestage.contracts.registry import UNKNOWN_HISTORY
 from kubestage.pb.watch_pb2 import Frames, WatchPlan
 
 BACKLOG_BYTES = 32 << 20
+# Watchers share their frames, but what is joined for sending is each one's own.
+JOINED_BYTES = 32 << 10
 
 
 def for_client(error: ApiError) -> ApiError:
@@ -46,7 +48,13 @@ class WatcherState:
         """Changes up to here came with the replay. It is 0 until its last message."""
         self._held: list[tuple[int, bytes]] | None = []
         """None once the watch is live."""
-        self._backlog_bytes = 0
+        self.backlog_bytes = 0
+
+    @property
+    def shared_by(self) -> Hashable:
+        plan = self.plan
+        form = plan.form.SerializeToString()
+        return plan.collection, form, plan.label_selector, plan.field_selector
 
     def selects(self, labels: Mapping[str, str], fields: Mapping[str, str]) -> bool:
         return self.fields.matches(fields) and self._labels.matches(labels)
@@ -74,7 +82,7 @@ class WatcherState:
 
     def go_live(self) -> None:
         self.due = [frame for revision, frame in self._held or () if revision > self._replayed]
-        self._held, self._backlog_bytes = None, sum(map(len, self.due))
+        self._held, self.backlog_bytes = None, sum(map(len, self.due))
 
     def push(self, revision: int, frame: bytes) -> None:
         if self.ending is not None or revision <= self._replayed:
@@ -83,15 +91,16 @@ class WatcherState:
             self.due.append(frame)
         else:
             self._held.append((revision, frame))
-        self._backlog_bytes += len(frame)
-        if self._backlog_bytes > BACKLOG_BYTES:
+        self.backlog_bytes += len(frame)
+        if self.backlog_bytes > BACKLOG_BYTES:
             # It cannot keep up. It will come back from the last event that it did get.
             (self._held or self.due).clear()
+            self.backlog_bytes = 0
             self.abort()
 
     def sent(self) -> None:
         """The client took all that was due."""
-        self.due, self._backlog_bytes = [], 0
+        self.due, self.backlog_bytes = [], 0
 
     def finish(self, reached: int, error: ApiError | None = None) -> None:
         """Ends a watch that was pushed every change up to `reached`."""
@@ -102,8 +111,16 @@ class WatcherState:
         self.ending = Ending(None, self.ending.error if self.ending else error)
 
     def take(self, bookmark_at: int | None = None) -> bytes:
-        """What to send now. If the watch has an ending, nothing follows this."""
+        """What to send now. The bookmark and the ending come only with the last that is due."""
         frames, media_type = self.due, self.plan.form.media_type
+        size = 0
+        for count, frame in enumerate(frames):
+            if count and size + len(frame) > JOINED_BYTES:
+                data = b"".join(frames[:count])
+                del frames[:count]
+                self.backlog_bytes -= size
+                return data
+            size += len(frame)
         self.sent()
         reached, error = self.ending or (bookmark_at, None)
         if reached is not None and self.plan.bookmarks:

@@ -1,15 +1,16 @@
 """What NATS carries for one store under one identity."""
 
-import time
 from collections.abc import Callable
 from typing import Protocol
 
 from kubestage import bus
 from kubestage.pb.watch_pb2 import Changes, Heartbeat, WriteTrace
+from kubestage.tasks import listening_time
 from kubestage.telemetry.tracing import Tracing
 from kubestage_gateway.watch.deliveries import Deliveries
 
 SILENCE_SECONDS = 1.0
+_NEVER = float("-inf")
 
 
 class Listener(Protocol):
@@ -32,13 +33,13 @@ class Station:
         # A registry of an earlier release names no identity, and shares its subjects with any
         # other cluster. Its changes are taken from the registry itself.
         self._bus = connection if identity else None
-        self._heard_at = 0.0
+        self._heard_at = _NEVER
         self._subscribe(bus.heartbeats(store), self._heartbeat)
         self._subscribe(bus.write_traces(store), self._traced)
 
     @property
     def is_alive(self) -> bool:
-        return time.monotonic() - self._heard_at < SILENCE_SECONDS
+        return listening_time() - self._heard_at < SILENCE_SECONDS
 
     def add(self, collection: str, listener: Listener) -> None:
         def receive(payload: bytes) -> None:
@@ -67,7 +68,7 @@ class Station:
     def _heartbeat(self, payload: bytes) -> None:
         if (beat := Heartbeat.FromString(payload)).identity != self.identity:
             return
-        self._heard_at = 0.0 if beat.superseded else time.monotonic()
+        self._heard_at = _NEVER if beat.superseded else listening_time()
         for name, listener in list(self.listeners.items()):
             if beat.superseded:
                 listener.repair_if_needed()

@@ -8,7 +8,7 @@ from kubestage.api.errors import ApiError
 from kubestage.contracts.registry import REPLAY
 from kubestage.pb.watch_pb2 import ReplayRequest, WatchPlan
 from kubestage.runtime import Context
-from kubestage_gateway.watch.state import WatcherState
+from kubestage_gateway.watch.state import JOINED_BYTES, WatcherState
 
 Send = Callable[[bytes], Awaitable[None]]
 Offer = Callable[[bytes], bool]
@@ -26,6 +26,8 @@ class Watcher:
         self.plan = plan
         self.content_type = plan.content_type
         self.state = WatcherState(plan)
+        self.on_live: Callable[[], None] = lambda: None
+        """Called when its first events have been sent."""
         self._context = context
         self._join = join
         self._offer: Offer | None = None
@@ -42,7 +44,8 @@ class Watcher:
             if self._patience is not None and self._patience.when() is None:
                 self._patience.reschedule(asyncio.get_running_loop().time() + _GOODBYE_SECONDS)
         elif state.due and self._waiting is not None and not self._waiting.done():
-            if self._offer is not None and self._offer(b"".join(state.due)):
+            is_short = state.backlog_bytes <= JOINED_BYTES
+            if is_short and self._offer is not None and self._offer(b"".join(state.due)):
                 state.sent()
             else:
                 self._wake()
@@ -71,6 +74,7 @@ class Watcher:
             with self._join(self) as (replay, self._progress), suppress(TimeoutError):
                 async with asyncio.timeout(None) as self._patience:
                     await self._replay(send, replay)
+                    self.on_live()
                     await self._stream(send)
         finally:
             self._patience = None
@@ -96,11 +100,13 @@ class Watcher:
                 if not (state.due or state.ending or self._bookmark_due):
                     self._waiting = loop.create_future()
                     await self._waiting
-                is_last, bookmark_at = state.ending is not None, None
-                if self._bookmark_due:
-                    bookmark_at, self._bookmark_due, timer = self._progress(), False, None
-                if data := state.take(bookmark_at):
-                    await send(data)
+                data = state.take(self._progress() if self._bookmark_due else None)
+                is_last = state.ending is not None and not state.due
+                if self._bookmark_due and not state.due:
+                    self._bookmark_due, timer = False, None
+                await send(data)
+                # An idle watch must not keep its last event.
+                del data
                 if is_last:
                     return
         finally:

@@ -1,7 +1,7 @@
 """The registry's side of a watch: the plan, the first events, and whatever NATS did not carry."""
 
 import random
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 
 import orjson
 
@@ -12,7 +12,7 @@ from kubestage.codec import PROTOBUF, framing
 from kubestage.contracts.registry import UNKNOWN_HISTORY
 from kubestage.pb import watch_pb2 as pb
 from kubestage.pb.registry_pb2 import Request
-from kubestage_registry.events.changes import messages
+from kubestage_registry.events.changes import messages, read_large
 from kubestage_registry.flags.serving import MIN_REQUEST_TIMEOUT
 from kubestage_registry.requests import tables
 from kubestage_registry.requests.call import open_call
@@ -28,7 +28,7 @@ from kubestage_registry.storage.entry import Entry
 from kubestage_registry.store.select import select
 
 _EVENTS_AT_ONCE = 64
-_RENDERED_BYTES = 8 << 20
+_RENDERED_BYTES = 4 << 20
 
 
 def _form(sent: pb.Form) -> Form:
@@ -69,6 +69,29 @@ async def events_of(
         elif was:
             events.append(("DELETED", _last_state(change)))
     return events
+
+
+def _in_pieces(events: Sequence[tuple[str, Entry]]) -> Iterator[Sequence[tuple[str, Entry]]]:
+    """Each waits in the gateway for as long as its client does not read."""
+    start = size = 0
+    for position, (_, entry) in enumerate(events):
+        if size >= framing.CHUNK_BYTES or position - start == _EVENTS_AT_ONCE:
+            yield events[start:position]
+            start, size = position, 0
+        size += len(entry.data)
+    if events:
+        yield events[start:]
+
+
+async def _framed(
+    served: Served, events: Sequence[tuple[str, Entry]], form: Form, is_first: bool
+) -> pb.Frames:
+    types, entries = zip(*events, strict=True)
+    rendered = await render_entries(served, entries, form)
+    if is_first:
+        rendered[0] = await render_entry(served, entries[0], form)
+    frames = map(framing.watch_event, types, rendered, [form.media_type] * len(types))
+    return pb.Frames(data=b"".join(frames))
 
 
 class Watches:
@@ -151,13 +174,8 @@ class Watches:
             revision = max(served.cache.revision, plan.since)
             changes = served.collection.changes_since(plan.since or plan.revision)
             events = await events_of(served, selection, changes)
-        for start in range(0, len(events), _EVENTS_AT_ONCE):
-            types, entries = zip(*events[start : start + _EVENTS_AT_ONCE], strict=True)
-            rendered = await render_entries(served, entries, form)
-            if not start:
-                rendered[0] = await render_entry(served, entries[0], form)
-            frames = map(framing.watch_event, types, rendered, [form.media_type] * len(types))
-            yield pb.Frames(data=b"".join(frames))
+        for number, piece in enumerate(_in_pieces(events)):
+            yield await _framed(served, piece, form, is_first=not number)
         ending = (
             bookmark(plan, revision, ends_initial_events=True) if plan.initial_bookmark else b""
         )
@@ -179,9 +197,10 @@ class Watches:
             if (served := self._api.catalog.of_collection(collection.name)) is None:
                 raise expired(f"{collection.name} is no longer served")
             previous, since, pulses = since, cache.revision, cache.pulses
-            for message in messages(
-                served, collection.changes_since(previous), previous, since, True
-            ):
+            await read_large(served, changes := collection.changes_since(previous))
+            if cache.history is not history:
+                raise collection.too_old(previous)
+            for message in messages(served, changes, previous, since, True):
                 yield message
 
     async def render(self, request: pb.RenderRequest) -> pb.Rendered:

@@ -1,0 +1,1 @@
+"""Bounds the bytes that the gateway holds for clients which are slow to read or to send."""
