@@ -14,9 +14,11 @@ from kubestage.api.users import MASTERS
 from kubestage.flags import FlagError, Settings
 from kubestage.rpc import time_left
 from kubestage.runtime import Context
+from kubestage.tasks import Signal
 from kubestage.telemetry.tracing import span
 from kubestage_gateway.fairness.configuration import Configuration, Flow
 from kubestage_gateway.fairness.queues import Level, Ticket
+from kubestage_gateway.fairness.turns import Turn, Turns
 from kubestage_gateway.flags import requests
 from kubestage_gateway.lifecycle import READ_VERBS
 from kubestage_gateway.request import Handler, Request
@@ -26,6 +28,9 @@ _TRY_LATER = "Too many requests, please try again later."
 _BYTES_PER_SEAT = 100_000
 _WIDEST = 100
 _REMEMBERED_LISTS = 10_000
+# A write may be waiting for a webhook. A read that takes long is most likely being worked on.
+_WRITE_TURN_SECONDS, _READ_TURN_SECONDS = 0.05, 0.25
+_TICK_SECONDS = 0.01
 
 _PREFIX, _WHO = "apiserver_flowcontrol_", ("flow_schema", "priority_level")
 _DISPATCHED = Counter(f"{_PREFIX}dispatched_requests", "Requests given seats.", _WHO)
@@ -66,6 +71,24 @@ class Gate:
         self._list_sizes: dict[int, int] = {}
         context.background("lending seats", self.configuration.keep_lending)
         context.background("measuring seats", self._keep_measuring)
+        self._context = context
+        self._turns, self._backlog = Turns(), Signal()
+        context.background("giving turns", self._keep_giving_turns)
+
+    async def _keep_giving_turns(self) -> None:
+        while True:
+            while not self._turns.backlogged:
+                await self._backlog.wait()
+            self._turns.replicas = max(self._context.replicas("registry"), 1)
+            self._turns.tick(time.monotonic())
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def _wait_for_turn(self, flow: Flow, turn: Turn) -> None:
+        admitted = asyncio.Event()
+        turn.admit = admitted.set
+        self._backlog.fire()
+        with span("turn", priority_level=flow.level.name):
+            await admitted.wait()
 
     async def _keep_measuring(self) -> None:
         while True:
@@ -126,19 +149,28 @@ class Gate:
             if reason := level.arrive(ticket):
                 raise self._refuse(flow, reason)
 
+            seconds = _READ_TURN_SECONDS if info.verb in READ_VERBS else _WRITE_TURN_SECONDS
+            turn = Turn((flow.schema, flow.distinguisher), seconds)
+
+            def end_turn() -> None:
+                self._turns.end(turn, time.monotonic())
+
             def release() -> None:
                 nonlocal held
                 if held:
                     held = False
+                    end_turn()
                     level.leave(ticket, time.time())
 
             # A watch holds its seat only until it is set up.
-            request.on_stream = release
+            request.on_stream, request.on_forward = release, end_turn
             try:
                 if ticket.started is None:
                     await self._wait(flow, ticket)
                 self.outcomes[level.name, "dispatched"] += 1
                 _dispatched(flow.schema, level.name).inc()
+                if not self._turns.begin(turn, level, time.monotonic()):
+                    await self._wait_for_turn(flow, turn)
                 await inner(request)
             finally:
                 release()
