@@ -18,6 +18,7 @@ if os.environ.get("TEST_EMBEDDED"):
         "gateway/test_shutdown.py",
         "manual",
         "rpc/test_stages.py",
+        "rpc/test_starved_stages.py",
     ]
 
 

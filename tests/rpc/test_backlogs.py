@@ -10,6 +10,7 @@ from kubestage.pb.user_pb2 import User
 from kubestage.rpc import wire
 from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.direct import Direct, Switchboard
+from kubestage.rpc.exchange import PIECE
 from kubestage.rpc.watched import StageChannel
 from tests.rpc.replicas import ASK, BATCHED_FLOOD, CHANGE, FETCH, MEGABYTE, Replica, until
 
@@ -94,14 +95,14 @@ async def test_calls_are_not_taken_from_a_caller_that_leaves_too_much_unread(dea
     assert len(await results(stream, 60)) == 60
 
 
-async def test_a_stream_that_is_not_read_holds_one_more_reply_and_stops_with_its_reader(either):
+async def test_a_stream_that_is_not_read_holds_one_piece_and_stops_with_its_reader(either):
     transport, replica = either
     async with AsyncExitStack() as stack:
         for _ in range(20):
             replies = transport.stream(BATCHED_FLOOD, User())
             await anext(await stack.enter_async_context(aclosing(replies)))
         await small_calls(transport)
-        assert replica.flooded <= 20 * 2 * 100_000
+        assert replica.flooded <= 20 * (PIECE + 100_000)
     await replica.cancelled.wait()
 
 

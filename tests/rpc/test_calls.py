@@ -52,7 +52,9 @@ async def test_a_stream_brings_notes_replies_and_its_failure(connect, method):
             await anext(replies)
 
 
-@pytest.mark.parametrize("sizes", [[], [0], [1, 2, 3], [1, 70_000], [40_000] * 9, [900_000, 0, 1]])
+@pytest.mark.parametrize(
+    "sizes", [[], [0], [1, 2, 3], [1, 400_000], [150_000] * 9, [900_000, 0, 1]]
+)
 async def test_a_batched_stream_is_whole_and_opens_no_call_of_its_own(connect, monkeypatch, sizes):
     peers, _ = await connect()
     monkeypatch.delattr("kubestage.rpc.calling.replies")
@@ -62,7 +64,7 @@ async def test_a_batched_stream_is_whole_and_opens_no_call_of_its_own(connect, m
 
 async def test_a_batched_stream_outlasts_a_drain_and_fails_when_its_replica_is_lost(connect):
     peers, replica = await connect()
-    async with aclosing(peers.stream(SPELL, User(groups=["x" * 70_000] * 9))) as replies:
+    async with aclosing(peers.stream(SPELL, User(groups=["x" * 400_000] * 9))) as replies:
         await anext(replies)
         await replica.server.set_state(batch_pb2.DRAINING)
         await until(lambda: not peers.replicas("authz"))

@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 from kubestage import notes
-from kubestage.pb.batch_pb2 import Calls, ReplicaState, Result, Results
+from kubestage.pb.batch_pb2 import Call, Calls, ReplicaState, Result, Results
 from kubestage.rpc import outcomes, scope, wire
 from kubestage.rpc.channel import Channel
 from kubestage.rpc.deadlines import Deadlines
 from kubestage.rpc.methods import Lost, Method, NeverSent, out_of_time
-from kubestage.rpc.outbox import Outbox
+from kubestage.rpc.outbox import Outbox, batch_of
 from kubestage.tasks import detach
 from kubestage.telemetry.tracing import trace_headers
 
@@ -50,21 +50,24 @@ class Batches:
         return result.reply
 
     async def stream(self, method: Method[Any, Any], request: bytes) -> AsyncGenerator[Any, None]:
-        """Asks for one result beyond that being read, which is all that an unread stream holds."""
+        """Asks for the next result with the last reply of each, so an unread stream holds one."""
         call_id, more = self._send(method, request, 0), True
         awaited = self._expect(call_id)
         try:
             while more:
                 if isinstance(result := await awaited, Exception):
                     raise result
-                if more := result.more:
+                more, failure = result.more, outcomes.read(result)
+                replies = [method.reply.FromString(each) for each in reversed(result.replies)]
+                # These keep a whole batch in memory.
+                del result, awaited
+                while len(replies) > 1:
+                    yield replies.pop()
+                if more:
                     awaited = self._expect(call_id)
                     self._outbox.put(-call_id, Calls(wanted=[call_id]).SerializeToString())
-                failure = outcomes.read(result)
-                replies = [method.reply.FromString(each) for each in result.replies]
-                del result  # It keeps its whole batch in memory.
-                for reply in replies:
-                    yield reply
+                if replies:
+                    yield replies.pop()
                 if failure:
                     raise failure
         finally:
@@ -72,15 +75,13 @@ class Batches:
                 self._cancel(call_id)
 
     def _send(self, method: Method[Any, Any], request: bytes, seconds: float) -> int:
-        call_id, batch = next(self._ids), Calls()
-        call = batch.calls.add(
-            id=call_id, method=method.path, request=request, timeout_seconds=seconds
-        )
+        call_id = next(self._ids)
+        call = Call(id=call_id, method=method.path, timeout_seconds=seconds)
         if (traced := trace_headers())[0]:
             call.traceparent, call.tracestate = traced
         if notes.explaining():
             call.explain = True
-        self._outbox.put(call_id, batch.SerializeToString())
+        self._outbox.put(call_id, batch_of(call, Call.REQUEST_FIELD_NUMBER, (request,)))
         return call_id
 
     def _expect(self, call_id: int) -> _Awaited:

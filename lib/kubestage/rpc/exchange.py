@@ -10,12 +10,12 @@ from google.protobuf.message import DecodeError, Message
 
 from kubestage.api.errors import ApiError, bad_request, no_such_path
 from kubestage.notes import Notes
-from kubestage.pb.batch_pb2 import Call, Calls, ReplicaState, Results
+from kubestage.pb.batch_pb2 import Call, Calls, ReplicaState, Result, Results
 from kubestage.rpc import outcomes, wire
 from kubestage.rpc.deadlines import Deadlines
 from kubestage.rpc.handlers import Handlers, Origin
 from kubestage.rpc.methods import Stream, Unary, out_of_time
-from kubestage.rpc.outbox import Outbox
+from kubestage.rpc.outbox import Outbox, batch_of
 from kubestage.rpc.turnstile import Turnstile
 from kubestage.tasks import detach
 
@@ -23,6 +23,8 @@ ROOM = 4 << 20
 """While more than this waits for a caller, no large reply is made for it."""
 BACKLOG = 32 << 20
 """While more than this does, its calls are not read."""
+PIECE = 384 << 10
+"""A stream's replies are sent once they pass this. Each result costs a round trip."""
 
 _STATE = -1
 
@@ -33,7 +35,7 @@ class _Unsent:
 
     notes: Notes | None
     failure: ApiError | None = None
-    reply: bytes = b""
+    reply_field: int = Result.REPLY_FIELD_NUMBER
     replies: list[bytes] = field(default_factory=list)
 
 
@@ -100,7 +102,7 @@ class Exchange:
             if isinstance(method, Unary):
                 request = method.request.FromString(call.request)
                 reply = await self._handlers.unary(method, request, origin)
-                unsent.reply = reply.SerializeToString()
+                unsent.replies.append(reply.SerializeToString())
             elif isinstance(method, Stream) and method.batched:
                 request = method.request.FromString(call.request)
                 await self._relay(
@@ -121,11 +123,11 @@ class Exchange:
         self, call_id: int, replies: AsyncGenerator[Message, None], unsent: _Unsent
     ) -> None:
         """Short replies wait for the next, so that a short stream is one result."""
-        size = 0
+        size, unsent.reply_field = 0, Result.REPLIES_FIELD_NUMBER
         async with aclosing(replies):
             async for reply in replies:
                 unsent.replies.append(reply.SerializeToString())
-                if (size := size + len(unsent.replies[-1])) > wire.LARGE:
+                if (size := size + len(unsent.replies[-1])) > PIECE:
                     self._send(call_id, unsent, more=True)
                     size, unsent.replies, unsent.notes = 0, [], None
                     wanted = self._unwanted[call_id] = asyncio.Event()
@@ -133,14 +135,10 @@ class Exchange:
                     await self._turnstile.pass_through()
 
     def _send(self, call_id: int, unsent: _Unsent, more: bool = False) -> None:
-        batch = Results()
-        result = batch.results.add(id=call_id, reply=unsent.reply)
-        if unsent.replies:
-            result.replies.extend(unsent.replies)
-            result.more = more
+        result = Result(id=call_id, more=more)
         try:
             outcomes.write(result, unsent.failure, unsent.notes, self._typed)
         except Exception as error:
             result.ClearField("outcome")
             outcomes.write(result, self._handlers.failure(wire.EXCHANGE, error), None, self._typed)
-        self._outbox.put(call_id, batch.SerializeToString())
+        self._outbox.put(call_id, batch_of(result, unsent.reply_field, unsent.replies))

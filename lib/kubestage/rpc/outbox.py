@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 import grpc
 
+from kubestage.codec.wire import VARINTS, tag
+from kubestage.pb.batch_pb2 import Call, Result
 from kubestage.rpc import wire
 from kubestage.tasks import Signal
 
@@ -16,6 +18,17 @@ STREAM_HAS_ENDED = (grpc.aio.AioRpcError, grpc.aio.BaseError, asyncio.InvalidSta
 _BATCH_BYTES = 256 << 10
 # Sending these on lets the next stage work on them while this one does the rest.
 _BATCH_CALLS = 32
+
+
+def batch_of(item: Call | Result, field: int, payloads: Sequence[bytes]) -> bytes:
+    """The `Calls` or `Results` that holds one item, with the payloads in that field of it.
+
+    protobuf's own copies of a large payload would cost as much as sending it.
+    """
+    parts = [item.SerializeToString()]
+    for payload in payloads:
+        parts += tag(field), VARINTS[len(payload)], payload
+    return b"".join([tag(1), VARINTS[sum(map(len, parts))], *parts])
 
 
 class Outbox:
