@@ -4,6 +4,7 @@ python -m bench.fairness [--seats 600,8] [--seconds 15] [--servers kubestage,ref
 """
 
 import argparse
+import re
 import subprocess
 import tempfile
 import threading
@@ -62,29 +63,41 @@ def _longest_without_renewal(server: Any, stop: threading.Event) -> float:
     return max(longest, time.monotonic() - renewed)
 
 
+def _flood(server: Any, seconds: float) -> subprocess.Popen[str]:
+    command = [str(fetch("h2load")), *_FLOOD, f"-D{round(seconds)}"]
+    command += ["-Hauthorization: Bearer alice-token", server.url + _OBJECT]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+def _served(flood: subprocess.Popen[str]) -> str:
+    """Waits for its end."""
+    report = flood.communicate()[0]
+    found = re.search(r"finished in ([\d.]+)s.*codes: (\d+) 2xx.* (\d+) 4xx", report, re.DOTALL)
+    if found is None:
+        raise RuntimeError(f"h2load failed: {report}")
+    return f"{int(found[2]) / float(found[1]):,.0f} a second ({found[3]} refused)"
+
+
 def _measure(server: Any, seats: int, seconds: float) -> bool:
     _prepare(server)
     _p99(server, _SETTLE_SECONDS)
     quiet, stop = _p99(server, seconds), threading.Event()
-    command = [str(fetch("h2load")), *_FLOOD, f"-D{round(seconds + _SETTLE_SECONDS + 1)}"]
-    command += ["-Hauthorization: Bearer alice-token", server.url + _OBJECT]
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as flood,
-        ThreadPoolExecutor() as pool,
-    ):
+    with _flood(server, seconds + _SETTLE_SECONDS + 1) as flood, ThreadPoolExecutor() as pool:
         leader = pool.submit(_longest_without_renewal, server, stop)
         try:
             time.sleep(_SETTLE_SECONDS)
             flooded = _p99(server, seconds)
         finally:
             stop.set()
-        codes = next(line for line in flood.communicate()[0].splitlines() if "status codes" in line)
+        beside = _served(flood)
+    with _flood(server, seconds / 2) as flood:
+        alone = _served(flood)
     gap, ratio = leader.result(), flooded / quiet
     met = ratio <= TARGET_RATIO and gap < _RENEW_DEADLINE
     print(
         f"{server.name:10} {seats:4} seats: p99 {quiet * 1e3:.1f} ms quiet, {flooded * 1e3:.1f} ms "
         f"flooded ({ratio:.1f}x); Lease renewed within {gap:.1f} s; "
-        f"{'met' if met else 'MISSED'} (flood's {codes})",
+        f"{'met' if met else 'MISSED'}; the flood got {beside}, and {alone} alone",
         flush=True,
     )
     return met

@@ -42,7 +42,7 @@ def test_a_flood_narrows_for_as_long_as_another_flow_is_active(level):
     assert len(flood.working) == WIDE
     light.ask(1)
     light.finish(1)
-    flood.finish(100)
+    flood.finish(200)
     assert len(flood.working) == NARROW
     turns.tick(ACTIVE_SECONDS)
     assert len(flood.working) == WIDE
@@ -62,7 +62,7 @@ def test_floods_divide_the_turns_by_their_levels_shares():
         flood.ask(500)
     turns.tick(1)
     for flood in floods:
-        flood.finish(100, now=1)
+        flood.finish(200, now=1)
     assert [len(each.working) for each in floods] == [WIDE * 3 / 4, WIDE / 8, WIDE / 8]
 
 
@@ -82,6 +82,23 @@ def test_requests_that_only_wait_do_not_keep_back_their_own_callbacks():
     assert callback not in flow.working
     turns.tick(0.06)
     assert callback in flow.working
+
+
+def test_turns_lapse_no_faster_for_being_more():
+    turns = Turns()
+    (flood := Flow(turns)).ask(1000, seconds=0.05)
+    for step in range(200):
+        turns.tick(step / 100)
+    assert WIDE < len(flood.working) <= WIDE + 2 * NARROW / 0.05
+
+
+def test_a_light_flow_is_active_while_its_request_is_served():
+    turns = Turns()
+    (flood := Flow(turns)).ask(500)
+    Flow(turns).ask(1)
+    turns.tick(now := 2 * ACTIVE_SECONDS)
+    flood.finish(200, now)
+    assert len(flood.working) == NARROW
 
 
 def test_in_any_order_nobody_waits_idly_and_nothing_is_kept():

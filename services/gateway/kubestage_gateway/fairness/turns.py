@@ -14,18 +14,20 @@ from kubestage_gateway.fairness.queues import Level
 
 FEW = 2
 """Turns that every flow has. One that needs no more is light."""
-NARROW = 6
+NARROW = 8
 """Turns that heavy flows share while a light one is active."""
-WIDE = 64
+WIDE = 128
 """And otherwise: enough to fill the batches between stages."""
 ACTIVE_SECONDS = 0.5
+"""How long a light flow is active after a request."""
+_LONGEST_LIGHT_SECONDS = 2.0
 
 
 @dataclass(eq=False, slots=True)
 class Turn:
     flow: Hashable
     seconds: float
-    """How long it counts for."""
+    """How long it counts for while turns are narrow."""
     admit: Callable[[], None] | None = None
     """Called when a turn that had to wait begins."""
 
@@ -34,7 +36,7 @@ class Turn:
 class _Line:
     level: Level
     working: dict[Turn, float] = field(default_factory=dict)
-    """And when each lapses."""
+    """And when each began."""
     waiting: dict[Turn, None] = field(default_factory=dict)
     is_heavy: bool = False
 
@@ -60,13 +62,13 @@ class Turns:
         if not line.waiting:
             if len(line.working) < FEW:
                 self._note_light(flow, now)
-                line.working[turn] = now + turn.seconds
+                line.working[turn] = now
                 return True
             if not line.is_heavy:
                 line.is_heavy = True
                 self._heavy[line.level] += 1
             if len(line.working) < self._share(flow, line, now):
-                line.working[turn] = now + turn.seconds
+                line.working[turn] = now
                 return True
         line.waiting[turn] = None
         self.backlogged[flow] = line
@@ -81,9 +83,15 @@ class Turns:
 
     def tick(self, now: float) -> None:
         """Call it often while any flow is backlogged."""
+        for flow, line in self._lines.items():
+            if not line.is_heavy and now - max(line.working.values()) < _LONGEST_LIGHT_SECONDS:
+                self._note_light(flow, now)
         for flow, line in list(self._lines.items()):
             if line.is_heavy:
-                line.working = {turn: until for turn, until in line.working.items() if until > now}
+                # More turns last longer. Lapsing faster than the stages work would limit nothing.
+                times = max(1, self._share(flow, line, now) / (NARROW * self.replicas))
+                working = line.working.items()
+                line.working = {t: began for t, began in working if now < began + times * t.seconds}
                 self._advance(flow, line, now)
 
     def _note_light(self, flow: Hashable, now: float) -> None:
@@ -103,7 +111,7 @@ class Turns:
             share = self._share(flow, line, now)
             while line.waiting and len(line.working) < share:
                 del line.waiting[turn := next(iter(line.waiting))]
-                line.working[turn] = now + turn.seconds
+                line.working[turn] = now
                 if turn.admit is not None:
                     turn.admit()
         if line.waiting:
