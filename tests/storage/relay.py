@@ -1,4 +1,4 @@
-"""A TCP relay on loopback, whose two directions can be held up or slowed."""
+"""A TCP relay on loopback, whose two directions can be held up."""
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
@@ -10,8 +10,6 @@ class Direction:
     def __init__(self):
         self.open = asyncio.Event()
         self.open.set()
-        self.delay = 0.0
-        """Before each read is passed on."""
         self.arrived = asyncio.Event()
 
     def hold(self):
@@ -22,7 +20,6 @@ class Direction:
         with suppress(OSError):
             while data := await reader.read(1 << 16):
                 self.arrived.set()
-                await asyncio.sleep(self.delay)
                 await self.open.wait()
                 writer.write(data)
                 await writer.drain()

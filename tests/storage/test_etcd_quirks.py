@@ -13,6 +13,7 @@ from kubestage.api.errors import ApiError
 from kubestage.flags import FlagError, Settings
 from kubestage.local.ports import free_address
 from kubestage.local.processes import ProcessGroup
+from kubestage.tasks import listening_time
 from kubestage_registry.events.publisher import Publisher
 from kubestage_registry.storage.backend import Record, prefix_end
 from kubestage_registry.storage.compaction import compact_regularly
@@ -139,6 +140,7 @@ async def test_slowness_is_waited_out(plain_etcd):
         async with relay_to(plain_etcd.urls[0]) as first, relay_to(plain_etcd.urls[0]) as second:
             relays = [first, second][:members]
             async with connect([each.url for each in relays]) as backend:
+                backend._members.current = backend._members.all[0]
                 for each in relays:
                     each.replies.hold()
                 asking = asyncio.create_task(backend.revision())
@@ -150,15 +152,25 @@ async def test_slowness_is_waited_out(plain_etcd):
     await asyncio.gather(connecting(), answering(1), answering(2))
 
 
-async def test_a_registry_that_was_not_running_does_not_blame_etcd(plain_etcd):
-    async with relay_to(plain_etcd.urls[0]) as relay, connect([relay.url]) as backend:
-        read_once = backend._members.least_read
+async def test_a_registry_that_was_not_running_does_not_blame_etcd(plain_etcd, monkeypatch):
+    async with (
+        relay_to(plain_etcd.urls[0]) as relay,
+        connect([relay.url]) as backend,
+        following(backend) as cache,
+    ):
+        pulsing = asyncio.create_task(cache.pulse())
+        await until(lambda: cache.pulses)
         relay.replies.hold()
-        asking = asyncio.create_task(backend._members.call("KV/Range", read_once, 1.0))
+        writing = asyncio.create_task(backend.commit(f"/{secrets.token_hex(4)}", b"", 0))
         await relay.replies.arrived.wait()
-        time.sleep(1.1)
+        pulsed_for, clock = listening_time() - cache._pulsed_at, time.monotonic
+        monkeypatch.setattr(time, "monotonic", lambda: clock() + 30)
+        assert cache.problem() is None or pulsed_for > 2
+        await asyncio.sleep(0.2)
         relay.replies.open.set()
-        assert (await asking).header.revision
+        assert await writing
+        assert relay.connections == 1
+        pulsing.cancel()
 
 
 async def test_a_write_that_a_stopping_member_never_began_goes_to_another(tmp_path):
@@ -221,3 +233,23 @@ def test_progress_that_overtakes_the_creation_of_a_watch_is_ignored():
     event = pb.WatchResponse(events=[{"kv": {"key": b"/a", "value": b"1", "mod_revision": 5}}])
     passed_on = list(map(state.receive, (progress, created, event, progress)))
     assert passed_on == [None, None, ([Record("/a", b"1", 5)], 5), ([], 5)]
+
+
+async def test_a_cache_that_has_missed_very_much_takes_a_snapshot(plain_etcd, monkeypatch, caplog):
+    monkeypatch.setattr("kubestage_registry.storage.following._MOST_MISSED_BYTES", 1 << 20)
+    name = secrets.token_hex(4)
+    async with (
+        relay_to(plain_etcd.urls[0]) as relay,
+        connect([relay.url]) as backend,
+        following(backend) as cache,
+        plain_etcd.backend() as other,
+    ):
+        await persevere(cache.catch_up)
+        relay.replies.hold()
+        revision = 0
+        for turn in range(5):
+            revision = await other.commit(f"/registry/{name}/a", b"%d" % turn * 10**6, revision)
+        await relay.reset()
+        await persevere(cache.catch_up)
+        assert cache.collection(name).entries["a"].revision == revision
+        assert "far behind" in caplog.text

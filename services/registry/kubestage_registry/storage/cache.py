@@ -6,16 +6,16 @@ event, so proving that the cache is current seldom needs a progress request.
 
 import asyncio
 import heapq
-import time
+import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 
 from kubestage.api.errors import ApiError, unavailable
-from kubestage.rpc import set_deadline
-from kubestage.tasks import SharedCheck, Signal, detach
+from kubestage.tasks import SharedCheck, Signal, detach, listening_time
 from kubestage.telemetry.tracing import span, trace_headers
 from kubestage_registry.storage.backend import (
+    OWN_KEYS,
     Backend,
     Events,
     Guards,
@@ -94,11 +94,11 @@ class Cache:
         """Told the revision and the `traceparent` of each write that is traced."""
         self.unsealing = Unsealing(cipher, self.prefix, self.collections, self.advanced.fire)
         self._identity_key = self.prefix + IDENTITY_KEY
-        self._own_keys = self.prefix + "kubestage/"
+        self._own_keys = self.prefix + OWN_KEYS
         self._following = Following(backend, self.prefix, self)
-        self._pulsed_at = 0.0
+        self._pulsed_at = -math.inf
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
-        self._current_revision = SharedCheck(self._ask_revision)
+        self._current_revision = SharedCheck(self._following.store_revision)
         self._expected: dict[tuple[str, int, bytes], Entry] = {}
         """Writes in flight, by key, the revision that they replace, and value."""
 
@@ -113,7 +113,7 @@ class Cache:
             listener()
 
     def problem(self) -> str | None:
-        if time.monotonic() - self._pulsed_at < _UNHEALTHY_AFTER:
+        if listening_time() - self._pulsed_at < _UNHEALTHY_AFTER:
             return None
         return "etcd does not answer" if self.revision else "etcd has not been read yet"
 
@@ -121,16 +121,14 @@ class Cache:
         """Returns once the cache has every write acknowledged before this call."""
         with span("etcd revision"):
             revision = await self._current_revision()
-            if self.revision < revision and not await self.reach(revision, _CATCH_UP_SECONDS):
-                raise unavailable(BEHIND)
-
-    async def _ask_revision(self) -> int:
-        set_deadline(_CATCH_UP_SECONDS)
-        return await self._following.store_revision()
+            # A cache that is advancing is only slow.
+            while (before := self.revision) < revision:
+                if not await self.reach(revision, _CATCH_UP_SECONDS) and self.revision <= before:
+                    raise unavailable(BEHIND)
 
     async def reach(self, revision: int, seconds: float) -> bool:
-        give_up, pause = time.monotonic() + seconds, 0.003
-        while self.revision < revision and time.monotonic() < give_up:
+        give_up, pause = listening_time() + seconds, 0.003
+        while self.revision < revision and listening_time() < give_up:
             before = self.revision
             await self._wait_for(revision, pause)
             if self.revision == before:
@@ -228,7 +226,7 @@ class Cache:
             with suppress(ApiError):
                 await self.catch_up()
                 self.pulses += 1
-                self._pulsed_at = time.monotonic()
+                self._pulsed_at = listening_time()
                 self.advanced.fire()
             if self.pulses % 20 == 0:
                 # Those who waited for a revision that never came.
