@@ -1,10 +1,14 @@
 import stat
-from datetime import timedelta
+from contextlib import contextmanager
+from datetime import datetime, timedelta
 
 import pytest
+from cryptography.x509.verification import PolicyBuilder, Store
 
 from kubestage import STAGES
-from kubestage.pki import Authority, ClusterPki, Identity, KeyPair, PkiError
+from kubestage.pki import Authority, ClusterPki, Identity, KeyPair, PkiError, authority
+from kubestage.pki.files import replace_file
+from tests.harness.disk import files_limited_to
 
 
 @pytest.fixture
@@ -63,3 +67,50 @@ def test_a_key_of_another_certificate_is_refused(tmp_path):
     key.write_bytes(Authority.create("two").key_pem)
     with pytest.raises(PkiError, match="is not the key of"):
         KeyPair.load(tmp_path / "ca")
+
+
+@contextmanager
+def clock_off_by(days):
+    class Wrong(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) + timedelta(days)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(authority, "datetime", Wrong)
+        yield
+
+
+@pytest.mark.parametrize("days", [1, 4000, -4000])
+def test_what_a_wrong_clock_issued_is_issued_again_with_the_same_keys(tmp_path, days):
+    pki = ClusterPki(tmp_path)
+    with clock_off_by(days):
+        everything = pki.ensure()
+    keys = {path: path.read_bytes() for path in tmp_path.rglob("*.key")}
+    assert pki.ensure() == everything
+    assert keys == {path: path.read_bytes() for path in keys}
+    assert (tmp_path / "authz/ca.crt").read_bytes() == pki.authority("stage").certificate_pem
+    verifier = PolicyBuilder().store(Store([pki.authority("stage").certificate]))
+    assert verifier.build_client_verifier().verify(pki.pair("authz/tls").certificate, []).chain
+    assert pki.ensure() == []
+
+
+def test_a_clock_that_is_behind_does_not_shorten_an_authority_s_life(pki):
+    end = pki.authority("cluster").certificate.not_valid_after_utc
+    with clock_off_by(-5000):
+        pki.ensure()
+    assert pki.pair("authorities/cluster").certificate.not_valid_after_utc >= end
+
+
+def test_somebody_else_s_authority_that_is_not_valid_yet_is_named(tmp_path):
+    with clock_off_by(2):
+        Authority.create("theirs").write(tmp_path / "authorities/cluster")
+    with pytest.raises(PkiError, match=r"cluster\.crt is valid from .* set the clock"):
+        ClusterPki(tmp_path).ensure()
+
+
+def test_a_full_disk_leaves_the_old_file_and_no_other(tmp_path):
+    replace_file(path := tmp_path / "file", b"old")
+    with files_limited_to(4), pytest.raises(OSError, match=f"too large: '{path}'"):
+        replace_file(path, b"new and longer")
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"old"]

@@ -38,6 +38,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except LocalError as error:
         print(f"kubestage {command}: {error}", file=sys.stderr)
         return 1
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(f"kubestage {command}: {error.filename}: {error.strerror}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
 

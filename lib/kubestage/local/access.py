@@ -8,7 +8,7 @@ from cryptography import x509
 
 from kubestage.local import LocalError
 from kubestage.local.ports import LOOPBACK
-from kubestage.local.processes import answers_ok
+from kubestage.local.processes import problem_at
 from kubestage.local.settings import SERVICE_RANGE, GivenFlags
 from kubestage.pki import ClusterPki, kubeconfig
 from kubestage.pki.authority import certificate_hosts, pair_files
@@ -60,7 +60,10 @@ class Access:
         replace_file(path, content, private=True)
 
     def answers(self, path: str) -> bool:
-        return answers_ok(self.url + path, self._administrator())
+        return self.problem(path) is None
+
+    def problem(self, path: str) -> str | None:
+        return problem_at(self.url + path, self._administrator())
 
     def _administrator(self) -> ssl.SSLContext:
         return client_context(None, pair_files(self._pki.root / "admin/client"), verify=False)

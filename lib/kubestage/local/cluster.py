@@ -4,24 +4,29 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from kubestage import STAGES
 from kubestage.local import EMBEDDED, LocalError, peers, programs
 from kubestage.local.access import Access
 from kubestage.local.embedding import is_embedded, sqlite_file
+from kubestage.local.ownetcd import OwnEtcd
 from kubestage.local.ports import check_free, claim_for_sharing, free_port
 from kubestage.local.processes import ProcessGroup, Service
 from kubestage.local.settings import Settings
 from kubestage.local.stages import StageCommands
 from kubestage.local.state import Replica
 from kubestage.local.supervisor import Supervisor
-from kubestage.pki import ClusterPki
+from kubestage.pki import ClusterPki, PkiError
 from kubestage.pki.directory import CONTROLLERS
 from kubestage.pki.files import replace_file
 
 _TICK = 0.05
 _START_TIMEOUT = 240.0
 _RENEWAL_CHECK = 3600.0
+_ALARM_CHECK = 2.0
+_FIRST_REPORT = 5.0
+_LATER_REPORTS = 10.0
 # Callers go first, so that nothing drains against a stage that has already gone.
 _STOP_ORDER = (CONTROLLERS, ("gateway", EMBEDDED), STAGES, ("etcd", "nats", "jaeger"))
 # With any of these set, the user has chosen where spans go.
@@ -37,6 +42,9 @@ class Cluster:
         self._pki = ClusterPki(self._directory.root / "pki")
         self._access = Access(self._pki, settings.flags, settings.port or free_port())
         self._own_etcd = settings.flags.get("etcd-servers") is None
+        self._etcd: OwnEtcd | None = None
+        self._next_alarm_check = 0.0
+        self._next_renewal = time.monotonic() + _RENEWAL_CHECK
         self._embedded = False
         self._ready = False
 
@@ -63,10 +71,12 @@ class Cluster:
 
         self._launch([*stores, *tracing])
         self._await_services(stores)
+        if self._etcd is not None:
+            self._etcd.mark_as_used()
         stages = self._start_stages()
         self._await_services([*tracing, *stages])
         gateway = stages[0]
-        self._await(gateway, "pass /readyz", lambda: self._access.answers("/readyz"))
+        self._await(gateway, "pass /readyz", partial(self._access.problem, "/readyz"))
         if controllers == "kube":
             self._start_controllers()
         elif controllers == "builtin":
@@ -77,22 +87,38 @@ class Cluster:
 
     def supervise(self) -> None:
         """Runs until interrupted."""
-        next_renewal = time.monotonic() + _RENEWAL_CHECK
+        complaints: dict[Callable[[], None], str] = {}
         while True:
             time.sleep(4 * _TICK)
-            self._supervisor.tend()
-            self._scale()
             # A file caught half-written is read again on the next round.
-            with suppress(LocalError):
+            with suppress(LocalError, OSError):
                 self._access.trust_administrator()
-            if time.monotonic() > next_renewal:
-                next_renewal += _RENEWAL_CHECK
-                if "admin/client" in self._pki.ensure():
-                    self._access.write_kubeconfig(self._directory.kubeconfig, "admin")
+            for chore in (self._supervisor.tend, self._scale, self._renew, self._heed_alarms):
+                # Trouble such as a full disk must not end a cluster that can still serve.
+                try:
+                    chore()
+                except (LocalError, OSError, PkiError) as error:
+                    if complaints.get(chore) != str(error):
+                        self._say(str(error))
+                    complaints[chore] = str(error)
+
+    def _renew(self) -> None:
+        if time.monotonic() > self._next_renewal:
+            self._next_renewal += _RENEWAL_CHECK
+            self._pki.ensure()
+            self._access.write_kubeconfig(self._directory.kubeconfig, "admin")
+
+    def _heed_alarms(self) -> None:
+        if self._etcd is not None and time.monotonic() > self._next_alarm_check:
+            try:
+                self._etcd.heed_alarms()
+            finally:
+                self._next_alarm_check = time.monotonic() + _ALARM_CHECK
 
     def stop(self) -> None:
         self._ready = False
-        self._publish()
+        with suppress(OSError):
+            self._publish()
         self._supervisor.stop(_STOP_ORDER)
 
     def _check_port(self) -> None:
@@ -120,7 +146,9 @@ class Cluster:
         if self._embedded:
             return [], {"sqlite-file": str(sqlite_file(self._settings))} if self._own_etcd else {}
         if self._own_etcd:
-            services.append(peers.etcd(self._directory.root / "etcd"))
+            self._etcd = OwnEtcd(self._directory, self._say)
+            self._etcd.check_data()
+            services.append(self._etcd.service)
             wiring["etcd-servers"] = f"http://{services[-1].address}"
         if self._settings.flags.get("nats-servers") is None:
             services.append(peers.nats())
@@ -164,7 +192,7 @@ class Cluster:
 
     def _await_default_account(self, maker: Service) -> None:
         account = "/api/v1/namespaces/default/serviceaccounts/default"
-        self._await(maker, "make a service account", lambda: self._access.answers(account))
+        self._await(maker, "make a service account", partial(self._access.problem, account))
 
     def _manager_flags(self) -> list[str]:
         """The controller manager's names for files that the user chose."""
@@ -202,18 +230,20 @@ class Cluster:
     def _await_services(self, services: Sequence[Service]) -> None:
         # Most stages wait for the registry, so its log is the likeliest to say what is wrong.
         for service in sorted(services, key=lambda each: each.stage != "registry"):
-            self._await(service, "become ready", service.is_ready)
+            self._await(service, "become ready", service.problem)
 
-    def _await(self, service: Service, goal: str, condition: Callable[[], bool]) -> None:
-        started = reported = time.monotonic()
-        while not condition():
+    def _await(self, service: Service, goal: str, find_problem: Callable[[], str | None]) -> None:
+        started = time.monotonic()
+        next_report = started + _FIRST_REPORT
+        while problem := find_problem():
             self._supervisor.check_alive()
-            now = time.monotonic()
-            if now - started > _START_TIMEOUT:
-                raise self._supervisor.failure(service, f"did not {goal} in time")
-            if now - reported > 10:
-                reported = now
-                self._say(f"Waiting for {service.stage} to {goal}")
+            self._heed_alarms()
+            if (now := time.monotonic()) > next_report:
+                next_report = now + _LATER_REPORTS
+                causes = "".join(f"\n  {each}" for each in self._supervisor.problems() or [problem])
+                if now - started > _START_TIMEOUT:
+                    raise self._supervisor.failure(service, f"did not {goal} in time:{causes}")
+                self._say(f"Waiting for {service.stage} to {goal}:{causes}")
             time.sleep(_TICK)
 
     def _publish(self) -> None:

@@ -17,17 +17,26 @@ def sqlite_file(settings: Settings) -> Path:
     return Path(settings.flags.get("sqlite-file") or settings.directory.root / "objects.sqlite")
 
 
+def mark_of(store: Path) -> Path:
+    """Outlasts a store that is lost, so that a new one does not take its place unnoticed."""
+    return store.with_name(f"{store.name}-mark")
+
+
+def _was_used(store: Path) -> bool:
+    return store.exists() or mark_of(store).exists()
+
+
 def is_embedded(settings: Settings, say: Callable[[str], None]) -> bool:
     """A directory stays with the store that it has, so that its objects never seem to vanish."""
     root, flags = settings.directory.root, settings.flags
-    has_sqlite = flags.get("sqlite-file") is not None or sqlite_file(settings).exists()
+    has_sqlite = flags.get("sqlite-file") is not None or _was_used(sqlite_file(settings))
     embedded = settings.embedded or has_sqlite
     if flags.get("etcd-servers") is not None:
         if has_sqlite:
             raise LocalError(
                 f"--etcd-servers: this cluster's objects are in {sqlite_file(settings)}"
             )
-    elif (root / "etcd").exists():
+    elif _was_used(root / "etcd"):
         if embedded:
             raise LocalError(f"{root} keeps its objects in etcd; for SQLite, choose another --dir")
     elif not embedded and flags.get("nats-servers") is None:

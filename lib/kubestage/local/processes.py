@@ -17,6 +17,8 @@ from kubestage.tls import client_context
 # Leads the children's process group. Its input closes when the parent ends, however it ends.
 _KEEPER = 'trap "" HUP INT TERM; read -r _; kill -KILL 0'
 
+NOT_LISTENING = "it is not listening yet"
+
 
 @dataclass(frozen=True)
 class Service:
@@ -35,6 +37,9 @@ class Service:
 
     def is_ready(self) -> bool:
         return answers_ok(self.ready_url)
+
+    def problem(self) -> str | None:
+        return problem_at(self.ready_url)
 
 
 class ProcessGroup:
@@ -104,20 +109,45 @@ def probe_context() -> ssl.SSLContext:
     return client_context(None, verify=False)
 
 
-def answers_ok(url: str, context: ssl.SSLContext | None = None) -> bool:
+def request(
+    url: str, context: ssl.SSLContext | None = None, body: bytes | None = None, seconds: float = 2
+) -> tuple[int, bytes]:
+    """A GET, or with a body a POST. Raises OSError."""
     parts = urlsplit(url)
     connection = (
-        http.client.HTTPSConnection(parts.netloc, timeout=2, context=context or probe_context())
+        http.client.HTTPSConnection(
+            parts.netloc, timeout=seconds, context=context or probe_context()
+        )
         if parts.scheme == "https"
-        else http.client.HTTPConnection(parts.netloc, timeout=2)
+        else http.client.HTTPConnection(parts.netloc, timeout=seconds)
     )
     try:
-        connection.request("GET", parts.path)
-        return connection.getresponse().status == 200
-    except (OSError, http.client.HTTPException):
-        return False
+        connection.request("GET" if body is None else "POST", parts.path, body)
+        reply = connection.getresponse()
+        return reply.status, reply.read()
+    except http.client.HTTPException as error:
+        raise OSError(f"its answer is not HTTP: {error!r}") from None
     finally:
         connection.close()
+
+
+def problem_at(url: str, context: ssl.SSLContext | None = None) -> str | None:
+    """Why the answer is not 200, in one line."""
+    try:
+        code, body = request(url, context)
+    except ConnectionRefusedError:
+        return NOT_LISTENING
+    except OSError as error:
+        return f"it does not answer: {error.strerror or error}"
+    if code == 200:
+        return None
+    lines = body.decode(errors="replace").splitlines()
+    failed = [line.removeprefix("[-]") for line in lines if line.startswith("[-]")]
+    return "; ".join(failed) or f"it answers {code}: {' '.join(' '.join(lines).split())[:300]}"
+
+
+def answers_ok(url: str, context: ssl.SSLContext | None = None) -> bool:
+    return problem_at(url, context) is None
 
 
 def log_tail(log: Path, lines: int = 15) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from kubestage.local import LocalError
-from kubestage.local.processes import ProcessGroup, Service, log_tail, stop
+from kubestage.local.processes import NOT_LISTENING, ProcessGroup, Service, log_tail, stop
 from kubestage.local.state import ClusterDir, Replica
 
 STOP_GRACE = 90.0
@@ -66,6 +66,18 @@ class Supervisor:
         for child in self._children:
             if child.process.poll() is not None:
                 raise self.failure(child.service, _describe_exit(child.process.returncode))
+
+    def problems(self) -> list[str]:
+        """What each service that is not ready has to say, from those that others wait for."""
+        found = []
+        services = (child.service for child in self._children)
+        for service in sorted(services, key=lambda each: each.stage not in ("etcd", "registry")):
+            if (problem := service.problem()) == NOT_LISTENING:
+                last = log_tail(self._directory.log(service.name), 1).strip()[:400]
+                problem += f"; its log ends: {last}" if last else ""
+            if problem:
+                found.append(f"{service.name}: {problem}")
+        return found
 
     def failure(self, service: Service, what: str) -> LocalError:
         log = self._directory.log(service.name)

@@ -61,8 +61,9 @@ class KeyPair:
     def write(self, stem: Path) -> tuple[Path, Path]:
         """Write `stem.crt` and `stem.key`, and return their paths."""
         certificate_file, key_file = pair_files(stem)
-        replace_file(key_file, self.key_pem, private=True)
-        replace_file(certificate_file, self.certificate_pem)
+        durable = isinstance(self, Authority)
+        replace_file(key_file, self.key_pem, private=True, durable=durable)
+        replace_file(certificate_file, self.certificate_pem, durable=durable)
         return certificate_file, key_file
 
     @property
@@ -78,11 +79,18 @@ class KeyPair:
         return certificate_hosts(self.certificate)
 
     @property
+    def is_valid_now(self) -> bool:
+        certificate = self.certificate
+        return (
+            certificate.not_valid_before_utc <= datetime.now(UTC) <= certificate.not_valid_after_utc
+        )
+
+    @property
     def due_for_renewal(self) -> bool:
-        """Whether two thirds of the certificate's life have passed."""
+        """Whether two thirds of its life have passed, or it was made by a clock that ran ahead."""
         start = self.certificate.not_valid_before_utc + CLOCK_SKEW
         end = self.certificate.not_valid_after_utc
-        return datetime.now(UTC) > end - (end - start) / 3
+        return not self.is_valid_now or datetime.now(UTC) > end - (end - start) / 3
 
 
 class Authority(KeyPair):
@@ -92,6 +100,15 @@ class Authority(KeyPair):
         subject = Identity(name).subject()
         builder = _builder(subject, subject, key, AUTHORITY_LIFETIME, authority=True)
         return cls(builder.sign(key, hashes.SHA256()), key)
+
+    def redated(self) -> Self:
+        """Valid from now, and no shorter. Whatever it has signed, it has still signed."""
+        subject = self.certificate.subject
+        left = self.certificate.not_valid_after_utc - datetime.now(UTC)
+        builder = _builder(
+            subject, subject, self.key, max(left, AUTHORITY_LIFETIME), authority=True
+        )
+        return type(self)(builder.sign(self.key, hashes.SHA256()), self.key)
 
     def issue(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
@@ -14,6 +14,7 @@ from kubestage.pki.authority import (
     Authority,
     Identity,
     KeyPair,
+    PkiError,
     canonical_host,
     load_key,
     pair_files,
@@ -73,10 +74,20 @@ class ClusterPki:
 
     def authority(self, name: str) -> Authority:
         """`stage`, `cluster`, `front-proxy` or any other, made on first use."""
-        stem = self.root / "authorities" / name
+        stem, own_name = self.root / "authorities" / name, f"kubestage-{name}-ca"
         if not pair_files(stem)[0].exists():
-            Authority.create(f"kubestage-{name}-ca").write(stem)
-        return Authority.load(stem)
+            Authority.create(own_name).write(stem)
+        authority = Authority.load(stem)
+        if not authority.is_valid_now:
+            certificate = authority.certificate
+            if not certificate.subject == certificate.issuer == Identity(own_name).subject():
+                start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+                raise PkiError(
+                    f"{pair_files(stem)[0]} is valid from {start} to {end}, and the clock says "
+                    f"{datetime.now(UTC).replace(microsecond=0)}: set the clock, or replace it"
+                )
+            (authority := authority.redated()).write(stem)
+        return authority
 
     def pair(self, stem: str) -> KeyPair:
         return KeyPair.load(self.root / stem)
@@ -136,7 +147,7 @@ class ClusterPki:
     def _ensure_service_account_key(self) -> None:
         if not self.service_account_key.exists():
             key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
-            replace_file(self.service_account_key, private_pem(key), private=True)
+            replace_file(self.service_account_key, private_pem(key), private=True, durable=True)
         public = load_key(self.service_account_key).public_key()
         replace_file(
             self.service_account_key.with_suffix(".pub"),
