@@ -51,6 +51,7 @@ class Context:
         self._mirrors = MirrorStream(transport)
         self._loops: list[asyncio.Task[None]] = []
         self._drain_hooks: list[Hook] = []
+        self._idle_hooks: list[Hook] = []
         self._stop_hooks: list[Hook] = []
 
     def handle(
@@ -100,6 +101,10 @@ class Context:
         """Runs when the stage is told to stop: readiness fails, and everything still works."""
         self._drain_hooks.append(hook)
 
+    def on_idle(self, hook: Hook) -> None:
+        """Runs after the last call has ended, while background work still goes on."""
+        self._idle_hooks.append(hook)
+
     def on_stop(self, hook: Hook) -> None:
         """Runs last, to close what the stage opened. Later hooks run first."""
         self._stop_hooks.append(hook)
@@ -127,6 +132,8 @@ class Context:
             await hook()
 
     async def stop(self) -> None:
+        for hook in self._idle_hooks:
+            await hook()
         self._mirrors.stop()
         for loop in self._loops:
             loop.cancel()

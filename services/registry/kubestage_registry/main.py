@@ -15,6 +15,7 @@ from kubestage_registry.order import install_all
 from kubestage_registry.service import Registry
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.stores import open_stores
+from kubestage_registry.store.finishing import finish_all
 
 
 def _announcer(connection: bus.Bus, cache: Cache) -> Callable[[int, str], Awaitable[None]]:
@@ -33,6 +34,7 @@ async def start(context: Context) -> None:
     api = Api(context, stores)
     install_all(api)
     stores.start(context)
+    context.on_idle(finish_all)
 
     if connection := bus.open_bus(context):
         for cache in stores.all:

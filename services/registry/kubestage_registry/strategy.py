@@ -106,7 +106,10 @@ class Delete:
     held: Callable[[Object], bool] = lambda _: False
     """Whether something besides `metadata.finalizers` keeps a marked object from going."""
     after: Callable[[Object, Write], Awaitable[None]] | None = None
-    """Runs once the object is gone (for a dry run too), to release what it held."""
+    """Runs once the object is gone (for a dry run too), unless the request ends first."""
+    transaction: Callable[[Object, Write], AbstractAsyncContextManager[object]] | None = None
+    """Wraps the object's removal, to release what it held. As `Strategy.transaction` does, it
+    exits with an exception whenever the removal is not known to have been made."""
 
 
 @dataclass(frozen=True)
@@ -169,7 +172,8 @@ class Strategy:
     transaction: Transaction | None = None
     """Wraps one attempt to create (old is None) or update, after mutating admission and before
     `prepare`: to allocate, or to ask another stage. An attempt that stores nothing exits it with
-    an exception, and one that lost a race is followed by another."""
+    an exception, and one that lost a race is followed by another. So may one that was stored: if
+    the store's answer is lost, or the request is cancelled, as it can be at any await."""
     time_to_live: int = 0
     """Seconds after its last write that an object expires, or 0."""
 

@@ -27,6 +27,7 @@ from kubestage_registry.storage.backend import (
 from kubestage_registry.storage.cipher import Cipher
 from kubestage_registry.storage.collection import Collection
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.storage.fence import Fence
 from kubestage_registry.storage.flaws import Flaws
 from kubestage_registry.storage.following import BEHIND, Following
 from kubestage_registry.storage.history import IDENTITY_KEY, History
@@ -75,6 +76,7 @@ class Cache:
         self.backend = backend
         self.cipher = cipher
         self.prefix = prefix.rstrip("/") + "/"
+        self.fence = Fence(backend, self.prefix)
         self.revision = 0
         self.floor = 0
         """The revision of the last snapshot."""
@@ -184,7 +186,7 @@ class Cache:
     ) -> int:
         try:
             with span("etcd txn", key=key) as traced:
-                revision = await self.backend.commit(key, value, expected, ttl, guards)
+                revision = await self.fence.commit(key, value, expected, ttl, guards)
                 if traced and self.on_traced_write is not None:
                     await self.on_traced_write(revision, trace_headers()[0])
         except Overtaken as race:

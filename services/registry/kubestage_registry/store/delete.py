@@ -1,5 +1,6 @@
 """Deleting an object: at once, after a grace period, or when its finalizers have gone."""
 
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 
 from kubestage import notes
@@ -8,6 +9,7 @@ from kubestage.api.metadata import FOREGROUND, ORPHAN
 from kubestage.api.objects import Object, clone, timestamp
 from kubestage_registry.served import Served
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.store import finishing
 from kubestage_registry.store.operation import Operation, Outcome
 
 # Past this, a time no longer fits in a timestamp.
@@ -41,11 +43,13 @@ def set_propagation_finalizers(
 
 async def remove(operation: Operation, entry: Entry, obj: Object) -> int:
     """Returns the revision of the deletion."""
-    served, revision = operation.served, entry.revision
-    if not operation.write.dry_run:
-        revision = await served.cache.delete(served.collection, entry)
-    if served.strategy.delete.after is not None:
-        await served.strategy.delete.after(obj, operation.write)
+    served, write, revision = operation.served, operation.write, entry.revision
+    rules = served.strategy.delete
+    async with nullcontext() if rules.transaction is None else rules.transaction(obj, write):
+        if not write.dry_run:
+            revision = await served.cache.delete(served.collection, entry)
+    if rules.after is not None:
+        await rules.after(obj, write)
     return revision
 
 
@@ -68,16 +72,24 @@ async def delete(operation: Operation, options: Object, always_object: bool = Fa
             return _kept(entry, options)
         first_mark = rules.mark is not None and "deletionTimestamp" not in old["metadata"]
         if "deletionTimestamp" in new["metadata"] and new != old:
-            # Watchers see a pod marked before they see it go, even with no grace.
-            replacement = await operation.encode(new)
-            await operation.store(replacement, entry.revision)
+            marked = await operation.encode(new)
             if first_mark or not is_released(served, new):
-                return _kept(replacement, options)
-            entry = replacement
-        new["metadata"]["resourceVersion"] = str(await remove(operation, entry, new))
+                await operation.store(marked, entry.revision)
+                return _kept(marked, options)
+            both = finishing.begin(_mark_and_remove(operation, entry, marked, new))
+            revision = await finishing.outcome(both)
+        else:
+            revision = await remove(operation, entry, new)
+        new["metadata"]["resourceVersion"] = str(revision)
         return Outcome(new if rules.returns_object or always_object else _success(served, new))
 
     return await operation.against_current(attempt)
+
+
+async def _mark_and_remove(operation: Operation, entry: Entry, marked: Entry, obj: Object) -> int:
+    """Watchers see a pod marked before they see it go, even with no grace."""
+    await operation.store(marked, entry.revision)
+    return await remove(operation, marked, obj)
 
 
 def _kept(entry: Entry, options: Object) -> Outcome:

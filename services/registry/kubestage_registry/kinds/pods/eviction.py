@@ -10,6 +10,7 @@ from kubestage.api.selectors import from_label_selector
 from kubestage_registry.kinds.pods.binding import success
 from kubestage_registry.kinds.pods.parts import condition, holds, is_finished
 from kubestage_registry.requests.options import check_delete_options
+from kubestage_registry.store import finishing
 from kubestage_registry.store.objects import Objects
 from kubestage_registry.strategy import Write
 
@@ -69,6 +70,14 @@ def _is_no_disruption(pod: Object) -> bool:
     return going or is_finished(pod) or pod["status"].get("phase") == "Pending"
 
 
+def _mismatch(pod: Object, preconditions: Object) -> ApiError | None:
+    for key, value in preconditions.items():
+        if value is not None and value != pod["metadata"][key]:
+            why = f"the {key} in the precondition ({value}) is not the pod's"
+            return errors.conflict(GroupResource("", "Pod"), pod["metadata"]["name"], why)
+    return None
+
+
 @dataclass(frozen=True)
 class Evictions:
     pods: Objects
@@ -81,13 +90,46 @@ class Evictions:
         if write.dry_run and options.setdefault("dryRun", ["All"]) != ["All"]:
             raise errors.bad_request("the dryRun of the request and of its deleteOptions differ")
         check_delete_options(options)
+        evicting = _Eviction(self.pods, self.budgets, write.name, write.namespace, options)
+        if options.get("dryRun"):
+            await evicting.run()
+        else:
+            # A budget that has been spent must get its disruption.
+            await finishing.outcome(finishing.begin(evicting.see_through()))
+        return success()
+
+
+@dataclass
+class _Eviction:
+    pods: Objects
+    budgets: Objects
+    name: str
+    namespace: str
+    options: Object
+    begun_on: str = ""
+    """The uid of the pod for which something may have been written."""
+    is_resumed: bool = False
+
+    async def see_through(self) -> None:
+        try:
+            await self.run()
+        except ApiError as error:
+            if error.code in finishing.OUTAGE and self.begun_on:
+                # Another pod may take its name meanwhile.
+                pinned = (self.options.get("preconditions") or {}) | {"uid": self.begun_on}
+                self.options, self.is_resumed = self.options | {"preconditions": pinned}, True
+                finishing.keep_trying(f"evicting {self.namespace}/{self.name}", self.run)
+            raise
+
+    async def run(self) -> None:
+        options = self.options
         # A pod that is judged by its state is deleted only in that state, or else judged again.
         attempts = 1 if dig(options, "preconditions", "resourceVersion") else _ATTEMPTS
         while True:
             attempts -= 1
-            pod = await self.pods.get(write.name, write.namespace)
+            pod = await self.pods.get(self.name, self.namespace)
             if pod is None:
-                raise errors.not_found(_PODS, write.name)
+                raise errors.not_found(_PODS, self.name)
             try:
                 return await self._evict(pod, options)
             except ApiError as error:
@@ -96,8 +138,8 @@ class Evictions:
                     raise
             await asyncio.sleep(_PAUSE_SECONDS)
 
-    async def _evict(self, pod: Object, options: Object) -> Object:
-        name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+    async def _evict(self, pod: Object, options: Object) -> None:
+        name, namespace, dry_run = self.name, self.namespace, bool(options.get("dryRun"))
         budgets = [] if _is_no_disruption(pod) else await self._budgets_of(pod)
         if len(budgets) > 1:
             why = "This pod has more than one PodDisruptionBudget, which eviction does not support."
@@ -107,20 +149,28 @@ class Evictions:
         if spared or pod["status"].get("phase") == "Pending":
             expected.setdefault("resourceVersion", pod["metadata"]["resourceVersion"])
             check_delete_options(options | {"preconditions": expected})
+        if _mismatch(pod, expected) is None:
+            self.begun_on = pod["metadata"]["uid"]
+
+        def spend(budget: Object) -> None:
+            if not (self.is_resumed and name in budget["status"].get("disruptedPods", ())):
+                _spend(budget, name)
+            if not dry_run and (refusal := _mismatch(pod, expected)):
+                raise refusal
+
         if budgets and not spared:
             await self.budgets.modify(
                 budgets[0]["metadata"]["name"],
                 namespace,
-                lambda budget: _spend(budget, name),
+                spend,
                 subresource="status",
-                dry_run=bool(options.get("dryRun")),
+                dry_run=dry_run,
             )
-        if not options.get("dryRun"):
+        if not dry_run:
             revision = await self._mark(name, namespace, expected)
             if "resourceVersion" in expected:
                 expected["resourceVersion"] = revision
         await self.pods.delete(name, namespace, options | {"preconditions": expected})
-        return success()
 
     async def _budgets_of(self, pod: Object) -> list[Object]:
         labels = pod["metadata"].get("labels", {})
@@ -135,10 +185,8 @@ class Evictions:
         """Says in the pod's status why it is about to go. Returns its new revision."""
 
         def change(pod: Object) -> None:
-            for key, value in expected.items():
-                if value is not None and value != pod["metadata"][key]:
-                    why = f"the {key} in the precondition ({value}) is not the pod's"
-                    raise errors.conflict(GroupResource("", "Pod"), name, why)
+            if refusal := _mismatch(pod, expected):
+                raise refusal
             target = {
                 "type": "DisruptionTarget",
                 "status": "True",

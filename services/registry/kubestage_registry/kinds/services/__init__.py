@@ -42,7 +42,7 @@ def install(api: Api) -> None:
         name=names.dns_1035_label,
         create_on_update=True,
         transaction=allocator.transaction,
-        delete=Delete(returns_object=True, after=allocator.after_delete),
+        delete=Delete(returns_object=True, transaction=allocator.removal),
         fields={path: value_at(path) for path in ("spec.clusterIP", "spec.type")},
         rechecks_prefix=False,
         table=TABLE,

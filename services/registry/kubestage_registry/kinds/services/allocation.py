@@ -1,8 +1,11 @@
 """Gives a Service its addresses and ports as it is written, and takes them back."""
 
-import logging
+import asyncio
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
 
 from kubestage.api import names
 from kubestage.api.errors import ApiError, invalid
@@ -10,13 +13,14 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry.api import Api
 from kubestage_registry.kinds.services import families, shape
-from kubestage_registry.kinds.services.clusterips import ClusterIps, Owner, held_addresses
-from kubestage_registry.kinds.services.nodeports import Draft, NodePorts
+from kubestage_registry.kinds.services.clusterips import ClusterIps, Owner, Records, held_addresses
+from kubestage_registry.kinds.services.nodeports import RANGES, Draft, NodePorts, Tenures
 from kubestage_registry.kinds.services.pools import Unavailable
-from kubestage_registry.rules.addresses import parse_ip
+from kubestage_registry.store import finishing
 from kubestage_registry.strategy import Write
 
-log = logging.getLogger(__name__)
+K = TypeVar("K")
+V = TypeVar("V")
 
 
 def _owner(service: Object, write: Write) -> Owner:
@@ -25,6 +29,10 @@ def _owner(service: Object, write: Write) -> Owner:
 
 def _held_ports(service: Object | None) -> set[int]:
     return shape.held_ports(service["spec"]) if service else set()
+
+
+def _without(staked: dict[K, V], kept: set[K]) -> dict[K, V]:
+    return {key: value for key, value in staked.items() if key not in kept}
 
 
 def _refusal(service: Object, *errors: FieldError) -> ApiError:
@@ -65,12 +73,24 @@ def _pick_ports(service: Object, old: Object | None, draft: Draft) -> list[tuple
     return picks
 
 
+@dataclass
+class _Stake:
+    """All that one write may leave with no owner: what its Service held, and what it takes."""
+
+    owner: Owner
+    addresses: Records = field(default_factory=dict)
+    ports: Tenures = field(default_factory=dict)
+    taking: asyncio.Task[None] | None = None
+
+
 class Allocator:
     def __init__(self, api: Api, available_families: Sequence[str], port_range: range) -> None:
         self._api = api
         self._families = available_families
         self.addresses = ClusterIps(api)
         self.ports = NodePorts(api, port_range)
+        for collection in ("services/specs", "ipaddresses", RANGES):
+            api.storage.of(collection).fence.cover(collection)
 
     @asynccontextmanager
     async def transaction(
@@ -85,40 +105,65 @@ class Allocator:
         shape.align_cluster_ips(spec, old)
         if errors := families.settle(spec, old, self._families):
             raise _refusal(service, *errors)
-        owner = _owner(service, write)
-        addresses: set[str] = set()
-        ports: set[int] = set()
-        try:
-            await self._take_addresses(service, old, write, addresses)
-            await self._take_ports(service, old, write, ports)
+        async with self._staking(_owner(service, write), old_service, write) as stake:
+
+            async def take() -> None:
+                await self._take_addresses(service, old, write, stake.addresses)
+                await self._take_ports(service, old, write, stake.ports)
+
+            # Left to finish, it knows exactly what it took.
+            stake.taking = finishing.begin(take())
+            await finishing.outcome(stake.taking)
             yield
-        except Exception:
-            if (addresses or ports) and not write.dry_run:
-                # A write that seemed to fail may still have been stored.
-                stored = await self._api.objects("", "services").get(*owner)
-                await self._release(addresses, ports, stored, owner)
-            raise
-        if old_service and not write.dry_run:
-            addresses, ports = held_addresses(old_service), _held_ports(old_service)
-            await self._release(addresses, ports, service, owner)
 
-    async def after_delete(self, service: Object, write: Write) -> None:
-        if not write.dry_run:
-            owner = _owner(service, write)
-            await self._release(held_addresses(service), _held_ports(service), None, owner)
+    def removal(self, service: Object, write: Write) -> AbstractAsyncContextManager[object]:
+        return self._staking(_owner(service, write), service, write)
 
-    async def _release(
-        self, addresses: set[str], ports: set[int], keeper: Object | None, owner: Owner
-    ) -> None:
+    @asynccontextmanager
+    async def _staking(
+        self, owner: Owner, old: Object | None, write: Write
+    ) -> AsyncIterator[_Stake]:
+        """However the block ends, what the stored Service then does not hold is released."""
+        stake = _Stake(owner)
+        if old and not write.dry_run:
+            # What `old` held may have gone to another Service since it was read.
+            stored = await self._api.objects("", "services").get(*owner)
+            stake.addresses = self.addresses.records(held_addresses(stored))
+            stake.ports = self.ports.tenures(_held_ports(stored))
         try:
-            await self.addresses.release(addresses - held_addresses(keeper), owner)
-            await self.ports.release(ports - _held_ports(keeper))
-        except ApiError as error:
-            # The write's own outcome stands, and the repair loops free what is left.
-            log.warning("cannot release what Service %s/%s held: %s", *owner[::-1], error)
+            yield stake
+        except asyncio.CancelledError:
+            finishing.begin(self._settle(stake))
+            raise
+        except Exception:
+            await finishing.outcome(finishing.begin(self._settle(stake)))
+            raise
+        if old:
+            await finishing.outcome(finishing.begin(self._settle(stake)))
+
+    async def _settle(self, stake: _Stake) -> None:
+        if stake.taking is not None:
+            await asyncio.wait([stake.taking])
+        try:
+            await self._release(stake)
+        except ApiError:
+            # The write's own outcome stands, and need not wait for the store to come back.
+            name, namespace = stake.owner
+            what = f"releasing what Service {namespace}/{name} held"
+            finishing.keep_trying(what, partial(self._release, stake))
+
+    async def _release(self, stake: _Stake) -> None:
+        """Safe to repeat."""
+        if not (stake.addresses or stake.ports):
+            return
+        for cache in self._api.storage.all:
+            await cache.fence.settle()
+        stored = await self._api.objects("", "services").get(*stake.owner)
+        await self.addresses.release(_without(stake.addresses, held_addresses(stored)), stake.owner)
+        await self.ports.release(_without(stake.ports, _held_ports(stored)))
 
     async def _take_addresses(
-        self, service: Object, old: Object | None, write: Write, taken: set[str]
+        self, service: Object, old: Object | None, write: Write, taken: Records
     ) -> None:
         spec, owner = service["spec"], _owner(service, write)
         if not shape.has_cluster_ip(spec) or shape.is_headless(spec):
@@ -130,18 +175,16 @@ class Allocator:
         for index, family in list(enumerate(spec["ipFamilies"]))[settled:]:
             wanted = addresses[index] if index < len(addresses) else ""
             try:
-                address = await self.addresses.take(wanted, family, owner, dry_run=dry_run)
+                address = await self.addresses.take(wanted, family, owner, taken, dry_run=dry_run)
             except Unavailable as why:
                 detail = f"failed to allocate IP {wanted}: {why}"
                 error = FieldError.invalid("spec.clusterIPs", addresses, detail)
                 raise _refusal(service, error) from None
-            if not dry_run:
-                taken.add(str(parse_ip(address)))
             addresses[index : index + 1] = [address]
             spec["clusterIP"], spec["clusterIPs"] = addresses[0], addresses
 
     async def _take_ports(
-        self, service: Object, old: Object | None, write: Write, taken: set[int]
+        self, service: Object, old: Object | None, write: Write, taken: Tenures
     ) -> None:
         if not shape.has_node_ports(service["spec"]):
             return
@@ -150,7 +193,6 @@ class Allocator:
         def pick(draft: Draft) -> None:
             picks[:] = _pick_ports(service, old, draft)
 
-        await self.ports.change(pick, dry_run=write.dry_run)
+        await self.ports.take(pick, taken, dry_run=write.dry_run)
         for part, key, number in picks:
             part[key] = number
-        taken |= {number for _, _, number in picks} - (shape.held_ports(old) if old else set())

@@ -1,8 +1,8 @@
 """Cluster IPs. Each one in use is an IPAddress object, so etcd lets only one Service have it."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from ipaddress import IPv4Network, IPv6Network
 
 from kubestage.api.errors import ApiError, internal
@@ -10,7 +10,7 @@ from kubestage.api.objects import Object, dig, timestamp
 from kubestage_registry.api import Api
 from kubestage_registry.kinds.services import shape
 from kubestage_registry.kinds.services.families import family_of
-from kubestage_registry.kinds.services.pools import Unavailable, search_order
+from kubestage_registry.kinds.services.pools import Patience, Unavailable, search_order
 from kubestage_registry.rules import parse_ip
 from kubestage_registry.rules.cidrs import parse_cidr
 
@@ -22,6 +22,9 @@ _LONGEST_REQUEST = timedelta(seconds=60)
 
 Owner = tuple[str, str]
 """A Service's name and namespace."""
+
+Records = dict[str, str]
+"""Addresses, each with the uid of its IPAddress, or with none where that is not known."""
 
 
 def held_addresses(service: Object | None) -> set[str]:
@@ -51,6 +54,7 @@ class ClusterIps:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._recorded: dict[str, Owner | None] = {}
+        self._uids: Records = {}
         self._held: dict[Owner, set[str]] = {}
         api.follow(NETWORKING, "ipaddresses", self._see_record)
         api.follow("", "services", self._see_service)
@@ -58,8 +62,10 @@ class ClusterIps:
     def _see_record(self, name: str, _namespace: str, record: Object | None) -> None:
         if record is None:
             self._recorded.pop(name, None)
+            self._uids.pop(name, None)
         else:
             self._recorded[name] = _owner_of(record)
+            self._uids[name] = record["metadata"].get("uid", "")
 
     def _see_service(self, name: str, namespace: str, service: Object | None) -> None:
         if addresses := held_addresses(service):
@@ -72,25 +78,41 @@ class ClusterIps:
         cidrs = (cidr for each in ready for cidr in each["spec"]["cidrs"])
         return [net for cidr in cidrs if family_of(cidr) == family and (net := parse_cidr(cidr))]
 
-    async def take(self, wanted: str, family: str, owner: Owner, *, dry_run: bool) -> str:
-        """That address, or any of the family if it is empty."""
-        networks = await self._networks(family)
+    def records(self, addresses: Iterable[str]) -> Records:
+        return {address: self._uids.get(address, "") for address in addresses}
+
+    async def take(
+        self, wanted: str, family: str, owner: Owner, taken: Records, *, dry_run: bool
+    ) -> str:
+        """That address, or any of the family if it is empty.
+
+        It is added to `taken`, even if this fails and it only may have been recorded.
+        """
+        networks, record = await self._networks(family), partial(self._record, owner, taken)
         if address := parse_ip(wanted):
             if not any(int(address) in _usable(network) for network in networks):
                 ranges = ", ".join(map(str, networks))
                 raise Unavailable(f"the provided IP is not in the valid range, which is {ranges}")
-            if not dry_run and not await self._record(str(address), owner):
-                raise Unavailable("provided IP is already allocated")
+            name, patience = str(address), Patience()
+            while not dry_run and (name in self._recorded or not await record(name)):
+                if self._is_in_use(name) or not await patience.lasts():
+                    raise Unavailable("provided IP is already allocated")
             return wanted
         for network in networks:
             reserved = min(max(16, network.num_addresses // 16), 256)
             for number in search_order(_usable(network), reserved):
                 name = str(network[number - int(network[0])])
-                if name not in self._recorded and (dry_run or await self._record(name, owner)):
+                if name not in self._recorded and (dry_run or await record(name)):
                     return name
         raise internal("failed to allocate a serviceIP: range is full")
 
-    async def _record(self, address: str, owner: Owner) -> bool:
+    def _is_in_use(self, address: str) -> bool:
+        """By a stored Service, or by whoever else made its record."""
+        if owner := self._recorded.get(address):
+            return address in self._held.get(owner, ())
+        return address in self._recorded
+
+    async def _record(self, owner: Owner, taken: Records, address: str) -> bool:
         labels = {"ipaddress.kubernetes.io/ip-family": family_of(address), _MANAGED_BY: _ALLOCATOR}
         parent = {"resource": "services", "name": owner[0], "namespace": owner[1]}
         record = {
@@ -99,26 +121,32 @@ class ClusterIps:
             "metadata": {"name": address, "labels": labels},
             "spec": {"parentRef": parent},
         }
+        taken[address] = ""
         try:
-            await self._api.objects(NETWORKING, "ipaddresses").create(record)
+            stored = await self._api.objects(NETWORKING, "ipaddresses").create(record)
         except ApiError as error:
             if error.reason != "AlreadyExists":
                 raise
+            del taken[address]
             return False
+        taken[address] = stored["metadata"]["uid"]
         return True
 
-    async def release(self, addresses: Iterable[str], owner: Owner, before: str = "") -> None:
+    async def release(self, addresses: Records, owner: Owner, before: str = "") -> None:
         """Frees those that are recorded as this owner's (and were, at the time `before`)."""
         records = self._api.objects(NETWORKING, "ipaddresses")
-        for address in addresses:
+        for address, uid in addresses.items():
             record = await records.get(address)
             if record is None or _owner_of(record) != owner:
                 continue
             if not before or record["metadata"]["creationTimestamp"] < before:
-                # Gone already, or left for the next repair.
-                with suppress(ApiError):
-                    options = {"preconditions": {"uid": record["metadata"]["uid"]}}
+                options = {"preconditions": {"uid": uid or record["metadata"]["uid"]}}
+                try:
                     await records.delete(address, options=options)
+                except ApiError as error:
+                    # Gone already, or recorded anew by another write.
+                    if error.code not in (404, 409):
+                        raise
 
     async def repair(self) -> None:
         """Mends what the cache suggests is amiss, after asking etcd whether it really is."""
@@ -127,8 +155,8 @@ class ClusterIps:
         for address, owner in list(self._recorded.items()):
             suspect = owner and address not in self._held.get(owner, ())
             if owner and suspect and address not in held_addresses(await services.get(*owner)):
-                await self.release([address], owner, before=long_ago)
+                await self.release({address: ""}, owner, before=long_ago)
         for owner, addresses in list(self._held.items()):
             if missing := {each for each in addresses if each not in self._recorded}:
                 for address in missing & held_addresses(await services.get(*owner)):
-                    await self._record(address, owner)
+                    await self._record(owner, {}, address)

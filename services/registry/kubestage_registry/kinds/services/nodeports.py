@@ -3,18 +3,29 @@
 import asyncio
 import base64
 from collections import Counter
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
+from itertools import chain
 
 from kubestage import codec
-from kubestage.api.errors import internal
+from kubestage.api.errors import ApiError, internal
+from kubestage.api.objects import Object
 from kubestage_registry.api import Api
 from kubestage_registry.flags.services import port_range
 from kubestage_registry.kinds.services import shape
-from kubestage_registry.kinds.services.pools import Unavailable, search_order
+from kubestage_registry.kinds.services.pools import Patience, Unavailable, search_order
+from kubestage_registry.storage.collection import Change
 
-_KEY = "ranges/servicenodeports"
+RANGES = "ranges"
+_NAME = "servicenodeports"
+_KEY = f"{RANGES}/{_NAME}"
 # A port is taken a moment before its Service is stored, so one sighting proves no leak.
 _SIGHTINGS_OF_A_LEAK = 3
+
+Tenures = dict[int, int]
+"""Ports, each with the revision of the bitmap that it was taken from.
+
+The bitmap names no owners, so this is what tells one holder of a port from the next.
+"""
 
 
 def _decode(data: bytes) -> set[int]:
@@ -44,6 +55,8 @@ class Draft:
     def __init__(self, ports: range, used: set[int]) -> None:
         self._ports = ports
         self.used = used
+        self.refused = 0
+        """The port that was found to be in use."""
 
     def take(self, port: int) -> int:
         """That port, or any if it is 0."""
@@ -56,6 +69,7 @@ class Draft:
             valid = f"The range of valid ports is {ports[0]}-{ports[-1]}"
             raise Unavailable(f"provided port is not in the valid range. {valid}")
         elif port in self.used:
+            self.refused = port
             raise Unavailable("provided port is already allocated")
         self.used.add(port)
         return port
@@ -67,24 +81,78 @@ class NodePorts:
         self._ports = ports
         self._turn = asyncio.Lock()
         self._sightings: Counter[int] = Counter()
+        self._tenures: Tenures = {}
+        self._held: dict[tuple[str, str], set[int]] = {}
+        api.storage.main.collection(RANGES).listeners.append(self._see_bitmap)
+        api.follow("", "services", self._see_service)
 
-    async def change(self, edit: Callable[[Draft], None], *, dry_run: bool = False) -> None:
-        """`edit` runs again whenever another replica wrote first."""
+    def _see_bitmap(self, change: Change) -> None:
+        if change.key == _NAME:
+            used = _decode(change.new.data) if change.new else set()
+            base = change.old.revision if change.old else 0
+            self._tenures = {port: self._tenures.get(port, base) for port in used}
+
+    def _see_service(self, name: str, namespace: str, service: Object | None) -> None:
+        if service and (ports := shape.held_ports(service["spec"])):
+            self._held[name, namespace] = ports
+        else:
+            self._held.pop((name, namespace), None)
+
+    def _is_held(self, port: int) -> bool:
+        return any(port in ports for ports in self._held.values())
+
+    def tenures(self, ports: Iterable[int]) -> Tenures:
+        return {port: self._tenures[port] for port in ports if port in self._tenures}
+
+    async def change(
+        self, edit: Callable[[Draft], None], *, dry_run: bool = False, taken: Tenures | None = None
+    ) -> None:
+        """`edit` runs again whenever another replica wrote first.
+
+        What it takes is added to `taken`, even if this fails and only may have been stored.
+        """
+        taken = {} if taken is None else taken
         async with self._turn:
             while True:
                 entry = await self._api.storage.read(_KEY)
-                before = _decode(entry.data) if entry else set()
+                before, base = (_decode(entry.data), entry.revision) if entry else (set(), 0)
                 draft = Draft(self._ports, set(before))
                 edit(draft)
                 if dry_run or (entry and draft.used == before):
                     return
-                data = _encode(draft.used, self._ports)
-                if await self._api.storage.write(_KEY, data, entry.revision if entry else 0):
+                taken |= dict.fromkeys(draft.used - before, base)
+                if await self._api.storage.write(_KEY, _encode(draft.used, self._ports), base):
                     return
+                for port in draft.used - before:
+                    del taken[port]
 
-    async def release(self, ports: Set[int]) -> None:
+    async def take(self, pick: Callable[[Draft], None], taken: Tenures, *, dry_run: bool) -> None:
+        patience, is_contested = Patience(), False
+
+        def edit(draft: Draft) -> None:
+            nonlocal is_contested
+            try:
+                pick(draft)
+            finally:
+                is_contested = draft.refused in self._tenures and not self._is_held(draft.refused)
+
+        while True:
+            try:
+                return await self.change(edit, dry_run=dry_run, taken=taken)
+            except ApiError as error:
+                if not (error.code == 422 and is_contested and await patience.lasts()):
+                    raise
+
+    async def release(self, ports: Tenures) -> None:
+        """Frees those that have not changed hands, and that no stored Service holds."""
+
+        def free(draft: Draft) -> None:
+            for port, tenure in ports.items():
+                if self._tenures.get(port) == tenure and not self._is_held(port):
+                    draft.used.discard(port)
+
         if ports:
-            await self.change(lambda draft: draft.used.difference_update(ports))
+            await self.change(free)
 
     async def repair(self) -> None:
         """Records the ports that Services hold, and frees those that none has held for long."""
@@ -94,7 +162,9 @@ class NodePorts:
 
         def mend(draft: Draft) -> None:
             self._sightings = Counter({port: earlier[port] + 1 for port in draft.used - held})
-            draft.used |= {port for port in held if port in self._ports}
+            # One that was released since the list was made must stay free.
+            still_held = held.intersection(chain.from_iterable(self._held.values()))
+            draft.used |= {port for port in still_held if port in self._ports}
             draft.used -= {p for p, n in self._sightings.items() if n >= _SIGHTINGS_OF_A_LEAK}
 
         await self.change(mend)
