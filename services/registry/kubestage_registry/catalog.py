@@ -1,5 +1,6 @@
 """Everything that is served now."""
 
+import asyncio
 import hashlib
 from collections.abc import Iterator
 
@@ -17,6 +18,9 @@ from kubestage_registry.storage.flaws import Unreadable
 from kubestage_registry.storage.missingkeys import DEFINITIONS
 from kubestage_registry.storage.stores import Stores
 
+# For the last events of what was withdrawn, which may still be on their way out.
+_REMEMBER_SECONDS = 15.0
+
 Name = tuple[str, str, str]
 """A group, a version and a plural."""
 
@@ -29,7 +33,6 @@ class Catalog:
         self._stores = stores
         self._served: dict[Name, Served] = {}
         self._families: dict[GroupResource, Family] = {}
-        # What was withdrawn is remembered, since its last events may still be on their way out.
         self._known: dict[Name, Served] = {}
         self._by_collection: dict[str, Served] = {}
         self._tag = ""
@@ -105,6 +108,18 @@ class Catalog:
         cache = self._stores.main
         if end_watches:
             cache.collection(family.collection).mark_redefined(max(cache.applying, cache.revision))
+        asyncio.get_running_loop().call_later(_REMEMBER_SECONDS, self._forget, family)
+
+    def _forget(self, family: Family) -> None:
+        for name in (version.resource.gvr for version in family.versions.values()):
+            if name in self._known and self._known[name].family is family:
+                del self._known[name]
+        collection = self._stores.main.collection(family.collection)
+        collection.forget(family)
+        last = self._by_collection.get(family.collection)
+        if last is not None and last.family is family:
+            del self._by_collection[family.collection]
+            collection.forget_history()
 
     async def describe(self, request: pb.CatalogRequest) -> pb.Catalog:
         await self._stores.main.catch_up()

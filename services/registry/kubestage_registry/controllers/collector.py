@@ -76,6 +76,15 @@ class Collector:
                 for entry in served.collection.snapshot():
                     self._learn(name, entry.key, entry)
 
+    async def follow_definitions(self) -> None:
+        await self.follow_new_resources()
+        # All that these lacked may have been a definition.
+        for collection, namespace, name in list(self._unreadable):
+            key = f"{namespace}/{name}" if namespace else name
+            entry = self._api.storage.of(collection).collection(collection).entries.get(key)
+            if entry is not None:
+                self._learn(collection, key, entry)
+
     def _on_change(self, collection: str, change: Change) -> None:
         self._learn(collection, change.key, change.new)
 
@@ -212,4 +221,4 @@ async def _disown(served: Served, obj: Object, uids: set[str]) -> None:
 
 
 def install(api: Api) -> None:
-    api.controller("finding owners", Collector(api).follow_new_resources, watch=[DEFINITIONS])
+    api.controller("finding owners", Collector(api).follow_definitions, watch=[DEFINITIONS])

@@ -5,8 +5,8 @@ Every replica runs both. Each works from the same order of changes, so they agre
 
 import asyncio
 import logging
-from collections import defaultdict
 
+from kubestage import offloop
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource, Object
 from kubestage_registry.api import Api
@@ -30,45 +30,56 @@ class Controllers:
     def __init__(self, api: Api, definitions: Definitions) -> None:
         self._api = api
         self._definitions = definitions
-        self._settled: dict[str, int] = {}
-        """The revision at which a definition was last found to need nothing."""
+        self._settled: dict[str, dict[str, int]] = {}
+        """By group and name, the revision at which a definition was found to need nothing."""
 
     async def set_conditions(self) -> None:
-        known = dict(self._definitions.known)
-        self._settled = {name: at for name, at in self._settled.items() if name in known}
-        accepted: dict[str, dict[str, Object]] = defaultdict(dict)
-        for name, crd in known.items():
-            accepted[crd["spec"]["group"]][name] = crd["status"]["acceptedNames"]
-        for name, crd in sorted(known.items(), key=lambda entry: _revision(entry[1])):
-            group = accepted[crd["spec"]["group"]]
+        changed, pacer = self._definitions.changed_groups, offloop.Pacer()
+        for group in list(changed):
+            changed.discard(group)
+            try:
+                await self._settle_group(group, pacer)
+            except BaseException:
+                changed.add(group)
+                raise
+
+    async def _settle_group(self, group: str, pacer: offloop.Pacer) -> None:
+        members = dict(self._definitions.by_group.get(group, ()))
+        settled = {name: at for name, at in self._settled.pop(group, {}).items() if name in members}
+        if members:
+            self._settled[group] = settled
+        accepted = {name: crd["status"]["acceptedNames"] for name, crd in members.items()}
+        for name, crd in sorted(members.items(), key=lambda entry: _revision(entry[1])):
             # One that waits for a name is looked at again whenever any other changes.
-            is_waiting = group[name] != crd["spec"]["names"]
-            if is_waiting or self._settled.get(name) != _revision(crd):
-                rivals = [names for other, names in group.items() if other != name]
+            is_waiting = accepted[name] != crd["spec"]["names"]
+            if is_waiting or settled.get(name) != _revision(crd):
+                rivals = [names for other, names in accepted.items() if other != name]
                 with unless_gone(), alone(name):
-                    group[name] = await self._settle(name, crd, rivals)
+                    accepted[name] = await self._settle(name, crd, rivals)
+                if pacer.due():
+                    await pacer.pause()
 
     async def _settle(self, name: str, crd: Object, rivals: list[Object]) -> Object:
         """Returns the names that it now holds."""
-        status = due_status(crd, rivals)
+        status = await offloop.run(weight := offloop.weigh(crd), due_status, crd, rivals)
         if status == crd["status"]:
-            self._settled[name] = _revision(crd)
+            self._settled[crd["spec"]["group"]][name] = _revision(crd)
         else:
 
-            def change(current: Object) -> None:
+            async def change(current: Object) -> None:
                 nonlocal status
-                status = current["status"] = due_status(current, rivals)
+                if _revision(current) != _revision(crd):
+                    status = await offloop.run(weight, due_status, current, rivals)
+                current["status"] = status
 
             await self._api.objects(*CRDS, "v1").modify(name, "", change, subresource="status")
         names: Object = status["acceptedNames"]
         return names
 
     async def clean_up(self) -> None:
-        for name, crd in list(self._definitions.known.items()):
-            metadata = crd["metadata"]
-            if "deletionTimestamp" in metadata and CLEANUP_FINALIZER in metadata.get(
-                "finalizers", ()
-            ):
+        known = self._definitions.known
+        for name, crd in [(each, known[each]) for each in sorted(self._definitions.terminating)]:
+            if CLEANUP_FINALIZER in crd["metadata"].get("finalizers", ()):
                 with unless_gone(), alone(name):
                     await self._finalize(name, crd)
 

@@ -19,6 +19,10 @@ class Definitions:
     def __init__(self, api: Api, client: WebhookClient) -> None:
         self.known: dict[str, Object] = {}
         """Every definition, by name. They are the cache's own: do not change them."""
+        self.by_group: dict[str, dict[str, Object]] = {}
+        self.changed_groups: set[str] = set()
+        """For whoever settles names to empty."""
+        self.terminating: set[str] = set()
         self._api = api
         self._tags: dict[str, str] = {}
         self._client = client
@@ -33,12 +37,9 @@ class Definitions:
 
     def note(self, name: str, _namespace: str, crd: Object | None) -> None:
         self._api.catalog.mark(resource_of(name), unreadable=False)
-        if crd is None:
-            self.known.pop(name, None)
-        elif resource_of(name) != (crd["spec"]["group"], crd["spec"]["names"]["plural"]):
+        if crd and resource_of(name) != (crd["spec"]["group"], crd["spec"]["names"]["plural"]):
             raise ValueError("it would take the place of another resource")
-        else:
-            self.known[name] = crd
+        self._keep(name, crd)
         # A built-in resource of the same name comes first, and must never be emptied as a CRD's.
         if (
             crd is None
@@ -53,6 +54,21 @@ class Definitions:
             webhook = Webhook(config, self._client) if config else None
             self._api.publish(family_of(crd, webhook, lambda: self._is_terminating(name)))
 
+    def _keep(self, name: str, crd: Object | None) -> None:
+        group = resource_of(name).group
+        members = self.by_group.setdefault(group, {})
+        self.changed_groups.add(group)
+        self.terminating.discard(name)
+        if crd is not None:
+            self.known[name] = members[name] = crd
+            if "deletionTimestamp" in crd["metadata"]:
+                self.terminating.add(name)
+            return
+        self.known.pop(name, None)
+        members.pop(name, None)
+        if not members:
+            del self.by_group[group]
+
     def note_unreadable(self, name: str, namespace: str) -> None:
         """What it said before may have been laxer, so that is not served either."""
         self.note(name, namespace, None)
@@ -62,4 +78,4 @@ class Definitions:
             self._api.catalog.mark(resource, unreadable=resource not in self._built_in)
 
     def _is_terminating(self, name: str) -> bool:
-        return name not in self.known or "deletionTimestamp" in self.known[name]["metadata"]
+        return name not in self.known or name in self.terminating

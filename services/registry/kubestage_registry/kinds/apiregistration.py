@@ -1,12 +1,13 @@
 """APIServices, and the local ones that stand for built-in groups and for CRDs."""
 
-from contextlib import suppress
+from collections import Counter
 
 from kubestage import schema
 from kubestage.api import names
 from kubestage.api.errors import ApiError
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig, timestamp
+from kubestage.offloop import Pacer
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
 from kubestage_registry.reactions import alone
@@ -133,53 +134,84 @@ class _Registration:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._built_in = {
-            (each.group, each.version)
+            f"{each.version}.{each.group}"
             for each in schema.all_resources()
             if each.group != _GROUP and api.serves(*each.gvr)
         }
-        self._custom: dict[str, list[tuple[str, str]]] = {}
+        self._names_of: dict[str, list[str]] = {}
+        """The APIServices that each definition wants."""
+        self._wanted: Counter[str] = Counter()
+        self._due = set(self._built_in)
+        self._spared: set[str] = set()
+        """Wanted by nothing, unless by a definition that cannot be read."""
         self._started = False
 
     def crd_changed(self, name: str, _: str, crd: Object | None) -> None:
-        self._custom.pop(name, None)
+        new = []
         if crd is not None:
             served = (each["name"] for each in crd["spec"]["versions"] if each.get("served"))
-            self._custom[name] = [(crd["spec"]["group"], version) for version in served]
+            new = [f"{version}.{crd['spec']['group']}" for version in served]
+        old = self._names_of.pop(name, [])
+        if new:
+            self._names_of[name] = new
+        self._wanted.update(new)
+        self._wanted.subtract(old)
+        self._due.update(old, new, self._spared)
+        self._spared.clear()
 
-    async def _wanted(self) -> dict[str, Object]:
-        # A consistent read brings `crd_changed` up to date.
-        if self._api.serves(_CRDS[0], "v1", _CRDS[1]):
-            await self._api.objects(*_CRDS).get("-")
-        custom = (each for versions in self._custom.values() for each in versions)
-        managed = dict.fromkeys(custom, "true") | dict.fromkeys(self._built_in, "onstart")
-        return {f"{v}.{group}": _local(group, v, how) for (group, v), how in managed.items()}
+    def changed(self, name: str, _: str, __: Object | None) -> None:
+        self._due.add(name)
 
     async def reconcile(self) -> None:
-        objects = self._api.objects(_GROUP, "apiservices")
-        stored = {each["metadata"]["name"]: each for each in await objects.readable()}
-        wanted, ours = await self._wanted(), ("true",) if self._started else ("true", "onstart")
-        for name, new in wanted.items():
-            if name not in stored and new["metadata"]["labels"][_MANAGED] in ours:
+        # These bring the listeners up to date.
+        for cache in self._api.storage.all:
+            await cache.catch_up()
+        pacer = Pacer()
+        for name in sorted(self._due):
+            self._due.discard(name)
+            try:
                 with alone(name):
-                    await objects.ensure(new)
-        for name, old in stored.items():
-            with alone(name):
-                await self._settle(old, wanted.get(name), ours)
+                    await self._settle(name)
+            except BaseException:
+                self._due.add(name)
+                raise
+            if pacer.due():
+                await pacer.pause()
         self._started = True
 
-    async def _settle(self, old: Object, wanted: Object | None, ours: tuple[str, ...]) -> None:
-        objects, name = self._api.objects(_GROUP, "apiservices"), old["metadata"]["name"]
-        managed = dig(old, "metadata", "labels", _MANAGED) in ours
-        if managed and wanted is None:
-            if all(each.group != name.partition(".")[2] for each in self._api.catalog.unreadable):
-                # Another replica, or a user, may have got there first.
-                with suppress(ApiError):
-                    options = {"preconditions": {"uid": old["metadata"]["uid"]}}
-                    await objects.delete(name, "", options)
+    def _wanted_as(self, name: str) -> Object | None:
+        version, _, group = name.partition(".")
+        if name in self._built_in or self._wanted[name]:
+            return _local(group, version, "onstart" if name in self._built_in else "true")
+        del self._wanted[name]
+        return None
+
+    async def _settle(self, name: str) -> None:
+        objects = self._api.objects(_GROUP, "apiservices")
+        old, wanted = await objects.cached(name), self._wanted_as(name)
+        ours = ("true",) if self._started else ("true", "onstart")
+        managed = dig(old or wanted, "metadata", "labels", _MANAGED) in ours
+        if old is None:
+            if wanted and managed:
+                await objects.ensure(wanted)
+        elif managed and wanted is None:
+            await self._remove(name, old["metadata"]["uid"])
         elif managed and wanted and _essence(old) != _essence(wanted):
             await self._restore(name, wanted["spec"])
         elif _is_local(old) and _available(old).get("reason") != "Local":
             await objects.modify(name, "", _mark_local, subresource="status")
+
+    async def _remove(self, name: str, uid: str) -> None:
+        if any(each.group == name.partition(".")[2] for each in self._api.catalog.unreadable):
+            self._spared.add(name)
+            return
+        try:
+            options = {"preconditions": {"uid": uid}}
+            await self._api.objects(_GROUP, "apiservices").delete(name, "", options)
+        except ApiError as error:
+            # Another replica, or a user, may have got there first.
+            if error.code not in (404, 409):
+                raise
 
     async def _restore(self, name: str, spec: Object) -> None:
         objects = self._api.objects(_GROUP, "apiservices")
@@ -193,8 +225,9 @@ def _essence(api_service: Object) -> Object:
 def install(api: Api) -> None:
     api.define(_GROUP, "apiservices", API_SERVICE)
     registration, watched = _Registration(api), [(_GROUP, "apiservices")]
+    api.follow(_GROUP, "apiservices", registration.changed)
     if api.serves(_CRDS[0], "v1", _CRDS[1]):
         api.follow(*_CRDS, registration.crd_changed)
         watched.append(_CRDS)
     name = "kube-apiserver-autoregistration"
-    api.controller(name, registration.reconcile, watch=watched, every=600, post_start=True)
+    api.controller(name, registration.reconcile, watch=watched, post_start=True)

@@ -4,12 +4,13 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from sortedcontainers import SortedDict
 
 from kubestage.api.errors import ApiError, expired
+from kubestage_registry.family import Family
 from kubestage_registry.storage.backend import prefix_end
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.storage.flaws import Flaws
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 # Changes are kept for longer than the minute between bookmarks, so that a watcher can resume.
 _KEEP_SECONDS = 75.0
 _KEEP_AT_LEAST = 100
+_KEEP_OLD_BYTES = 1 << 20
 _KEEP_AT_MOST_BYTES = 48 << 20
 _OVERHEAD_BYTES = 1000
 
@@ -95,9 +97,8 @@ class Collection:
             # A store that was restored uses its revisions again.
             if old is None or (old.revision, old.data) != (entry.revision, entry.data):
                 self.put(key, entry, revision)
-        self._history.clear()
-        self._history_bytes = 0
-        self.floor = self.last_change = revision
+        self.last_change = revision
+        self.forget_history()
 
     def _record(self, change: Change) -> Change:
         self._history.append(change)
@@ -110,11 +111,24 @@ class Collection:
     def trim(self) -> None:
         history, horizon = self._history, time.monotonic() - _KEEP_SECONDS
         while self._history_bytes > _KEEP_AT_MOST_BYTES or (
-            len(history) > _KEEP_AT_LEAST and history[0].time < horizon
+            (len(history) > _KEEP_AT_LEAST or self._history_bytes > _KEEP_OLD_BYTES)
+            and history[0].time < horizon
         ):
             dropped = history.popleft()
             self._history_bytes -= dropped.size
             self.floor = dropped.revision
+
+    def forget(self, family: Family) -> None:
+        """Drops what was worked out under a definition that is no more, and so keeps it alive."""
+        past = (entry for change in self._history for entry in (change.old, change.new))
+        for entry in chain(self.entries.values(), past):
+            if entry is not None and entry.known is not None and entry.known.family is family:
+                entry.known = entry.forms = None
+
+    def forget_history(self) -> None:
+        self._history.clear()
+        self._history_bytes = 0
+        self.floor = self.last_change
 
     def too_old(self, revision: int) -> ApiError:
         return expired(f"too old resource version: {revision} ({self.floor})")

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from kubestage.offloop import Pacer
 from kubestage_registry.served import Served
@@ -18,7 +18,7 @@ Read = Callable[[Facts], str | None]
 
 class Index:
     def __init__(self, served: Served, read: Read) -> None:
-        self.family = served.family
+        self.family = ref(served.family)
         self.users = 0
         self._read = read
         self._keys: dict[str, set[str]] = defaultdict(set)
@@ -72,7 +72,7 @@ def _index(served: Served, name: tuple[str, str], read: Read) -> Index:
     collection = served.collection
     indexes = _indexes.setdefault(collection, {})
     index = indexes.pop(name, None)
-    if index is not None and index.family is not served.family:
+    if index is not None and index.family() is not served.family:
         indexes["outdated", str(id(index))], index = index, None
     if index is None:
         index = Index(served, read)

@@ -49,6 +49,12 @@ class Objects:
         entry = await served.current(namespace, name)
         return await served.read(entry) if entry else None
 
+    async def cached(self, name: str, namespace: str = "") -> Object | None:
+        """As this replica last heard, which is not consistent."""
+        served = self._find()
+        entry = served.collection.entries.get(served.key(namespace, name))
+        return await served.read(entry) if entry else None
+
     async def list(
         self, namespace: str = "", labels: str = "", fields: str = ""
     ) -> Sequence[Object]:
