@@ -41,4 +41,4 @@ def test_a_failure_and_notes_arrive_unchanged(error, typed):
 def test_every_resource_crosses_the_catalog_unchanged():
     resources = tuple(schema.all_resources())
     reply = Catalog(served=map(catalog.as_message, resources))
-    assert catalog._from_messages(reply).resources == resources
+    assert catalog._from_messages(reply, {}).resources == resources
