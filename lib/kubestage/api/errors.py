@@ -1,9 +1,13 @@
 """Errors that reach the client as `Status` objects. They cross RPC calls unchanged."""
 
 from collections.abc import Callable, Iterable
+from itertools import islice
 
-from kubestage.api.fielderrors import FieldError
+from kubestage.api.fielderrors import FieldError, causes
 from kubestage.api.objects import GroupResource, Object
+
+MAX_CAUSES = 1000
+"""A body can hold a million faults, each of which takes many times its own size to describe."""
 
 
 class ApiError(Exception):
@@ -126,10 +130,13 @@ def unsupported_media_type(message: str) -> ApiError:
 
 
 def invalid(group: str, kind: str, name: str, errors: Iterable[FieldError]) -> ApiError:
-    errors = list(errors)
-    lines = list(dict.fromkeys(map(str, errors)))
+    first = list(islice(errors, MAX_CAUSES + 1))
+    shown = list(causes(first[:MAX_CAUSES]))
+    lines = list(dict.fromkeys(f"{cause['field']}: {cause['message']}" for cause in shown))
+    if len(first) > MAX_CAUSES:
+        lines.append(f"and more: only the first {MAX_CAUSES} errors are shown")
     listed = lines[0] if len(lines) == 1 else f"[{', '.join(lines)}]"
-    details = details_of(group, kind, name) | {"causes": [error.cause() for error in errors]}
+    details = details_of(group, kind, name) | {"causes": shown}
     message = f'{GroupResource(group, kind)} "{name}" is invalid: {listed}'
     return ApiError(422, "Invalid", message, details)
 

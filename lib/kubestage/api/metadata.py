@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from kubestage.api import names
-from kubestage.api.fielderrors import FieldError
+from kubestage.api.fielderrors import FieldError, cut
 from kubestage.api.objects import Object
 
 Errors = Iterator[FieldError]
@@ -71,7 +71,7 @@ def owner_errors(owners: Sequence[Object], path: str) -> Errors:
         if (api_version, owner.get("kind")) == ("v1", "Event"):
             yield FieldError.invalid(path, owner, "an Event cannot be an owner")
         if owner.get("controller"):
-            this = f"{owner.get('kind')}/{owner.get('name')}"
+            this = cut(f"{owner.get('kind')}/{owner.get('name')}", names.LONGEST_SUBDOMAIN)
             if controller:
                 why = f"only one owner can be the controller, not both {controller} and {this}"
                 yield FieldError.invalid(path, owners, why)

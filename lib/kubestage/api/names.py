@@ -5,6 +5,9 @@ from collections.abc import Callable
 
 NameRule = Callable[[str], list[str]]
 
+LONGEST_LABEL = 63
+LONGEST_SUBDOMAIN = 253
+
 _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _is_dns_label = re.compile(_LABEL).fullmatch
 _is_dns_subdomain = re.compile(rf"{_LABEL}(?:\.{_LABEL})*").fullmatch
@@ -23,12 +26,12 @@ def _problems(text: str, longest: int, well_formed: object, form: str) -> list[s
 
 def dns_label(name: str) -> list[str]:
     form = f"a lowercase RFC 1123 label may hold only a-z, 0-9 and '-', {_ENDS}"
-    return _problems(name, 63, _is_dns_label(name), form)
+    return _problems(name, LONGEST_LABEL, _is_dns_label(name), form)
 
 
 def dns_subdomain(name: str) -> list[str]:
     form = f"a lowercase RFC 1123 subdomain may hold only a-z, 0-9, '-' and '.', {_ENDS}"
-    return _problems(name, 253, _is_dns_subdomain(name), form)
+    return _problems(name, LONGEST_SUBDOMAIN, _is_dns_subdomain(name), form)
 
 
 def dns_1035_label(name: str) -> list[str]:
@@ -36,7 +39,7 @@ def dns_1035_label(name: str) -> list[str]:
         "a DNS-1035 label may hold only a-z, 0-9 and '-', "
         "and must start with a letter and end with a letter or digit"
     )
-    return _problems(name, 63, _is_dns_label(name) and name[0].isalpha(), form)
+    return _problems(name, LONGEST_LABEL, _is_dns_label(name) and name[0].isalpha(), form)
 
 
 def path_segment(name: str) -> list[str]:
@@ -61,4 +64,4 @@ def qualified_name(key: str) -> list[str]:
 
 
 def label_value(value: str) -> list[str]:
-    return _problems(value, 63, not value or _is_token(value), f"a label value {_TOKEN}")
+    return _problems(value, LONGEST_LABEL, not value or _is_token(value), f"a label value {_TOKEN}")

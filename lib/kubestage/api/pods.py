@@ -1,6 +1,7 @@
 """Questions about a pod that admission and quotas ask."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Hashable, Iterator, Sequence
 
 from kubestage.api.objects import Object, dig
 
@@ -78,10 +79,40 @@ def covers(wide: Object, narrow: Object) -> bool:
 
 
 def merge_tolerations(tolerations: Sequence[Object]) -> list[Object]:
-    """Without those that another makes needless."""
-    merged: list[Object] = []
-    for index, each in enumerate(tolerations):
-        later = (other for other in tolerations[index + 1 :] if other != each)
-        if not any(covers(other, each) for other in (*merged, *later)):
-            merged.append(each)
-    return merged
+    """Without those that another makes needless. Of equal ones, the first is kept."""
+    later, candidates = _Widest(), []
+    for each in reversed(tolerations):
+        if not any(other != each and covers(other, each) for other in later.rivals_of(each)):
+            candidates.append(each)
+        later.add(each)
+    earlier, merged = _Widest(), dict[Hashable, Object]()
+    for each in reversed(candidates):
+        if not any(covers(other, each) for other in earlier.rivals_of(each)):
+            merged.setdefault(frozenset(each.items()), each)
+            earlier.add(each)
+    return list(merged.values())
+
+
+class _Widest:
+    """For each key, effect and value, the two different tolerations that last the longest."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, list[Object]] = {}
+
+    def add(self, toleration: Object) -> None:
+        exists = toleration.get("operator") == "Exists"
+        key, effect = toleration.get("key") or None, toleration.get("effect") or None
+        kept = self._kept.setdefault((key, effect, exists or toleration.get("value")), [])
+        if toleration not in kept:
+            kept[:] = sorted([*kept, toleration], key=_lasting)[-2:]
+
+    def rivals_of(self, toleration: Object) -> Iterator[Object]:
+        for key in {toleration.get("key"), None}:
+            for effect in {toleration.get("effect"), None}:
+                for value in (toleration.get("value"), True):
+                    yield from self._kept.get((key, effect, value), ())
+
+
+def _lasting(toleration: Object) -> float:
+    seconds: int | None = toleration.get("tolerationSeconds")
+    return math.inf if seconds is None or toleration.get("effect") != "NoExecute" else seconds

@@ -108,18 +108,21 @@ def cap_updaters(entries: Entries) -> None:
     updaters = [entry for owner, entry in entries.items() if owner.operation == UPDATE]
     excess = len(updaters) - MAX_UPDATERS
     oldest: dict[str, Owner] = {}
+    folded: dict[Owner, list[FieldSet]] = {}
     for entry in in_order(updaters):
         if excess <= 0:
-            return
+            break
         owner, version = owner_of(entry), entry["apiVersion"]
         first = oldest.setdefault(version, owner)
         bucket = Owner(_OLDEST_UPDATERS, UPDATE, version, "")
         if owner in (first, bucket):
             continue
-        folded = entries.pop(bucket if bucket in entries else first)["fieldsV1"]
-        fields = fieldset.union(folded, entries.pop(owner)["fieldsV1"])
-        entries[bucket] = make_entry(bucket, version, entry.get("time"), fields)
+        start = entries.pop(bucket if bucket in entries else first)["fieldsV1"]
+        folded.setdefault(bucket, [start]).append(entries.pop(owner)["fieldsV1"])
+        entries[bucket] = make_entry(bucket, version, entry.get("time"), {})
         excess -= 1
+    for bucket, sets in folded.items():
+        entries[bucket]["fieldsV1"] = fieldset.union_of(sets)
 
 
 def only_times_differ(old_entries: list[Object] | None, new_entries: list[Object] | None) -> bool:

@@ -5,15 +5,19 @@ of a set. A path is in the set if its node is empty or has the key `.`. Sets are
 once made, so they share nodes freely.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import orjson
+
+from kubestage.api.fielderrors import cut
 
 FieldSet = dict[str, Any]
 Path = tuple[str, ...]
 
 SELF = "."
+_FEW = 16
+_LONGEST_SHOWN_STEP = 1000
 
 _GO_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"}
 
@@ -70,9 +74,23 @@ def union(left: FieldSet, right: FieldSet) -> FieldSet:
     return result
 
 
+def union_of(sets: Sequence[FieldSet]) -> FieldSet:
+    """By halves: each union copies its result, which one by one would be done for every set."""
+    if len(sets) < 2:
+        return sets[0] if sets else {}
+    return union(union_of(sets[: len(sets) // 2]), union_of(sets[len(sets) // 2 :]))
+
+
+def _meeting(left: FieldSet, right: FieldSet) -> Iterable[tuple[str, FieldSet]]:
+    """The steps of `right` that `left` may have. Many small sets can meet one large one."""
+    if len(right) <= len(left) + _FEW:
+        return right.items()
+    return [(step, right[step]) for step in left if step in right]
+
+
 def intersection(left: FieldSet, right: FieldSet) -> FieldSet:
     result: FieldSet = {}
-    for step, theirs in right.items():
+    for step, theirs in _meeting(left, right):
         ours = left.get(step)
         if ours == theirs:
             result[step] = ours
@@ -84,7 +102,7 @@ def intersection(left: FieldSet, right: FieldSet) -> FieldSet:
 def difference(left: FieldSet, right: FieldSet) -> FieldSet:
     """Returns `left` itself if the two have nothing in common."""
     result = left
-    for step, theirs in right.items():
+    for step, theirs in _meeting(left, right):
         ours = left.get(step)
         if ours is None:
             continue
@@ -131,6 +149,9 @@ def describe(path: Path) -> str:
 
 
 def _describe_step(step: str) -> str:
+    if len(step) > _LONGEST_SHOWN_STEP:
+        # Every path under it repeats it.
+        return "." + cut(step[2 : 3 + _LONGEST_SHOWN_STEP], _LONGEST_SHOWN_STEP)
     if step[0] == "f":
         return "." + step[2:]
     value = orjson.loads(step[2:])
@@ -164,4 +185,7 @@ def _normalized_step(step: str) -> str:
     value = orjson.loads(step[2:])
     if not isinstance(value, {"k": dict, "i": int, "v": object}[step[0]]):
         raise ValueError(f"{step!r} is not a list item")
-    return step[:2] + go_json(value)
+    try:
+        return step[:2] + go_json(value)
+    except orjson.JSONEncodeError:
+        raise ValueError("a list item is nested too deeply") from None

@@ -224,10 +224,10 @@ class FieldManager:
     async def _prune(self, merged: Object, previous: Object, entries: Entries) -> Object:
         """Removes what the applier set last time and nobody, itself included, owns now."""
         version = previous["apiVersion"]
-        owned: dict[str, FieldSet] = {version: {}}
+        sets: dict[str, list[FieldSet]] = {version: []}
         for entry in entries.values():
-            held = owned.get(entry["apiVersion"], {})
-            owned[entry["apiVersion"]] = fieldset.union(held, entry["fieldsV1"])
+            sets.setdefault(entry["apiVersion"], []).append(entry["fieldsV1"])
+        owned = {name: fieldset.union_of(listed) for name, listed in sets.items()}
         if not fieldset.difference(previous["fieldsV1"], owned[version]):
             return merged
         shape = self._shape_in(version) or self._shape

@@ -12,6 +12,9 @@ from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.patch.errors import rejected
 from kubestage.patch.merge import without_nulls
 
+MAX_ITEMS_WITH_ONE_KEY = 32
+"""Each is merged into all that those before it have made."""
+
 _PATCH = "$patch"
 _RETAIN_KEYS = "$retainKeys"
 _SET_ORDER = "$setElementOrder"
@@ -157,8 +160,14 @@ def _merge_list(original: list[Any], patch: list[Any], field: _Field) -> list[An
     merged = list(original)
     positions = _first_positions(original, field.identify_stored)
     item_field = field.item()
+    times: dict[int, int] = {}
     for item in patch:
         position = positions.setdefault(field.identify(item), len(merged))
+        times[position] = times.get(position, 0) + 1
+        if times[position] > MAX_ITEMS_WITH_ONE_KEY:
+            raise bad_request(
+                f"a patch's list may have {MAX_ITEMS_WITH_ONE_KEY} items with one {field.merge_key}"
+            )
         if position == len(merged):
             merged.append(item)
         else:

@@ -1,6 +1,6 @@
 """Arithmetic on lists of compute resources."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 
 from kubestage.api.objects import Object, dig
@@ -43,13 +43,20 @@ def pod_total(spec: Object, side: str, status: Object | None = None) -> Amounts:
             amounts(dig(container, "resources", side)), running.get(container["name"], {})
         )
 
-    total: Amounts = {}
+    return peak_use(spec, size) | amounts(dig(spec, "resources", side))
+
+
+def peak_use(spec: Object, size: Callable[[Object], Amounts]) -> Amounts:
+    """Init containers run one by one, beside the sidecars before them. The rest run together."""
+    running: Amounts = {}
     peak: Amounts = {}
     for container in spec.get("initContainers") or ():
-        with_sidecars = add(total, size(container))
-        peak = larger(peak, with_sidecars)
-        if container.get("restartPolicy") == "Always":
-            total = with_sidecars
+        for name, amount in size(container).items():
+            with_sidecars = running.get(name, _ZERO) + amount
+            peak[name] = max(peak.get(name, with_sidecars), with_sidecars)
+            if container.get("restartPolicy") == "Always":
+                running[name] = with_sidecars
     for container in spec.get("containers") or ():
-        total = add(total, size(container))
-    return larger(total, peak) | amounts(dig(spec, "resources", side))
+        for name, amount in size(container).items():
+            running[name] = running.get(name, _ZERO) + amount
+    return peak | {name: max(total, peak.get(name, total)) for name, total in running.items()}

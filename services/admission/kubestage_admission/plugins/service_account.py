@@ -4,6 +4,7 @@ import random
 
 from kubestage.api import pods
 from kubestage.api.booleans import parse_bool
+from kubestage.api.names import LONGEST_LABEL
 from kubestage.api.objects import Object, dig
 from kubestage.explain import assumed
 from kubestage_admission.cluster import Cluster
@@ -71,7 +72,8 @@ def _check_mirror(request: AdmissionRequest, spec: Object) -> None:
 
 def _mount_token(spec: Object) -> None:
     names = [volume.get("name", "") for volume in spec.get("volumes") or ()]
-    existing = [name for name in names if name.startswith(_VOLUME_PREFIX)]
+    # Every container repeats the name, and validation has not yet refused one that is too long.
+    existing = [n for n in names if n.startswith(_VOLUME_PREFIX) and len(n) <= LONGEST_LABEL]
     name = (
         existing[0] if existing else _VOLUME_PREFIX + "".join(random.choices(_SUFFIX_LETTERS, k=5))
     )

@@ -39,7 +39,8 @@ class ExtendedResourceToleration(Plugin):
             for container in pods.containers(spec, ("initContainers", "containers"))
             for name in container.get("resources", {}).get("requests") or ()
         }
+        present = {frozenset(each.items()) for each in spec.get("tolerations") or ()}
         for name in sorted(filter(is_extended, wanted)):
             toleration = {"key": name, "operator": "Exists", "effect": "NoSchedule"}
-            if toleration not in spec.setdefault("tolerations", []):
-                spec["tolerations"].append(toleration)
+            if frozenset(toleration.items()) not in present:
+                spec.setdefault("tolerations", []).append(toleration)

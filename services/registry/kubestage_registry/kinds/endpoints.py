@@ -17,8 +17,10 @@ _ADDRESS_LISTS = ("addresses", "notReadyAddresses")
 _OWN_CONTROLLERS = ("endpointslice-controller.k8s.io", "endpointslicemirroring-controller.k8s.io")
 
 
-def _some(items: list[str], otherwise: str = "<unset>") -> str:
-    more = f" + {len(items) - _SHOWN} more..." if len(items) > _SHOWN else ""
+def _some(items: list[str], otherwise: str = "<unset>", count: int = 0) -> str:
+    """`count` is how many there are, if `items` has only the first few."""
+    hidden = (count or len(items)) - _SHOWN
+    more = f" + {hidden} more..." if hidden > 0 else ""
     return ",".join(items[:_SHOWN]) + more or otherwise
 
 
@@ -45,12 +47,15 @@ def _endpoints_warnings(endpoints: Object) -> Iterator[str]:
 
 def _targets(endpoints: Object) -> str:
     targets: list[str] = []
+    count = 0
     for subset in endpoints.get("subsets", ()):
         ips = [address["ip"] for address in subset.get("addresses", ())]
         hosts = [f"[{ip}]" if ":" in ip else ip for ip in ips]
-        ports = subset.get("ports")
-        targets += [f"{host}:{port['port']}" for port in ports for host in hosts] if ports else ips
-    return _some(targets, "" if "subsets" in endpoints else NONE)
+        ports = subset.get("ports", ())
+        paired = [f"{host}:{port['port']}" for port in ports[:_SHOWN] for host in hosts[:_SHOWN]]
+        targets += paired if ports else ips
+        count += len(ips) * (len(ports) or 1)
+    return _some(targets, "" if "subsets" in endpoints else NONE, count)
 
 
 ENDPOINTS = kind(

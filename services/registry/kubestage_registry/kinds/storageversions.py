@@ -32,7 +32,7 @@ def _server_errors(server: Object) -> r.Errors:
     decodable = server.get("decodableVersions", [])
     if server.get("encodingVersion") not in decodable:
         yield FieldError.invalid("decodableVersions", decodable, "must include `encodingVersion`")
-    is_decodable = r.must(decodable.__contains__, "must be one of `decodableVersions`")
+    is_decodable = r.must(set(decodable).__contains__, "must be one of `decodableVersions`")
     yield from r.fields(servedVersions=r.each(_api_version_errors, is_decodable))(server)
 
 

@@ -1,7 +1,10 @@
 """Rules about a change. Each takes the new value, then the old."""
 
-from collections.abc import Callable, Iterable
+import hashlib
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
+
+import orjson
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import dig
@@ -38,8 +41,19 @@ def ratcheted(rule: Rule) -> UpdateRule:
     """The new value may keep the faults that the old one was stored with, but gain none."""
 
     def check(new: Any, old: Any) -> list[FieldError]:
-        errors = list(rule(new))
-        known = list(rule(old)) if errors else []
-        return [error for error in errors if error not in known]
+        if not (errors := list(rule(new))):
+            return []
+        old_errors, digests = list(rule(old)), dict[int, bytes]()
+
+        def identity(error: FieldError) -> Hashable:
+            # Each item of a long list may blame the whole list.
+            if id(error.value) not in digests:
+                written = orjson.dumps(error.value, str, orjson.OPT_SORT_KEYS)
+                digests[id(error.value)] = hashlib.sha256(written).digest()
+            return error.problem, error.path, error.detail, digests[id(error.value)]
+
+        if not (known := set(map(identity, old_errors))):
+            return errors
+        return [error for error in errors if identity(error) not in known]
 
     return check

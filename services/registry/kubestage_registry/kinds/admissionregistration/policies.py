@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from kubestage.api.fielderrors import FieldError
+from kubestage.api.fielderrors import FieldError, cut
+from kubestage.api.names import LONGEST_SUBDOMAIN
 from kubestage.api.objects import Object, dig
 from kubestage.cel.admission import AdmissionCompiler
 from kubestage_registry.kinds.admissionregistration import matching
@@ -159,7 +160,7 @@ def _strategy(own_rule: Callable[[AdmissionCompiler, str], Rule], counted: str) 
                 paramKind=_PARAM_KIND,
                 matchConditions=matching.match_conditions("paramKind" in spec),
             ),
-            own_rule(compiler, policy["metadata"].get("name", "")),
+            own_rule(compiler, cut(policy["metadata"].get("name", ""), LONGEST_SUBDOMAIN)),
         )
         return under("spec", rule(spec))
 

@@ -29,8 +29,9 @@ from kubestage_registry.strategy import Create, Strategy, Table, Update
 
 
 def _review_versions(versions: Sequence[str]) -> Errors:
+    first: dict[str, int] = {}
     for index, version in enumerate(versions):
-        if version in versions[:index]:
+        if first.setdefault(version, index) != index:
             yield FieldError.invalid(f"[{index}]", version, "duplicate version")
         else:
             yield from under(f"[{index}]", dns_1035_label(version))

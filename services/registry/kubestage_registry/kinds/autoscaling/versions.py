@@ -109,8 +109,9 @@ def to_v1(autoscaler: Object) -> Object:
     spec, status = older["spec"], older.setdefault("status", {})
     metrics, current = spec.pop("metrics", None) or [], status.pop("currentMetrics", None) or []
     others = [each for each in metrics if _cpu_utilization(each, "target") is None]
-    if targets := [_cpu_utilization(each, "target") for each in metrics if each not in others]:
-        spec["targetCPUUtilizationPercentage"] = targets[0]
+    for metric in metrics:
+        if (utilization := _cpu_utilization(metric, "target")) is not None:
+            spec.setdefault("targetCPUUtilizationPercentage", utilization)
     for metric in current:
         if (utilization := _cpu_utilization(metric, "current")) is not None:
             status["currentCPUUtilizationPercentage"] = utilization

@@ -10,10 +10,14 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 # For each field: its least value, its greatest, and names for its values from the least up.
 _FIELDS = ((0, 59, ()), (0, 23, ()), (1, 31, ()), (1, 12, _MONTHS), (0, 6, _DAYS))
+_LONGEST_ZONE = 100
 _is_zone_part = re.compile(r"(?!\.\.?$)[A-Za-z0-9._+][-A-Za-z0-9._+]{0,13}").fullmatch
 
 
 def is_time_zone(name: str) -> bool:
+    # Looking a name up imports a package for each of its parts, by recursion.
+    if len(name) > _LONGEST_ZONE:
+        return False
     try:
         return all(map(_is_zone_part, name.split("/"))) and bool(ZoneInfo(name))
     except (KeyError, ValueError, OSError):

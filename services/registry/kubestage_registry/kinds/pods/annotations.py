@@ -30,6 +30,18 @@ def profile_of(text: str, known: Mapping[str, str] = _PROFILES) -> Object | None
     return {"type": known[text]} if text in known else None
 
 
+def _profiles(
+    annotations: Mapping[str, str], known: Mapping[str, str] = _PROFILES
+) -> dict[str, Object | None]:
+    """Each is read once, however many containers have its name."""
+    prefixes = (POD_SECCOMP, CONTAINER_SECCOMP, APP_ARMOR)
+    return {
+        key: profile_of(text, known)
+        for key, text in annotations.items()
+        if key.startswith(prefixes)
+    }
+
+
 def _toleration_errors(text: str) -> Errors:
     try:
         listed = orjson.loads(text or "[]") or []
@@ -84,11 +96,11 @@ def seccomp_mismatches(annotations: Mapping[str, str], spec: Object) -> Errors:
     holders = [("", POD_SECCOMP, spec)]
     for key, index, container in located_containers(spec):
         holders.append((f"{key}[{index}].", CONTAINER_SECCOMP + container["name"], container))
+    profiles = _profiles(annotations, _SECCOMP_PROFILES)
     for path, key, holder in holders:
-        if key in annotations:
+        if key in profiles:
             field = dig(holder, "securityContext", "seccompProfile")
-            annotated = profile_of(annotations[key], _SECCOMP_PROFILES)
-            yield from _mismatch(f"{path}securityContext.seccompProfile", field, annotated)
+            yield from _mismatch(f"{path}securityContext.seccompProfile", field, profiles[key])
 
 
 def app_armor_mismatches(annotations: Mapping[str, str], spec: Object) -> Errors:
@@ -96,21 +108,26 @@ def app_armor_mismatches(annotations: Mapping[str, str], spec: Object) -> Errors
     if dig(spec, "os", "name") == "windows":
         return
     of_pod = spec["securityContext"].get("appArmorProfile")
+    profiles = _profiles(annotations)
     for key, index, container in located_containers(spec):
-        if (text := annotations.get(APP_ARMOR + container["name"])) is not None:
+        if (annotation := APP_ARMOR + container["name"]) in profiles:
             field = dig(container, "securityContext", "appArmorProfile") or of_pod
             path = f"{key}[{index}].securityContext.appArmorProfile"
-            yield from _mismatch(path, field, profile_of(text))
+            yield from _mismatch(path, field, profiles[annotation])
 
 
 def copy_app_armor_to_fields(annotations: Mapping[str, str], spec: Object) -> None:
     if dig(spec, "os", "name") == "windows":
         return
     of_pod = spec["securityContext"].get("appArmorProfile")
+    wanted = {
+        key: profile
+        for key, profile in _profiles(annotations).items()
+        if profile and profile != of_pod and not list(security.app_armor(profile))
+    }
     for container in containers(spec):
-        profile = profile_of(annotations.get(APP_ARMOR + container["name"], ""))
-        if profile and profile != of_pod and not list(security.app_armor(profile)):
-            container.setdefault("securityContext", {}).setdefault("appArmorProfile", profile)
+        if profile := wanted.get(APP_ARMOR + container["name"]):
+            container.setdefault("securityContext", {}).setdefault("appArmorProfile", dict(profile))
 
 
 def change_errors(new: Mapping[str, str], old: Mapping[str, str]) -> Errors:

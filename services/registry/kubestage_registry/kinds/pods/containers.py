@@ -153,7 +153,9 @@ def _device_errors(container: Object, volumes: Mapping[str, Object]) -> Errors:
         paths.add(path)
 
 
-def _fit_errors(container: Object, spec: Object, volumes: Mapping[str, Object]) -> list[FieldError]:
+def _fit_errors(
+    container: Object, spec: Object, volumes: Mapping[str, Object], declared: set[str]
+) -> list[FieldError]:
     errors: list[FieldError] = []
     if "volumeMounts" in container:
         errors += under("volumeMounts", _mount_errors(container, volumes))
@@ -166,7 +168,7 @@ def _fit_errors(container: Object, spec: Object, volumes: Mapping[str, Object]) 
     if "env" in container:
         errors += kept.file_key_errors(container, volumes)
     if claims := container["resources"].get("claims"):
-        errors += under("resources.claims", resources.claim_errors(claims, spec))
+        errors += under("resources.claims", resources.claim_errors(claims, spec, declared))
     if "resizePolicy" in container and spec["restartPolicy"] == "Never":
         restarts = {each["restartPolicy"] for each in container["resizePolicy"]} - {"NotRequired"}
         why = "must be 'NotRequired' when `restartPolicy` is 'Never'"
@@ -209,8 +211,9 @@ def _target_errors(spec: Object) -> Errors:
 def together_errors(spec: Object, volumes: Mapping[str, Object]) -> list[FieldError]:
     """What only the whole spec can tell about its containers, given the volumes they can use."""
     errors = [*_distinct_names(spec), *_host_port_clashes("containers", spec["containers"] or ())]
+    declared = resources.claim_names(spec)
     for key, index, container in located_containers(spec):
-        found = _fit_errors(container, spec, volumes)
+        found = _fit_errors(container, spec, volumes, declared)
         if "lifecycle" in container and (key == "containers" or is_sidecar(container)):
             found += probes.sleep_errors(container, spec["terminationGracePeriodSeconds"])
         if found:

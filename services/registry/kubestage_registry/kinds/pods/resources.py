@@ -7,7 +7,9 @@ from functools import lru_cache
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage.api.quantity import format_quantity, parse_quantity
-from kubestage_registry.kinds.pods.parts import RUNNING_LISTS, containers, is_sidecar
+from kubestage.quota.amounts import amounts as parse_amounts
+from kubestage.quota.amounts import peak_use
+from kubestage_registry.kinds.pods.parts import RUNNING_LISTS, containers
 from kubestage_registry.rules import Errors, Rule, dns_label, first_of, under
 from kubestage_registry.rules.resources import (
     HUGE_PAGES,
@@ -97,9 +99,13 @@ def overhead(amounts: Amounts) -> Errors:
     yield from container_requirements({"limits": amounts})
 
 
-def claim_errors(claims: list[Object], spec: Object) -> Errors:
-    """A container's uses of the claims that its pod declares."""
-    declared = {claim["name"] for claim in spec.get("resourceClaims", ())}
+def claim_names(spec: Object) -> set[str]:
+    return {claim["name"] for claim in spec.get("resourceClaims", ())}
+
+
+def claim_errors(claims: list[Object], spec: Object, declared: set[str] | None = None) -> Errors:
+    """A container's uses of the claims that its pod declares, which a caller may have named."""
+    declared = claim_names(spec) if declared is None else declared
     used: dict[str, set[str]] = {}
     for index, claim in enumerate(claims):
         name, request = claim["name"], claim.get("request", "")
@@ -119,28 +125,11 @@ def claim_errors(claims: list[Object], spec: Object) -> Errors:
 def container_totals(spec: Object, side: str) -> dict[str, str]:
     """The most that a pod's containers request (or are limited to) at any one time."""
     styles: dict[str, str] = {}
-
-    def plus(total: Mapping[str, Fraction], container: Object) -> dict[str, Fraction]:
-        summed = dict(total)
+    for container in containers(spec, RUNNING_LISTS[::-1]):
         for name, amount in container["resources"].get(side, {}).items():
             styles.setdefault(name, amount)
-            summed[name] = summed.get(name, 0) + parse_quantity(amount)
-        return summed
-
-    running: dict[str, Fraction] = {}
-    sidecars: dict[str, Fraction] = {}
-    moments = []
-    for container in spec.get("containers") or ():
-        running = plus(running, container)
-    for container in spec.get("initContainers", ()):
-        moments.append(plus(sidecars, container))
-        if is_sidecar(container):
-            sidecars, running = moments[-1], plus(running, container)
-    moments.append(running)
-    return {
-        name: format_quantity(max(each[name] for each in moments if name in each), style)
-        for name, style in styles.items()
-    }
+    peak = peak_use(spec, lambda container: parse_amounts(container["resources"].get(side)))
+    return {name: format_quantity(peak[name], style) for name, style in styles.items()}
 
 
 def _exceeds(amount: str, bounds: Amounts, name: str) -> bool:

@@ -1,8 +1,10 @@
 """Where a pod may run: affinities, spreading and gates."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from kubestage.api.fielderrors import FieldError
+from kubestage.api.names import LONGEST_LABEL
 from kubestage.api.objects import Object
 from kubestage_registry.rules import (
     Errors,
@@ -41,13 +43,17 @@ def _label_key_errors(term: Object) -> Errors:
             yield FieldError.forbidden(listing, "must not be specified without labelSelector")
         else:
             yield from under(listing, _keys(term[listing]))
-    for index, key in enumerate(term.get("matchLabelKeys", ())):
+    if "matchLabelKeys" not in term:
+        return
+    selected = Counter(_selector_keys(selector or {}))
+    mismatched = set(term.get("mismatchLabelKeys", ()))
+    for index, key in enumerate(term["matchLabelKeys"]):
         # Once is what merging the key into the selector leaves.
-        if _selector_keys(selector or {}).count(key) > 1:
+        if selected[key] > 1:
             yield FieldError.invalid(
                 f"[{index}]", key, "is in both matchLabelKeys and labelSelector"
             )
-        if key in term.get("mismatchLabelKeys", ()):
+        if key in mismatched:
             why = "is in both matchLabelKeys and mismatchLabelKeys"
             yield FieldError.invalid(f"matchLabelKeys[{index}]", key, why)
 
@@ -138,5 +144,7 @@ def merge_label_keys(spec: Object, labels: Mapping[str, str]) -> None:
     for _, term in pod_terms(spec):
         for listing, operator in _OPERATORS.items() if "labelSelector" in term else ():
             for key in filter(labels.__contains__, term.get(listing, ())):
-                requirement = {"key": key, "operator": operator, "values": [labels[key]]}
+                # A value that is too long is refused anyway, and need not be copied whole.
+                value = labels[key][: LONGEST_LABEL + 1]
+                requirement = {"key": key, "operator": operator, "values": [value]}
                 term["labelSelector"].setdefault("matchExpressions", []).append(requirement)

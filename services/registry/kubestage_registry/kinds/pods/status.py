@@ -6,6 +6,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry.kinds.pods import annotations, gates, kept, security
 from kubestage_registry.kinds.pods.parts import is_sidecar
+from kubestage_registry.kinds.pods.resources import claim_names
 from kubestage_registry.kinds.pods.updates import annotation_changes
 from kubestage_registry.rules import (
     Errors,
@@ -42,10 +43,10 @@ def _prepare(new: Object, old: Object, write: Write) -> None:
         if key in was:
             status.setdefault(key, was[key])
     earlier: dict[str, list[int]] = {}
-    for condition in was.get("conditions", ()):
+    for condition in reversed(was.get("conditions", ())):
         earlier.setdefault(condition["type"], []).append(condition.get("observedGeneration", 0))
     for condition in status.get("conditions", ()):
-        if (generations := earlier.get(condition["type"])) and (generation := generations.pop(0)):
+        if (generations := earlier.get(condition["type"])) and (generation := generations.pop()):
             condition.setdefault("observedGeneration", generation)
     gates.STATUS.on_update(status, was)
 
@@ -101,8 +102,9 @@ def _reported(pod: Object) -> Errors:
         yield from under("status.extendedResourceClaimStatus", errors)
     if values := pod["metadata"].get("annotations"):
         yield from under("metadata.annotations", annotations.annotation_errors(values, spec))
+    declared = claim_names(spec)
     for index, claim in enumerate(status.get("resourceClaimStatuses", ())):
-        if all(claim["name"] != declared["name"] for declared in spec.get("resourceClaims", ())):
+        if claim["name"] not in declared:
             why = "must match the name of an entry in `spec.resourceClaims`"
             yield FieldError.invalid(
                 f"status.resourceClaimStatuses[{index}].name", claim["name"], why

@@ -52,12 +52,10 @@ def _restarts(statuses: Iterable[Object]) -> str:
 
 
 def _readiness_gates(pod: Object) -> str:
-    gates = pod["spec"].get("readinessGates", ())
-    return (
-        f"{sum(holds(pod, gate['conditionType']) for gate in gates)}/{len(gates)}"
-        if gates
-        else NONE
-    )
+    if not (gates := pod["spec"].get("readinessGates")):
+        return NONE
+    first = {each["type"]: each["status"] for each in reversed(pod["status"].get("conditions", ()))}
+    return f"{sum(first.get(gate['conditionType']) == 'True' for gate in gates)}/{len(gates)}"
 
 
 def _cells(pod: Object) -> list[Any]:

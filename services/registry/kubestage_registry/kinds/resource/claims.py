@@ -89,13 +89,18 @@ def _request_errors(request: Object) -> r.Errors:
 
 def _request_name(spec: Object) -> r.Rule:
     """A reference to one of the spec's requests, or to one of its alternatives."""
-    known = set()
+    known: dict[str, set[str]] = {}
     for request in spec["devices"]["requests"] or ():
-        known.add(name := request["name"])
-        known |= {f"{name}/{each['name']}" for each in request.get("firstAvailable", ())}
+        alternatives = known.setdefault(request["name"], set())
+        alternatives.update(each["name"] for each in request.get("firstAvailable", ()))
+
+    def is_known(name: str) -> bool:
+        request, slash, alternative = name.partition("/")
+        return name in known or bool(slash and alternative in known.get(request, ()))
+
     return r.all_of(
         lambda name: r.each(r.dns_label, indexed=False)(name.split("/")),
-        r.must(known.__contains__, "must name a request, or a request and one of its subrequests"),
+        r.must(is_known, "must name a request, or a request and one of its subrequests"),
     )
 
 
@@ -189,12 +194,13 @@ def _status_errors(new: Object, old: Object) -> r.Errors:
         ),
     )
     yield from r.under("status", rule(status))
-    added = [
-        each for each in status.get("reservedFor", ()) if each not in before.get("reservedFor", ())
-    ]
+    consumers, earlier = (
+        {frozenset(each.items()) for each in holder.get("reservedFor", ())}
+        for holder in (status, before)
+    )
     if "reservedFor" in status and "allocation" not in status:
         yield FieldError.forbidden("status.reservedFor", "needs `allocation` to be set")
-    elif added and "deletionTimestamp" in new["metadata"]:
+    elif consumers - earlier and "deletionTimestamp" in new["metadata"]:
         yield FieldError.forbidden("status.reservedFor", "may not grow during deletion")
     if "allocation" in status and "allocation" in before:
         yield from r.immutable("status.allocation")(new, old)

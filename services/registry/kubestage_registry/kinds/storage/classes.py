@@ -46,12 +46,11 @@ def _unchanged(*keys: str) -> r.UpdateRule:
 
 
 def _repeated_terms(terms: list[Object]) -> r.Errors:
-    meanings = [
-        {each["key"]: set(each["values"] or ()) for each in term.get("matchLabelExpressions", ())}
-        for term in terms
-    ]
-    for index, meaning in enumerate(meanings):
-        if not meaning or meaning in meanings[:index]:
+    first: dict[object, int] = {}
+    for index, term in enumerate(terms):
+        listed = term.get("matchLabelExpressions", ())
+        meaning = {each["key"]: frozenset(each["values"] or ()) for each in listed}
+        if not meaning or first.setdefault(frozenset(meaning.items()), index) != index:
             yield FieldError.duplicate(f"[{index}].matchLabelExpressions", "")
 
 

@@ -85,10 +85,11 @@ CSI_DRIVER = kind(
 
 
 def _topology_key_errors(keys: list[str]) -> r.Errors:
+    first: dict[str, int] = {}
     for index, key in enumerate(keys):
         if not key:
             yield FieldError.required("")
-        if key in keys[:index]:
+        if first.setdefault(key, index) != index:
             yield FieldError.duplicate("", key)
         yield from r.qualified_name(key)
 

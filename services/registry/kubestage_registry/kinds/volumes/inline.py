@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from kubestage.api.fielderrors import FieldError
+from kubestage.api.names import LONGEST_SUBDOMAIN
 from kubestage.api.objects import Object
 from kubestage_registry.kinds.volumes import claims, projections, sources
 from kubestage_registry.rules import (
@@ -104,6 +105,8 @@ def check_volumes(
     volumes: Sequence[Object], pod_name: str
 ) -> tuple[dict[str, Object], list[FieldError]]:
     """The volumes that are fit to mount, by name, and what is wrong with the others."""
+    # Each claim's name repeats it, and one that is longer is refused anyway.
+    pod_name = pod_name[: LONGEST_SUBDOMAIN + 1]
     usable: dict[str, Object] = {}
     errors: list[FieldError] = []
     made = {f"{pod_name}-{each['name']}" for each in volumes if pod_name and "ephemeral" in each}
