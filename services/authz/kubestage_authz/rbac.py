@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import orjson
 
-from kubestage import notes
+from kubestage import notes, offloop
 from kubestage.api.objects import GroupVersionResource, Object
 from kubestage.api.rbac import GROUP, Rule, unheld
 from kubestage.pb.authz_pb2 import Access, Grant, Unheld, Verdict
@@ -182,8 +182,13 @@ class Rbac:
 
     async def find_unheld(self, grant: Grant) -> Unheld:
         rules, missing = await self._held(grant.user, grant.namespace)
-        gaps = islice(unheld(rules, orjson.loads(grant.rules)), _MOST_GAPS_SHOWN)
-        return Unheld(rules=map(_described, gaps), errors=missing)
+
+        def described() -> list[str]:
+            gaps = islice(unheld(rules, orjson.loads(grant.rules)), _MOST_GAPS_SHOWN)
+            return list(map(_described, gaps))
+
+        found = await offloop.run_pure(offloop.weigh_json(grant.rules), described)
+        return Unheld(rules=found, errors=missing)
 
 
 def _described(rule: Object) -> str:

@@ -1,8 +1,9 @@
 """Applies a namespace's LimitRanges: their defaults, and then their bounds."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from fractions import Fraction
 
+from kubestage import offloop
 from kubestage.api import pods
 from kubestage.api.objects import Object, dig
 from kubestage.api.quantity import format_quantity, parse_quantity
@@ -30,10 +31,8 @@ class LimitRanger(Plugin):
     @mutates("pods", CREATE)
     @mutates("pods/resize", UPDATE)
     async def fill(self, request: AdmissionRequest) -> None:
-        for limit_range in (await self._in(request.namespace)).values():
-            if done := list(_fill(request.object["spec"], limit_range["spec"].get("limits") or ())):
-                annotations = request.object["metadata"].setdefault("annotations", {})
-                annotations[_ANNOTATION] = f"LimitRanger plugin set: {'; '.join(done)}"
+        if ranges := await self._in(request.namespace):
+            await _apply(_fill_from, ranges, request)
 
     @validates("pods", CREATE)
     @validates("pods/resize", UPDATE)
@@ -42,18 +41,44 @@ class LimitRanger(Plugin):
         if self._ranges.unreadable(request.namespace) and _is_going(request):
             return
         ranges = await self._in(request.namespace)
-        if not ranges or _is_going(request):
-            return
-        for limit_range in ranges.values():
-            problems = {
-                problem: None
-                for limit in limit_range["spec"].get("limits") or ()
-                for used in _measured(request.object["spec"], request.review.kind, limit["type"])
-                for problem in _problems(limit, *used)
-            }
-            if problems:
-                listed = ", ".join(problems)
-                raise request.forbid(listed if len(problems) == 1 else f"[{listed}]")
+        if ranges and not _is_going(request):
+            await _apply(_hold_to, ranges, request)
+
+
+async def _apply(
+    step: Callable[[list[Object], AdmissionRequest], None],
+    ranges: Mapping[str, Object],
+    request: AdmissionRequest,
+) -> None:
+    limits = [each["spec"].get("limits") or [] for each in ranges.values()]
+    # Every limit meets every container.
+    containers = 1 + sum(len(request.object["spec"].get(key) or ()) for key in _LISTS)
+    weight = request.weight + offloop.weigh(limits) * containers
+
+    def each_range() -> None:
+        for each in limits:
+            offloop.charge(request.weight)
+            step(each, request)
+
+    await offloop.run(weight, each_range)
+
+
+def _fill_from(limits: list[Object], request: AdmissionRequest) -> None:
+    if done := list(_fill(request.object["spec"], limits)):
+        annotations = request.object["metadata"].setdefault("annotations", {})
+        annotations[_ANNOTATION] = f"LimitRanger plugin set: {'; '.join(done)}"
+
+
+def _hold_to(limits: list[Object], request: AdmissionRequest) -> None:
+    problems = {
+        problem: None
+        for limit in limits
+        for used in _measured(request.object["spec"], request.review.kind, limit["type"])
+        for problem in _problems(limit, *used)
+    }
+    if problems:
+        listed = ", ".join(problems)
+        raise request.forbid(listed if len(problems) == 1 else f"[{listed}]")
 
 
 def _is_going(request: AdmissionRequest) -> bool:
