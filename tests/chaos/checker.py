@@ -91,6 +91,38 @@ def no_valid_request_is_blamed(history):
                 yield f"refused: {each}"
 
 
+def heavy_requests_fail_no_other(history):
+    return _harm_done(history, "heavy")
+
+
+def a_starved_replica_fails_no_request_and_ends_no_watch(history):
+    return _harm_done(history, "starve")
+
+
+def bad_stored_values_fail_no_other_request(history):
+    return _harm_done(history, "spoil")
+
+
+def abandoned_writes_fail_no_other(history):
+    return _harm_done(history, "abandon")
+
+
+def abandoned_writes_leave_nothing_behind(history):
+    for audit in history.audits:
+        yield from (f"{each} is taken, and no Service has it" for each in audit.leaked)
+        released = audit.after.held - audit.after.recorded
+        yield from (f"{each} is free, and a Service has it" for each in released)
+        yield from (f"a retry was refused: {each}" for each in audit.refused_retries)
+
+
+def abandoned_services_are_stored_at_most_once(history):
+    """`writes_apply_at_most_once` covers the abandoned writes of the keys."""
+    for audit in history.audits:
+        for token, count in Counter(audit.after.tokens).items():
+            if count > 1:
+                yield f"the create {token} made {count} Services"
+
+
 GUARANTEES = {
     check.__name__: check
     for check in (
@@ -101,8 +133,28 @@ GUARANTEES = {
         watches_are_whole_and_ordered,
         nothing_forbidden_is_allowed,
         no_valid_request_is_blamed,
+        heavy_requests_fail_no_other,
+        a_starved_replica_fails_no_request_and_ends_no_watch,
+        bad_stored_values_fail_no_other_request,
+        abandoned_writes_fail_no_other,
+        abandoned_writes_leave_nothing_behind,
+        abandoned_services_are_stored_at_most_once,
     )
 }
+
+
+def _harm_done(history, strain):
+    """Only what lies wholly within a spell: other faults come before and after it."""
+    for spell in history.spells:
+        if spell.strain != strain or spell.etcd_elected:
+            continue
+        yield from spell.mishaps
+        for each in history.operations:
+            if each.failed and spell.started <= each.started <= each.ended <= spell.ended:
+                yield f"failed: {each}"
+        for watch in history.watches:
+            if spell.started <= watch.broken_at <= spell.ended:
+                yield f"the watch from {watch.since} ended at {watch.broken_at}"
 
 
 def _changes(history):

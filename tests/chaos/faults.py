@@ -41,23 +41,35 @@ async def cut(rig, name, fault):
 
 ACTIONS = {action.__name__: action for action in (kill, restart, pause, cut)}
 
+# What the cluster must bear with no failed request. `strains.py` applies them.
+STRAINS = (
+    *(("starve", target) for target in (*STAGES, PUBLISHER)),
+    ("heavy", "requests"),
+    ("abandon", "writes"),
+    ("spoil", "values"),
+)
+ROUND = (*itertools.product(ACTIONS, TARGETS), *[("compact", "etcd")] * 4, *STRAINS)
+KINDS = tuple(dict.fromkeys(action for action, _ in ROUND))
+
 
 @dataclass(frozen=True)
 class Fault:
-    action: str  # one of ACTIONS, or "compact"
+    action: str  # one of KINDS
     target: str
     replica: int = 0
     seconds: float = 1.0
     reset: bool = False
+    share: float = 1.0  # of its limit, for each heavy request
 
 
-def schedule(seed, count):
-    return list(itertools.islice(_rounds(random.Random(seed)), count))
+def schedule(seed, count, kinds=KINDS):
+    faults = (each for each in _rounds(random.Random(seed)) if each.action in kinds)
+    return list(itertools.islice(faults, count))
 
 
 def _rounds(chance):
     while True:
-        pairs = [*itertools.product(ACTIONS, TARGETS), *[("compact", "etcd")] * 4]
+        pairs = list(ROUND)
         chance.shuffle(pairs)
         for action, target in pairs:
             # One in eight outlasts the publisher's lease and a mirror's patience.
@@ -65,16 +77,19 @@ def _rounds(chance):
             yield Fault(action, target, chance.randrange(6), seconds, chance.random() < 0.5)
 
 
+async def victim_of(rig, fault):
+    if fault.target == PUBLISHER:
+        return await rig.publisher()
+    names = rig.names(fault.target)
+    return names[fault.replica % len(names)]
+
+
 async def inject(rig, witness, fault):
     """Apply a fault, wait until every part is ready again, and return the name of the victim."""
     if fault.action == "compact":
         await witness.compact()
         return "etcd"
-    if fault.target == PUBLISHER:
-        name = await rig.publisher()
-    else:
-        names = rig.names(fault.target)
-        name = names[fault.replica % len(names)]
+    name = await victim_of(rig, fault)
     await ACTIONS[fault.action](rig, name, fault)
     await rig.ready()
     return name

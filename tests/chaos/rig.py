@@ -11,7 +11,7 @@ from kubestage.flags import stage_flags
 from kubestage.local import peers
 from kubestage.local.ports import LOOPBACK, free_address, free_port
 from kubestage.local.processes import ProcessGroup, Service, log_tail
-from kubestage.local.settings import as_arguments
+from kubestage.local.settings import SERVICE_RANGE, as_arguments
 from kubestage.pki import ClusterPki
 from tests.chaos.network import Network
 from tests.harness import program
@@ -146,6 +146,7 @@ class Rig:
         shared = self.pki.flags() | wiring
         shared["token-auth-file"] = self.directory / "tokens.csv"
         shared |= {"authorization-mode": "RBAC", "bind-address": LOOPBACK}
+        shared["service-cluster-ip-range"] = SERVICE_RANGE
         for stage, addresses in rpc.items():
             for n, address in enumerate(addresses):
                 admin, port = free_address(), free_port()

@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from tests.chaos.faults import inject
+from tests.chaos.faults import STRAINS, inject
+from tests.chaos.strains import Strains
 from tests.chaos.witness import Witness
 from tests.chaos.workload import Workload, client_session
 
@@ -14,10 +15,10 @@ PROGRESS = 10
 class ResendingWorkload(Workload):
     """A planted fault: some appends are sent twice, as by a stage that retries a write."""
 
-    async def request(self, operation):
+    async def request(self, operation, send):
         if operation.verb == "append" and self._random.random() < 0.3:
-            await super().request(operation)
-        return await super().request(operation)
+            await super().request(operation, send)
+        return await super().request(operation, send)
 
 
 @asynccontextmanager
@@ -48,8 +49,13 @@ async def make_progress(workload, writes=PROGRESS):
 
 async def run(rig, faults, seed, kind=Workload, report=print, inject=inject):
     async with observed(rig, seed, kind) as (workload, witness):
+        strains = Strains(rig, workload, witness, seed)
         for number, fault in enumerate(faults, 1):
-            victim = await inject(rig, witness, fault)
+            if (fault.action, fault.target) in STRAINS:
+                victim = await strains.apply(fault)
+            else:
+                victim = await inject(rig, witness, fault)
+                strains.note_a_fault()
             await make_progress(workload)
             role = " (the publisher)" if fault.target == "publisher" else ""
             report(f"{number}/{len(faults)}: {fault.action} {victim}{role}")

@@ -20,6 +20,10 @@ FAULTS = [
     Fault("cut", "gateway", reset=True),
     Fault("restart", "admission"),
     Fault("kill", "nats"),
+    Fault("starve", "registry"),
+    Fault("spoil", "values", seconds=0.5),
+    Fault("abandon", "writes"),
+    Fault("heavy", "requests", share=0.1),
 ]
 
 
@@ -33,6 +37,7 @@ async def test_faults_lose_nothing(rig):
     history = await run(rig, FAULTS, seed=1)
     assert violations(history) == {}
     assert {each.verb for each in history.operations if each.succeeded} >= {"append", "list"}
+    assert [spell.strain for spell in history.spells] == ["starve", "spoil", "abandon", "heavy"]
 
 
 async def test_a_planted_fault_is_caught(rig):

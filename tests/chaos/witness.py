@@ -22,7 +22,7 @@ class Witness:
         self._urls = (url for _ in itertools.count() for url in rig.etcd_urls())
         self._options = {"timeout": _TIMEOUT, "ssl": rig.etcd_tls or True}
         self._prefix = prefix
-        self._range = {"key": _encode(prefix), "range_end": _encode(prefix[:-1] + "0")}
+        self._range = _span(prefix)
         self._log = log
         self.revision = 0
 
@@ -45,6 +45,23 @@ class Witness:
         """Forget every revision that the witness has seen, as etcd's compaction would."""
         await self.call("kv/compaction", {"revision": self.revision})
 
+    async def put(self, key, value):
+        await self.call("kv/put", {"key": _encode(key), "value": base64.b64encode(value).decode()})
+
+    async def delete(self, key):
+        await self.call("kv/deleterange", {"key": _encode(key)})
+
+    async def term(self):
+        """It grows with each election."""
+        return int((await self.call("kv/range", self._range))["header"]["raft_term"])
+
+    async def objects(self, *prefixes):
+        """Those under each prefix, all at one revision."""
+        ranges = [{"request_range": _span(prefix)} for prefix in prefixes]
+        replies = (await self.call("kv/txn", {"success": ranges}))["responses"]
+        pairs = (each["response_range"].get("kvs", ()) for each in replies)
+        return [[from_protobuf(base64.b64decode(pair["value"])) for pair in each] for each in pairs]
+
     async def call(self, method, body):
         while True:
             with suppress(aiohttp.ClientError, TimeoutError):
@@ -64,6 +81,10 @@ class Witness:
                 tokens = tokens_of(from_protobuf(base64.b64decode(stored["value"])))
             self.revision = int(stored["mod_revision"])
             self._log.append(Version(key, self.revision, tokens))
+
+
+def _span(prefix):
+    return {"key": _encode(prefix), "range_end": _encode(prefix[:-1] + "0")}
 
 
 def _encode(text):

@@ -7,7 +7,8 @@ import random
 import secrets
 import ssl
 import time
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 
 import aiohttp
 
@@ -46,7 +47,7 @@ class Workload:
         self.history = History()
         self.namespace = f"chaos-{secrets.token_hex(4)}"
         self.path = f"/api/v1/namespaces/{self.namespace}/podtemplates"
-        self._session = session
+        self.session = session
         self._gateways = gateways
         self._random = random.Random(seed)
         self._patience = patience
@@ -56,14 +57,24 @@ class Workload:
         self._open_watches = {}
         self._stopping = False
 
-    async def send(self, method, path, body=None, *, user="admin", content_type=None):
+    def url(self, path):
+        return self._random.choice(self._gateways()) + path
+
+    @contextmanager
+    def patient(self, seconds):
+        usual, self._patience = self._patience, seconds
+        try:
+            yield
+        finally:
+            self._patience = usual
+
+    async def send(self, method, path, body=None, *, user="admin", content_type=None, patience=0):
         """The status code and the body, or 0 if no whole answer came."""
         headers = {"Authorization": f"Bearer {user}-token"}
         headers["Content-Type"] = content_type or "application/json"
-        url = self._random.choice(self._gateways()) + path
-        timeout = aiohttp.ClientTimeout(total=self._patience)
+        url, timeout = self.url(path), aiohttp.ClientTimeout(total=patience or self._patience)
         try:
-            async with self._session.request(
+            async with self.session.request(
                 method, url, json=body, headers=headers, timeout=timeout
             ) as reply:
                 return reply.status, json.loads(await reply.read())
@@ -105,14 +116,19 @@ class Workload:
         self.history = History([each for each in operations if not each.ended])
         return [each for each in operations if each.ended]
 
-    async def perform(self, verb, key):
-        operation = Operation(verb, key, time.monotonic())
+    def watches_have_reached(self, revision):
+        watches = self._open_watches.values()
+        return all(_reached(each) >= revision and not each.broken_at for each in watches)
+
+    async def perform(self, verb, key, **options):
+        """The options are those of `send`. A `patience` abandons the request when it runs out."""
+        operation = Operation(verb, key, time.monotonic(), abandoned="patience" in options)
         if verb in ("create", "append", "replace"):
             operation.token = next(self._tokens)
         if verb in ("replace", "delete"):
             operation.precondition = self._revisions[key]
         self.history.operations.append(operation)
-        operation.code, body = await self.request(operation)
+        operation.code, body = await self.request(operation, partial(self.send, **options))
         operation.ended = time.monotonic()
         if not operation.succeeded:
             operation.message = body["message"] if operation.code else body
@@ -122,26 +138,22 @@ class Workload:
             self._revisions.update({each.key: each.revision for each in operation.seen})
         return operation
 
-    async def request(self, operation):
+    async def request(self, operation, send):
         key, token, revision = operation.key, operation.token, str(operation.precondition)
         path = f"{self.path}/{key}"
         match operation.verb:
             case "create":
-                return await self.send("POST", self.path, template(key, token))
+                return await send("POST", self.path, template(key, token))
             case "append":
                 patch = [
                     {"op": "add", "path": "/template/spec/containers/0/args/-", "value": token}
                 ]
-                return await self.send(
-                    "PATCH", path, patch, content_type="application/json-patch+json"
-                )
+                return await send("PATCH", path, patch, content_type="application/json-patch+json")
             case "replace":
-                return await self.send("PUT", path, template(key, token, resourceVersion=revision))
+                return await send("PUT", path, template(key, token, resourceVersion=revision))
             case "delete":
-                return await self.send(
-                    "DELETE", path, {"preconditions": {"resourceVersion": revision}}
-                )
-        return await self.send("GET", path if operation.verb == "get" else self.path)
+                return await send("DELETE", path, {"preconditions": {"resourceVersion": revision}})
+        return await send("GET", path if operation.verb == "get" else self.path)
 
     async def _client(self):
         while not self._stopping:
@@ -151,9 +163,11 @@ class Workload:
 
     async def _forbidden(self, why, method, path, body=None, *, user):
         operation = Operation("forbidden", why, time.monotonic())
-        operation.code, _ = await self.send(method, path, body, user=user)
-        operation.ended = time.monotonic()
         self.history.operations.append(operation)
+        operation.code, answer = await self.send(method, path, body, user=user)
+        operation.ended = time.monotonic()
+        if operation.failed:
+            operation.message = str(answer)
         await asyncio.sleep(0.1)
 
     async def _intruder(self):
@@ -194,16 +208,18 @@ class Workload:
                 since = int((await self.insist("GET", self.path))["metadata"]["resourceVersion"])
             watch = self._open_watches[number] = WatchSession(since)
             self.history.watches.append(watch)
-            gone = False
+            gone, due = False, time.monotonic() + self._watch_seconds
             with suppress(aiohttp.ClientError, TimeoutError):
                 gone = await self._follow(watch)
+            if (now := time.monotonic()) < due:
+                watch.broken_at = now
             since = 0 if gone else _reached(watch)
             await asyncio.sleep(0.1)
 
     async def _follow(self, watch):
         """Record events until the watch ends. Returns whether it ended with 410 Gone."""
-        async with self._session.get(
-            self._random.choice(self._gateways()) + self.path,
+        async with self.session.get(
+            self.url(self.path),
             params={
                 "watch": "1",
                 "resourceVersion": watch.since,
