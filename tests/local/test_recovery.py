@@ -2,7 +2,11 @@
 
 import asyncio
 import base64
+import os
+import resource
 import shutil
+import signal
+import subprocess
 import sys
 from contextlib import contextmanager
 
@@ -16,9 +20,12 @@ from kubestage.local.processes import ProcessGroup, Service
 from kubestage.local.settings import Settings
 from kubestage.local.state import ClusterDir
 from kubestage.local.supervisor import Supervisor
+from kubestage.pki import ClusterPki
 from kubestage.runtime.admin import serve_admin
 from tests.harness import eventually, program
 from tests.local.test_commands import failed_up
+from tests.local.test_lifecycle import UP
+from tests.local.test_pki import clock_off_by
 
 QUOTA = 4 << 20
 
@@ -98,3 +105,20 @@ async def test_what_is_not_ready_says_why(tmp_path):
         await asyncio.to_thread(eventually, lambda: supervisor.problems() == expected)
     for server in servers:
         server.close()
+
+
+def test_up_starts_after_a_clock_that_ran_ahead_and_outlasts_a_full_disk(tmp_path, monkeypatch):
+    with clock_off_by(30):
+        ClusterPki(tmp_path / "pki").ensure()
+    monkeypatch.setenv("OTEL_TRACES_EXPORTER", "none")
+    command = [*UP, f"--dir={tmp_path}", "--port=0", "--embedded", "--controllers=builtin"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as up:
+        try:
+            assert "Press Ctrl-C to stop.\n" in up.stdout
+            resource.prlimit(up.pid, resource.RLIMIT_FSIZE, (0, 0))
+            os.kill(ClusterDir(tmp_path).state()["replicas"][0]["pid"], signal.SIGKILL)
+            assert any("File too large" in line and "state.json" in line for line in up.stdout)
+        finally:
+            up.terminate()
+        assert "Stopping\n" in up.stdout
+    assert up.returncode == 0
