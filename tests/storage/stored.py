@@ -77,14 +77,14 @@ def encoded(obj):
 
 class Server(Client):
     def __init__(self, thread, pki, port, folder):
-        self.stages, self._thread, self._pki, self._folder = thread._stages, thread, pki, folder
+        self.stages, self.run, self._pki, self._folder = thread._stages, thread._call, pki, folder
         authority = pki.cluster_ca.read_bytes()
         super().__init__(f"https://{LOOPBACK}:{port}", authority, pki.pair("admin/client"), folder)
 
     def catch_up(self):
         """Until every stage's mirrors have what is stored."""
         for context in self.stages.contexts.values():
-            self._thread._call(context.catch_up())
+            self.run(context.catch_up())
 
     def user(self, name):
         (folder := self._folder / name).mkdir(exist_ok=True)

@@ -10,6 +10,7 @@ from kubestage_registry.controllers.work import (
     undefined_collections,
     unless_gone,
 )
+from kubestage_registry.reactions import alone
 from kubestage_registry.storage.flaws import Unreadable
 
 _FINALIZER = "kubernetes"
@@ -28,7 +29,8 @@ def install(api: Api) -> None:
         if (namespace := await namespaces.get(name)) is None:
             return True
         if "deletionTimestamp" not in namespace["metadata"]:
-            await accounts.ensure({"metadata": {"name": "default", "namespace": name}})
+            with alone(name):
+                await accounts.ensure({"metadata": {"name": "default", "namespace": name}})
         elif _FINALIZER in (dig(namespace, "spec", "finalizers") or ()):
             if await _delete_contents(api, name):
                 return False

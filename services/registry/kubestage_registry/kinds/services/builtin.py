@@ -5,6 +5,7 @@ from kubestage_registry.api import Api
 from kubestage_registry.flags.services import CLUSTER_IP_RANGE, KUBERNETES_NODE_PORT, SECURE_PORT
 from kubestage_registry.kinds.namespaces import ensure_namespace
 from kubestage_registry.kinds.services.clusterips import NETWORKING
+from kubestage_registry.reactions import alone
 
 _NAME = "kubernetes"
 
@@ -34,10 +35,10 @@ async def ensure_default_range(api: Api) -> None:
     stored = await ranges.get(_NAME)
     if stored is None or "deletionTimestamp" in stored["metadata"]:
         return
-    if stored["spec"]["cidrs"] == cidrs[:1] != cidrs:
+    if (held := dig(stored, "spec", "cidrs")) == cidrs[:1] != cidrs:
         # The cluster has just become dual-stack.
         await ranges.modify(_NAME, "", lambda obj: obj["spec"].update(cidrs=cidrs))
-    elif stored["spec"]["cidrs"] != cidrs:
+    elif held != cidrs:
         return
     if not dig(stored, "status", "conditions"):
         await ranges.modify(_NAME, "", _mark_ready, subresource="status")
@@ -60,9 +61,10 @@ class ApiService:
         if await services.get(_NAME, "default") is None:
             await self._create()
         elif not self._has_run:
-            await services.modify(
-                _NAME, "default", lambda obj: obj["spec"].update(clone(self._wanted))
-            )
+            with alone(f"default/{_NAME}"):
+                await services.modify(
+                    _NAME, "default", lambda obj: obj["spec"].update(clone(self._wanted))
+                )
         self._has_run = True
 
     async def _create(self) -> None:

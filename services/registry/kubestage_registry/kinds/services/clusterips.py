@@ -11,8 +11,10 @@ from kubestage_registry.api import Api
 from kubestage_registry.kinds.services import shape
 from kubestage_registry.kinds.services.families import family_of
 from kubestage_registry.kinds.services.pools import Patience, Unavailable, search_order
+from kubestage_registry.reactions import alone
 from kubestage_registry.rules import parse_ip
 from kubestage_registry.rules.cidrs import parse_cidr
+from kubestage_registry.storage.flaws import Unreadable
 
 NETWORKING = "networking.k8s.io"
 _MANAGED_BY = "ipaddress.kubernetes.io/managed-by"
@@ -56,7 +58,7 @@ class ClusterIps:
         self._recorded: dict[str, Owner | None] = {}
         self._uids: Records = {}
         self._held: dict[Owner, set[str]] = {}
-        api.follow(NETWORKING, "ipaddresses", self._see_record)
+        api.follow(NETWORKING, "ipaddresses", self._see_record, self._see_unreadable)
         api.follow("", "services", self._see_service)
 
     def _see_record(self, name: str, _namespace: str, record: Object | None) -> None:
@@ -67,6 +69,10 @@ class ClusterIps:
             self._recorded[name] = _owner_of(record)
             self._uids[name] = record["metadata"].get("uid", "")
 
+    def _see_unreadable(self, name: str, _namespace: str) -> None:
+        """It is taken, and nobody's to release."""
+        self._recorded[name] = None
+
     def _see_service(self, name: str, namespace: str, service: Object | None) -> None:
         if addresses := held_addresses(service):
             self._held[name, namespace] = addresses
@@ -74,8 +80,10 @@ class ClusterIps:
             self._held.pop((name, namespace), None)
 
     async def _networks(self, family: str) -> list[IPv4Network | IPv6Network]:
-        ready = filter(_is_ready, await self._api.objects(NETWORKING, "servicecidrs").list())
-        cidrs = (cidr for each in ready for cidr in each["spec"]["cidrs"])
+        ranges = self._api.objects(NETWORKING, "servicecidrs")
+        # With none that can be read, a list says why.
+        ready = filter(_is_ready, await ranges.readable() or await ranges.list())
+        cidrs = (cidr for each in ready for cidr in dig(each, "spec", "cidrs") or ())
         return [net for cidr in cidrs if family_of(cidr) == family and (net := parse_cidr(cidr))]
 
     def records(self, addresses: Iterable[str]) -> Records:
@@ -136,7 +144,10 @@ class ClusterIps:
         """Frees those that are recorded as this owner's (and were, at the time `before`)."""
         records = self._api.objects(NETWORKING, "ipaddresses")
         for address, uid in addresses.items():
-            record = await records.get(address)
+            try:
+                record = await records.get(address)
+            except Unreadable:
+                continue
             if record is None or _owner_of(record) != owner:
                 continue
             if not before or record["metadata"]["creationTimestamp"] < before:
@@ -154,9 +165,12 @@ class ClusterIps:
         long_ago = timestamp(datetime.now(UTC) - _LONGEST_REQUEST)
         for address, owner in list(self._recorded.items()):
             suspect = owner and address not in self._held.get(owner, ())
-            if owner and suspect and address not in held_addresses(await services.get(*owner)):
-                await self.release({address: ""}, owner, before=long_ago)
+            if owner and suspect:
+                with alone(address):
+                    if address not in held_addresses(await services.get(*owner)):
+                        await self.release({address: ""}, owner, before=long_ago)
         for owner, addresses in list(self._held.items()):
             if missing := {each for each in addresses if each not in self._recorded}:
-                for address in missing & held_addresses(await services.get(*owner)):
-                    await self._record(owner, {}, address)
+                with alone(f"{owner[1]}/{owner[0]}"):
+                    for address in missing & held_addresses(await services.get(*owner)):
+                        await self._record(owner, {}, address)

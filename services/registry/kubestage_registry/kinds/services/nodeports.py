@@ -14,6 +14,7 @@ from kubestage_registry.flags.services import port_range
 from kubestage_registry.kinds.services import shape
 from kubestage_registry.kinds.services.pools import Patience, Unavailable, search_order
 from kubestage_registry.storage.collection import Change
+from kubestage_registry.storage.entry import Entry
 
 RANGES = "ranges"
 _NAME = "servicenodeports"
@@ -35,6 +36,18 @@ def _decode(data: bytes) -> set[int]:
     bits = int.from_bytes(base64.b64decode(stored.get("data") or ""))
     first = port_range(stored["range"]).start
     return {first + offset for offset, bit in enumerate(f"{bits:b}"[::-1]) if bit == "1"}
+
+
+def _ports_in(entry: Entry | None) -> set[int] | None:
+    """None if there is no bitmap, or none that can be read."""
+    if entry is None:
+        return None
+    try:
+        return _decode(entry.data)
+    except (ApiError, ValueError):
+        if entry.home is not None:
+            entry.home.note(entry.key, "it is not a bitmap of ports")
+        return None
 
 
 def _encode(used: Set[int], ports: range) -> bytes:
@@ -88,7 +101,7 @@ class NodePorts:
 
     def _see_bitmap(self, change: Change) -> None:
         if change.key == _NAME:
-            used = _decode(change.new.data) if change.new else set()
+            used = _ports_in(change.new) or set()
             base = change.old.revision if change.old else 0
             self._tenures = {port: self._tenures.get(port, base) for port in used}
 
@@ -115,10 +128,11 @@ class NodePorts:
         async with self._turn:
             while True:
                 entry = await self._api.storage.read(_KEY)
-                before, base = (_decode(entry.data), entry.revision) if entry else (set(), 0)
+                stored, base = _ports_in(entry), entry.revision if entry else 0
+                before = set(chain.from_iterable(self._held.values())) if stored is None else stored
                 draft = Draft(self._ports, set(before))
                 edit(draft)
-                if dry_run or (entry and draft.used == before):
+                if dry_run or draft.used == stored:
                     return
                 taken |= dict.fromkeys(draft.used - before, base)
                 if await self._api.storage.write(_KEY, _encode(draft.used, self._ports), base):
