@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
 	test-compose test-upgrade test-versions test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
-	bench-growth bench-isolation bench-streaming fuzz chaos soak conformance rbac-conformance
+	bench-bounds bench-growth bench-isolation bench-streaming fuzz chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -59,6 +59,9 @@ bench: programs-bench ## Measure kubestage beside kube-apiserver
 
 bench-scale: programs-bench ## Measure both with 150,000 pods and 5,000 nodes
 	$(BIN)/python -m bench.scale $(ARGS)
+
+bench-bounds: programs-bench ## Measure memory under greedy clients, and cost at ten times the size
+	$(BIN)/python -m bench.bounds $(ARGS)
 
 bench-growth: $(INSTALLED) ## Check that no request's cost grows faster than its size
 	$(BIN)/python -m bench.growth $(ARGS)
