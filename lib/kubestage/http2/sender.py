@@ -69,8 +69,9 @@ class Sender(ABC):
     def forget(self, stream: Stream) -> None:
         self.streams.pop(stream.id, None)
         if self.blocked and self.blocked.pop(stream.id, None):
-            self._short.pop(stream.id, None)
-            self._long.pop(stream.id, None)
+            for line in (self._short, self._long):
+                if stream.id in line:
+                    del line[stream.id]
         # The two hold each other, and would keep a body in memory until the next collection.
         stream.receiver = NOBODY
 

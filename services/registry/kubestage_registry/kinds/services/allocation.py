@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 from kubestage.api import names
 from kubestage.api.errors import ApiError, invalid
@@ -19,9 +18,6 @@ from kubestage_registry.kinds.services.pools import Unavailable
 from kubestage_registry.store import finishing
 from kubestage_registry.strategy import Write
 
-K = TypeVar("K")
-V = TypeVar("V")
-
 
 def _owner(service: Object, write: Write) -> Owner:
     return service["metadata"].get("name", ""), write.namespace or service["metadata"]["namespace"]
@@ -29,10 +25,6 @@ def _owner(service: Object, write: Write) -> Owner:
 
 def _held_ports(service: Object | None) -> set[int]:
     return shape.held_ports(service["spec"]) if service else set()
-
-
-def _without(staked: dict[K, V], kept: set[K]) -> dict[K, V]:
-    return {key: value for key, value in staked.items() if key not in kept}
 
 
 def _refusal(service: Object, *errors: FieldError) -> ApiError:
@@ -159,8 +151,9 @@ class Allocator:
         for cache in self._api.storage.all:
             await cache.fence.settle()
         stored = await self._api.objects("", "services").get(*stake.owner)
-        await self.addresses.release(_without(stake.addresses, held_addresses(stored)), stake.owner)
-        await self.ports.release(_without(stake.ports, _held_ports(stored)))
+        addresses = stake.addresses.keys() - held_addresses(stored)
+        await self.addresses.release(addresses, stake.owner, uids=stake.addresses)
+        await self.ports.release(stake.ports.keys() - _held_ports(stored), stake.ports)
 
     async def _take_addresses(
         self, service: Object, old: Object | None, write: Write, taken: Records
@@ -175,7 +168,9 @@ class Allocator:
         for index, family in list(enumerate(spec["ipFamilies"]))[settled:]:
             wanted = addresses[index] if index < len(addresses) else ""
             try:
-                address = await self.addresses.take(wanted, family, owner, taken, dry_run=dry_run)
+                address = await self.addresses.take(
+                    wanted, family, owner, dry_run=dry_run, taken=taken
+                )
             except Unavailable as why:
                 detail = f"failed to allocate IP {wanted}: {why}"
                 error = FieldError.invalid("spec.clusterIPs", addresses, detail)

@@ -90,13 +90,14 @@ class ClusterIps:
         return {address: self._uids.get(address, "") for address in addresses}
 
     async def take(
-        self, wanted: str, family: str, owner: Owner, taken: Records, *, dry_run: bool
+        self, wanted: str, family: str, owner: Owner, *, dry_run: bool, taken: Records | None = None
     ) -> str:
         """That address, or any of the family if it is empty.
 
         It is added to `taken`, even if this fails and it only may have been recorded.
         """
-        networks, record = await self._networks(family), partial(self._record, owner, taken)
+        networks = await self._networks(family)
+        record = partial(self._record, owner, {} if taken is None else taken)
         if address := parse_ip(wanted):
             if not any(int(address) in _usable(network) for network in networks):
                 ranges = ", ".join(map(str, networks))
@@ -140,10 +141,12 @@ class ClusterIps:
         taken[address] = stored["metadata"]["uid"]
         return True
 
-    async def release(self, addresses: Records, owner: Owner, before: str = "") -> None:
+    async def release(
+        self, addresses: Iterable[str], owner: Owner, before: str = "", uids: Records | None = None
+    ) -> None:
         """Frees those that are recorded as this owner's (and were, at the time `before`)."""
         records = self._api.objects(NETWORKING, "ipaddresses")
-        for address, uid in addresses.items():
+        for address in addresses:
             try:
                 record = await records.get(address)
             except Unreadable:
@@ -151,7 +154,8 @@ class ClusterIps:
             if record is None or _owner_of(record) != owner:
                 continue
             if not before or record["metadata"]["creationTimestamp"] < before:
-                options = {"preconditions": {"uid": uid or record["metadata"]["uid"]}}
+                uid = (uids or {}).get(address) or record["metadata"]["uid"]
+                options = {"preconditions": {"uid": uid}}
                 try:
                     await records.delete(address, options=options)
                 except ApiError as error:
@@ -168,7 +172,7 @@ class ClusterIps:
             if owner and suspect:
                 with alone(address):
                     if address not in held_addresses(await services.get(*owner)):
-                        await self.release({address: ""}, owner, before=long_ago)
+                        await self.release([address], owner, before=long_ago)
         for owner, addresses in list(self._held.items()):
             if missing := {each for each in addresses if each not in self._recorded}:
                 with alone(f"{owner[1]}/{owner[0]}"):

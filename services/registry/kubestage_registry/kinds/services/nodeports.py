@@ -157,12 +157,13 @@ class NodePorts:
                 if not (error.code == 422 and is_contested and await patience.lasts()):
                     raise
 
-    async def release(self, ports: Tenures) -> None:
+    async def release(self, ports: Set[int], tenures: Tenures | None = None) -> None:
         """Frees those that have not changed hands, and that no stored Service holds."""
+        tenures = tenures or self.tenures(ports)
 
         def free(draft: Draft) -> None:
-            for port, tenure in ports.items():
-                if self._tenures.get(port) == tenure and not self._is_held(port):
+            for port in ports:
+                if self._tenures.get(port) == tenures.get(port) and not self._is_held(port):
                     draft.used.discard(port)
 
         if ports:
