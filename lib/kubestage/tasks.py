@@ -73,12 +73,17 @@ class _ListeningClock:
 _clocks: WeakKeyDictionary[asyncio.AbstractEventLoop, _ListeningClock] = WeakKeyDictionary()
 
 
-def listening_time() -> float:
-    """The clock for a peer's silence: a stall of this event loop adds half a second at most."""
+def listening_clock() -> Callable[[], float]:
+    """This loop's `listening_time`, which any thread may then read."""
     loop = asyncio.get_running_loop()
     if (clock := _clocks.get(loop)) is None:
         clock = _clocks[loop] = _ListeningClock()
-    return clock.now()
+    return clock.now
+
+
+def listening_time() -> float:
+    """The clock for a peer's silence: a stall of this event loop adds half a second at most."""
+    return listening_clock()()
 
 
 class Patience:

@@ -2,12 +2,14 @@
 
 import asyncio
 import select
+from functools import partial
 
 import httpx
 import pytest
 
 from kubestage_gateway.room.ledger import Limits
 from tests.harness import config_map, eventually, manifest
+from tests.harness.metrics import total
 from tests.harness.stalling import dial, unfinished, unread
 
 MEGABYTE = 1_000_000
@@ -33,18 +35,17 @@ def maps(kubestage):
     kubestage.request("DELETE", path).ok()
 
 
-def metric(server, name, label):
-    lines = server.request("GET", "/metrics").text.splitlines()
-    ours = (line for line in lines if line.startswith(name + "{") and f'"{label}"' in line)
-    return sum(float(line.rpartition(" ")[2]) for line in ours)
+def metric(server, name, **labels):
+    """From the admin port: through the gateway, the page itself would hold room."""
+    return total(server.replicas("gateway")[0]["ready_url"], name, **labels)
 
 
 def held(server, kind):
-    return metric(server, "kubestage_client_bytes", kind)
+    return metric(server, "kubestage_client_bytes", kind=kind)
 
 
 def cut(server, kind):
-    return metric(server, "kubestage_slow_clients_cut_total", kind)
+    return metric(server, "kubestage_slow_clients_cut_total", kind=kind)
 
 
 def test_stalled_clients_are_bounded_and_cut_off_while_others_are_served(kubestage, maps):
@@ -98,10 +99,10 @@ def test_slow_readers_give_up_their_seats(kubestage, maps):
 def test_watches_that_stall_together_share_the_cost_of_their_events(kubestage, maps):
     since = kubestage.request("GET", f"{maps}?labelSelector=none").ok()["metadata"]
     path = f"{maps}?watch=true&resourceVersion={since['resourceVersion']}"
-    watching = ("apiserver_longrunning_requests", "configmaps")
-    before = metric(kubestage, *watching)
+    watching = partial(metric, kubestage, "apiserver_longrunning_requests", resource="configmaps")
+    before = watching()
     with unread(kubestage, [path] * 50, "bob"):
-        eventually(lambda: metric(kubestage, *watching) >= before + 50, interval=0.3)
+        eventually(lambda: watching() >= before + 50, interval=0.3)
         for number in range(3):
             patch = {"metadata": {"labels": {"a": str(number)}}}
             merge = "application/merge-patch+json"

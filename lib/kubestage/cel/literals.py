@@ -33,7 +33,7 @@ def _problems(node: Node, mixed_allowed: bool = False) -> Iterator[tuple[Node, s
 
 def _parses(function: str, literal: object) -> bool:
     frame = Frame()
-    frame.remaining = frame.spare = EXPRESSION_LIMIT
+    frame.begin(EXPRESSION_LIMIT, EXPRESSION_LIMIT)
     arguments = [lambda frame: ""] * _PARSED_ARGUMENT[function]
     try:
         library.caller(function, [*arguments, lambda frame: literal])(frame)

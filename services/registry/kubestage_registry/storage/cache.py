@@ -7,12 +7,13 @@ event, so proving that the cache is current seldom needs a progress request.
 import asyncio
 import heapq
 import math
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 
 from kubestage.api.errors import ApiError, unavailable
-from kubestage.tasks import SharedCheck, Signal, detach, listening_time
+from kubestage.tasks import SharedCheck, Signal, detach, listening_clock, listening_time
 from kubestage.telemetry.tracing import span, trace_headers
 from kubestage_registry.storage.backend import (
     OWN_KEYS,
@@ -99,6 +100,7 @@ class Cache:
         self._own_keys = self.prefix + OWN_KEYS
         self._following = Following(backend, self.prefix, self)
         self._pulsed_at = -math.inf
+        self._pulse_clock: Callable[[], float] = time.monotonic
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._current_revision = SharedCheck(self._following.store_revision)
         self._expected: dict[tuple[str, int, bytes], Entry] = {}
@@ -115,7 +117,7 @@ class Cache:
             listener()
 
     def problem(self) -> str | None:
-        if listening_time() - self._pulsed_at < _UNHEALTHY_AFTER:
+        if self._pulse_clock() - self._pulsed_at < _UNHEALTHY_AFTER:
             return None
         return "etcd does not answer" if self.revision else "etcd has not been read yet"
 
@@ -222,13 +224,14 @@ class Cache:
 
     async def pulse(self) -> None:
         """Proves the cache current, over and over, which is what heartbeats stand for."""
+        self._pulse_clock = listening_clock()
         while True:
             while not self.revision:
                 await self.advanced.wait()
             with suppress(ApiError):
                 await self.catch_up()
                 self.pulses += 1
-                self._pulsed_at = listening_time()
+                self._pulsed_at = self._pulse_clock()
                 self.advanced.fire()
             if self.pulses % 20 == 0:
                 # Those who waited for a revision that never came.

@@ -67,6 +67,10 @@ class Flaws:
             self.found.remove(key)
             self._on_mended()
 
+    def leave_metrics(self) -> None:
+        """For a registry that stops in a process that goes on."""
+        _flawed.discard(self)
+
     def some_keys(self) -> list[str]:
         return [self._shown(key) for key in list(islice(self.found, _MOST_IN_METRICS))]
 

@@ -25,6 +25,7 @@ class Stores:
     def start(self, context: Context) -> None:
         if context.settings[flags.SQLITE_FILE] == IN_MEMORY:
             context.handle(REWIND, partial(rewind, self.main))
+        context.on_stop(self._leave_metrics)
         for cache in self.all:
             context.background("following etcd", cache.follow)
             context.background("checking etcd", cache.pulse)
@@ -32,6 +33,11 @@ class Stores:
                 context.background(
                     "compacting", partial(compact_regularly, cache.backend, interval)
                 )
+
+    async def _leave_metrics(self) -> None:
+        for cache in self.all:
+            for collection in cache.collections.values():
+                collection.flaws.leave_metrics()
 
     def of(self, collection: str) -> Cache:
         return self._overrides.get(collection, self.main)
