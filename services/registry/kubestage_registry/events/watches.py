@@ -10,9 +10,11 @@ from kubestage.api.selectors import Requirement, Selector, format_fields, parse_
 from kubestage.bookmarks import bookmark
 from kubestage.codec import PROTOBUF, framing
 from kubestage.contracts.registry import UNKNOWN_HISTORY
+from kubestage.offloop import Pacer
 from kubestage.pb import watch_pb2 as pb
 from kubestage.pb.registry_pb2 import Request
 from kubestage_registry.events.changes import messages, read_large
+from kubestage_registry.events.missed import Missed
 from kubestage_registry.flags.serving import MIN_REQUEST_TIMEOUT
 from kubestage_registry.requests import tables
 from kubestage_registry.requests.call import open_call
@@ -61,8 +63,10 @@ async def _selected(served: Served, selection: Selection, entry: Entry | None) -
 async def events_of(
     served: Served, selection: Selection, changes: Sequence[Change]
 ) -> list[tuple[str, Entry]]:
-    events = []
+    events, pacer = [], Pacer()
     for change in changes:
+        if pacer.due():
+            await pacer.pause()
         was = await _selected(served, selection, change.old)
         if change.new is not None and await _selected(served, selection, change.new):
             events.append(("MODIFIED" if was else "ADDED", change.new))
@@ -97,6 +101,7 @@ async def _framed(
 class Watches:
     def __init__(self, api: ServedApi) -> None:
         self._api = api
+        self._missed = Missed()
         self._min_timeout = api.context.settings[MIN_REQUEST_TIMEOUT]
 
     async def plan(self, request: Request) -> pb.WatchPlan:
@@ -172,7 +177,7 @@ class Watches:
             events = [("ADDED", entry) for entry in entries]
         else:
             revision = max(served.cache.revision, plan.since)
-            changes = served.collection.changes_since(plan.since or plan.revision)
+            changes = self._missed.since(served, fields, plan.since or plan.revision)
             events = await events_of(served, selection, changes)
         for number, piece in enumerate(_in_pieces(events)):
             yield await _framed(served, piece, form, is_first=not number)
