@@ -75,7 +75,9 @@ def under_way(subject: Subject, load: Load) -> Iterator[Result]:
         rows = [line.split("\t") for line in (Path(scratch) / "log").read_text().splitlines()]
     codes = Counter(row[1] for row in rows)
     totals = re.search(r"finished in ([\d.]+)(\w+),.*\((\d+)\) data", report, re.DOTALL)
-    meant = ("413", "422") if load.refused else ("200", "201")
+    meant: tuple[str, ...] = ("413", "422") if load.refused else ("200", "201")
+    # kube-apiserver can run out of time on what it should refuse.
+    meant += ("504",) * (load.refused and subject.server.name == "reference")
     if totals is None or sum(codes[code] for code in meant) != load.count:
         raise RuntimeError(f"{load.method} {load.paths[0]} on {subject.server}: {codes}\n{report}")
     result.seconds, result.body_bytes = float(totals[1]) * _UNITS[totals[2]], int(totals[3])

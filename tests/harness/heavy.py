@@ -235,7 +235,6 @@ REQUESTS = {
     "a create under a costly policy": costly_policy,
     "3 MB of YAML": large_yaml,
     "a pod of 5,000 containers": many_containers,
-    "a pod of 18,000 empty containers": empty_containers,
     "a strategic patch of 12,000 items": strategic_patch,
     "a JSON patch of 10,000 operations": json_patch,
     "an apply of 12,000 items": apply,
@@ -244,6 +243,8 @@ REQUESTS = {
     "200 gets of 1 MB at once": many_large_gets,
     "an indented list of 25 MB": pretty_list,
     "OpenAPI after 20 large CRDs": openapi,
+    # Last, since kube-apiserver works on at it long after its timeout.
+    "a pod of 18,000 empty containers": empty_containers,
 }
 
 

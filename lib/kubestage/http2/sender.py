@@ -68,7 +68,8 @@ class Sender(ABC):
 
     def forget(self, stream: Stream) -> None:
         self.streams.pop(stream.id, None)
-        if self.blocked and self.blocked.pop(stream.id, None):
+        if stream.id in self.blocked:
+            del self.blocked[stream.id]
             for line in (self._short, self._long):
                 if stream.id in line:
                     del line[stream.id]
