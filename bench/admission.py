@@ -50,6 +50,7 @@ class _FixedRegistry:
             await asyncio.sleep(1)
 
     duplex = stream
+    call_each = call
 
     def replicas(self, stage: str) -> int:
         return 1

@@ -26,6 +26,9 @@ _MOST_UNSENT_BYTES = 16 << 20
 _MOST_UNREAD_BYTES = 16 << 20
 
 
+ROLLOUTS = "kubestage.rollouts"
+
+
 def changes(collection: str) -> str:
     # A folder's name is a DNS name and a plural, in which there is no underscore or wildcard.
     return "kubestage.changes." + collection.replace(".", "_").replace("/", ".")

@@ -17,6 +17,7 @@ from kubestage.pb.mirror_pb2 import Following, Part, Subject, Update
 from kubestage.rpc import NotYet
 from kubestage.rpc.methods import Transport
 from kubestage.tasks import SharedCheck, Signal, detach, keep_running, listening_time, patience
+from kubestage.telemetry.tracing import waiting
 
 T = TypeVar("T")
 
@@ -137,7 +138,8 @@ class Mirror(Generic[T]):
 
     async def catch_up(self) -> None:
         """Returns once every write acknowledged before this call is here."""
-        await self._catch_up()
+        with waiting("mirror catching up", "registry", resource=self.subject.resource):
+            await self._catch_up()
 
     def on_change(self, listener: Callable[[T | None, T | None], None]) -> None:
         """Calls `listener(old, new)` for each object that is here and for each change."""

@@ -1,4 +1,4 @@
-"""What a request gathers on its way: warnings, audit annotations and findings.
+"""What a request gathers on its way: warnings, audit annotations, findings and timings.
 
 Call these from anywhere in any stage. The RPC layer carries the notes back to the gateway,
 whether the request succeeds or fails.
@@ -6,23 +6,27 @@ whether the request succeeds or fails.
 
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
+from time import perf_counter
 
 import orjson
 
 from kubestage.api.objects import Object
+from kubestage.telemetry import timeline
 
 MAX_WARNINGS = 500
 """More than fit in the headers of a reply."""
 
 
 class Notes:
-    __slots__ = ("annotations", "explain", "findings", "warnings")
+    __slots__ = ("annotations", "explain", "findings", "started", "steps", "warnings")
 
     def __init__(self, explain: bool = False) -> None:
         self.explain = explain
         self.warnings: list[str] = []
         self.annotations: dict[str, str] = {}
         self.findings: list[Object] = []
+        self.steps: list[timeline.Entry] = []
+        self.started = perf_counter()
 
     def dump(self) -> bytes:
         if not (self.warnings or self.annotations or self.findings):
@@ -37,6 +41,7 @@ def begin(explain: bool = False) -> Notes:
     """Starts empty notes for the request that the current task serves."""
     notes = Notes(explain)
     _current.set(notes)
+    timeline.current.set(notes.steps)
     return notes
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from kubestage.api.objects import Object
-from kubestage.telemetry.tracing import span
+from kubestage.telemetry.tracing import calling
 from kubestage.webhooks import Endpoint, WebhookClient, WebhookError
 
 T = TypeVar("T")
@@ -27,7 +27,7 @@ class Reviewer:
     async def ask(self, spec: Object, status: type[T]) -> T:
         """The reply's status. Raises WebhookError."""
         review = {"kind": self.kind, "apiVersion": self.api_version, "metadata": {}, "spec": spec}
-        with span(f"{self.kind} webhook"):
+        with calling(f"{self.kind} webhook", f"webhook {self.kind}", self.endpoint.attributes()):
             reply = await self._post(review)
         try:
             return msgspec.convert(reply.get("status") or {}, status)

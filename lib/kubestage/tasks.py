@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from kubestage.api.errors import ApiError
 
 T = TypeVar("T")
+E = TypeVar("E", bound=BaseException)
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,15 @@ def log_failure(task: asyncio.Task[Any], expected: tuple[type[Exception], ...] =
     if not task.cancelled() and (error := task.exception()) and not isinstance(error, expected):
         name = getattr(task.get_coro(), "__qualname__", "")
         log.error("a task failed", exc_info=error, extra={"task": name})
+
+
+def without_frames(error: E) -> E:
+    """For an error that has been dealt with, and that is kept or is part of a cycle.
+
+    Its frames hold the request and its objects, which would stay until the next collection.
+    """
+    error.__traceback__ = error.__context__ = error.__cause__ = None
+    return error
 
 
 async def keep_running(name: str, work: Callable[[], Awaitable[None]]) -> None:

@@ -97,6 +97,8 @@ class Echo:
         match request.path.rpartition("/")[2]:
             case "apis":
                 raise web.HTTPNotFound
+            case "broken":
+                raise web.HTTPInternalServerError
             case "moved":
                 raise web.HTTPFound("/elsewhere")
             case "page":

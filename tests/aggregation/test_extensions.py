@@ -16,7 +16,7 @@ from kubestage.pki.authority import Authority, Identity
 from tests.access.asking import binding, role, rule
 from tests.aggregation.backends import API_SERVICES, GROUP, ROOT, Echo, registered, serving_tls
 from tests.harness import Request, eventually, manifest
-from tests.harness.traces import stages_of
+from tests.harness.traces import stages_of, trace_of
 
 HOSTS = ("extension.default.svc",)
 AGGREGATED = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
@@ -161,6 +161,14 @@ def test_the_trace_spans_the_stages_and_reaches_the_server(kubestage, echo):
     assert passed_on.split("-")[2] in [
         span["spanID"] for span in eventually(whole, interval=0.25)["spans"]
     ]
+
+
+def test_an_extension_servers_failure_is_an_error_in_its_own_span(kubestage, echo):
+    reply = kubestage.request("GET", f"{ROOT}/broken")
+    assert reply.code == 500
+    trace = trace_of(kubestage, reply.headers["x-trace-id"], lambda t: t.named("extension server"))
+    assert "error" in trace.one("extension server").tags
+    assert trace.root.tags["kubestage.cause"] == f"v1.{GROUP}"
 
 
 def test_an_anonymous_callers_trace_context_is_not_passed_on(kubestage, echo):

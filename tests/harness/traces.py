@@ -1,12 +1,15 @@
 """Reads traces back from Jaeger's query API."""
 
 import json
+from typing import NamedTuple
 
 import httpx
 
 from tests.harness.waiting import eventually
 
 WRITE_PATH = {"gateway", "authn", "authz", "registry", "admission"}
+
+_CLIENT = httpx.Client(trust_env=False, timeout=60)
 
 
 def stages_of(trace):
@@ -24,3 +27,83 @@ def find_trace(jaeger_url, text, stages=WRITE_PATH):
         return found[0]
 
     return eventually(search, interval=0.25, what=f"a trace of {text}")
+
+
+class Span(NamedTuple):
+    id: str
+    parent: str
+    service: str
+    name: str
+    start: float
+    seconds: float
+    tags: dict
+
+
+def _span(span, processes):
+    tags = {tag["key"]: str(tag["value"]).replace("True", "true") for tag in span["tags"]}
+    parent = next((link["spanID"] for link in span["references"]), "")
+    service, times = processes[span["processID"]]["serviceName"], ("startTime", "duration")
+    return Span(
+        span["spanID"],
+        parent,
+        service,
+        span["operationName"],
+        *(span[t] / 1e6 for t in times),
+        tags,
+    )
+
+
+class Trace:
+    def __init__(self, found):
+        self.id = found["traceID"].rjust(32, "0")
+        self.spans = [_span(span, found["processes"]) for span in found["spans"]]
+        self.services = stages_of(found)
+        self._by_id = {span.id: span for span in self.spans}
+
+    def __repr__(self):
+        return "\n".join(f"{s.service}: {s.name} {s.seconds:.3f}" for s in self.spans)
+
+    def named(self, name):
+        return [span for span in self.spans if span.name == name]
+
+    def one(self, name):
+        found = self.named(name)
+        assert len(found) == 1, (name, self)
+        return found[0]
+
+    def parent(self, span):
+        return self._by_id.get(span.parent)
+
+    def ancestors(self, span):
+        return [parent, *self.ancestors(parent)] if (parent := self.parent(span)) else []
+
+    @property
+    def root(self):
+        """Fails while a span is missing in between."""
+        tops = [span for span in self.spans if not self.parent(span)]
+        assert len(tops) == 1, self
+        return tops[0]
+
+
+def ask_jaeger(server, path, **params):
+    reply = _CLIENT.get(f"{server.jaeger_url}/api/{path}", params=params)
+    return reply.json()["data"] or []
+
+
+def trace_of(server, trace_id, check=lambda trace: True):
+    """Waits until it is one tree, and passes the check."""
+
+    def arrived():
+        found = ask_jaeger(server, f"traces/{trace_id}")
+        assert found, f"no trace {trace_id}"
+        trace = Trace(found[0])
+        assert trace.root and check(trace), trace
+        return trace
+
+    return eventually(arrived, interval=0.2)
+
+
+def search(server, service, tags, **params):
+    """As the form in Jaeger's interface does."""
+    asked = {"service": service, "tags": json.dumps(tags), "limit": 500, **params}
+    return list(map(Trace, ask_jaeger(server, "traces", **asked)))

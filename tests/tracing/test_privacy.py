@@ -3,32 +3,18 @@
 import json
 import secrets
 
-import httpx
 import pytest
 
-from tests.access.asking import WHO_AM_I, binding, role
+from tests.access.asking import WHO_AM_I
 from tests.admission import hooks as hook_module
 from tests.admission import policy_cases as policies
 from tests.admission.test_webhooks import MUTATING, hook, install
-from tests.harness import config_map, eventually, manifest
-from tests.harness.launch import start_kubestage
+from tests.harness import config_map, manifest
 from tests.harness.steps import Play
-from tests.harness.traces import WRITE_PATH, stages_of
+from tests.harness.traces import WRITE_PATH, ask_jaeger, trace_of
+from tests.tracing.setting import FORCE
 
-FORCE = {"X-Kubestage-Trace": "true"}
 STRANGERS = {"anonymous": {"user": None}, "wrong-token": {"token": "wrong"}}
-
-
-@pytest.fixture(scope="module")
-def unsampled(tmp_path_factory):
-    """It samples nothing, and everyone is authorized to force a trace."""
-    env = {"OTEL_TRACES_SAMPLER": "parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG": "0"}
-    with start_kubestage(tmp_path_factory.mktemp("unsampled"), env=env, traced=True) as server:
-        rule = {"verbs": ["get"], "nonResourceURLs": ["/debug/trace"]}
-        server.create(role("tracer", rule, kind="ClusterRole"))
-        subjects = ("Group/system:unauthenticated", "User/alice")
-        server.create(binding("tracer", "ClusterRole/tracer", *subjects, kind="ClusterRoleBinding"))
-        yield server
 
 
 def parent(flags="01"):
@@ -36,24 +22,10 @@ def parent(flags="01"):
     return trace_id, {"traceparent": f"00-{trace_id}-{'1' * 16}-{flags}"}
 
 
-def stored(server, trace_id):
-    found = httpx.get(f"{server.jaeger_url}/api/traces/{trace_id}", trust_env=False).json()["data"]
-    return found and found[0]
-
-
 def whole_trace(server, reply, stages):
-    """Waits until it is one tree, with spans from all of `stages`."""
-
-    def arrived():
-        trace = stored(server, reply.headers["x-trace-id"])
-        assert trace and stages <= stages_of(trace)
-        known = {span["spanID"] for span in trace["spans"]}
-        tops = [s for s in trace["spans"] if not known & {r["spanID"] for r in s["references"]}]
-        assert len(tops) == 1
-        assert trace["processes"][tops[0]["processID"]]["serviceName"] == "gateway"
-        return trace
-
-    return eventually(arrived, interval=0.2)
+    trace = trace_of(server, reply.headers["x-trace-id"], lambda trace: stages <= trace.services)
+    assert trace.root.service == "gateway"
+    return trace
 
 
 def write(server, **options):
@@ -74,7 +46,7 @@ def test_a_stranger_cannot_force_a_trace(unsampled):
                 assert "x-trace-id" not in reply.headers, (path, headers)
     # Each stage sends its spans in order, so any of theirs would be there before these.
     whole_trace(unsampled, write(unsampled, headers=parent()[1]), WRITE_PATH)
-    assert not any(stored(unsampled, trace_id) for trace_id in chosen)
+    assert not any(ask_jaeger(unsampled, f"traces/{trace_id}") for trace_id in chosen)
 
 
 @pytest.mark.parametrize("flags", ["01", "00"])
@@ -109,7 +81,7 @@ def value():
 
 
 def assert_private(server, reply, value, stages=WRITE_PATH):
-    text = json.dumps(whole_trace(server, reply, stages))
+    text = json.dumps(whole_trace(server, reply, stages).spans)
     assert value not in text and "admin-token" not in text
     return text
 

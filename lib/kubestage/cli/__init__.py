@@ -17,6 +17,7 @@ COMMANDS = {
     "certs": "make or renew the keys of a cluster that runs in containers",
     "why": "run a request dry, and say who allowed, changed, denied or slowed it",
     "who-can": "list who may do something, and through which binding",
+    "top": "show how busy each stage is, and which one to scale",
     "completion": "print a script that completes commands and flags in bash or zsh",
 }
 

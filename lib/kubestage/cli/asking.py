@@ -1,9 +1,9 @@
-"""What `why` and `who-can` share."""
+"""What `why`, `who-can` and `top` share."""
 
 import argparse
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from kubestage.api.errors import ApiError
 from kubestage.cli import sentence
@@ -25,7 +25,7 @@ def is_unlisted(target: Target, subresource: str) -> bool:
     return subresource in (*_UNLISTED[""], *_UNLISTED.get(target.resource, ()))
 
 
-def question_parser(command: str, examples: str, optional: bool) -> argparse.ArgumentParser:
+def asking_parser(command: str, examples: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=f"kubestage {command}",
         description=sentence(command),
@@ -33,6 +33,17 @@ def question_parser(command: str, examples: str, optional: bool) -> argparse.Arg
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+    parser.add_argument(
+        "--kubeconfig", metavar="FILE", help="by default, $KUBECONFIG or ~/.kube/config"
+    )
+    parser.add_argument(
+        "-o", "--output", choices=("text", "json"), default="text", help="text by default"
+    )
+    return parser
+
+
+def question_parser(command: str, examples: str, optional: bool) -> argparse.ArgumentParser:
+    parser = asking_parser(command, examples)
     count = "?" if optional else None
     parser.add_argument("verb", nargs=count, type=str.lower, help="get, list, create and so on")
     parser.add_argument("resource", nargs=count, help="TYPE[/NAME][/SUBRESOURCE], or a /path")
@@ -43,12 +54,6 @@ def question_parser(command: str, examples: str, optional: bool) -> argparse.Arg
     parser.add_argument("-n", "--namespace", help="by default, the current context's")
     parser.add_argument(
         "-A", "--all-namespaces", action="store_true", help="ask about the whole cluster"
-    )
-    parser.add_argument(
-        "--kubeconfig", metavar="FILE", help="by default, $KUBECONFIG or ~/.kube/config"
-    )
-    parser.add_argument(
-        "-o", "--output", choices=("text", "json"), default="text", help="text by default"
     )
     return parser
 
@@ -84,6 +89,11 @@ def _name_and_subresource(
         case [name, subresource], "", "":
             return name, subresource
     raise LocalError("write TYPE/NAME/SUBRESOURCE, and give each part only once")
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def with_clear_errors(ask: Callable[[], int]) -> int:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kubestage.cli.asking import question_parser, read_wish, with_clear_errors
+from kubestage.cli.asking import aligned, question_parser, read_wish, with_clear_errors
 from kubestage.explain.grants import Grants
 from kubestage.explain.printing import name_of, printable
 from kubestage.explain.session import Session
@@ -40,9 +40,7 @@ def _answer(arguments: argparse.Namespace) -> int:
     columns = ("subject", "binding", "role")
     rows = sorted([printable(name_of(holder[key])) for key in columns] for holder in holders)
     rows.insert(0, [key.upper() for key in columns])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("   ".join(map(str.ljust, row, widths)).rstrip())
+    print(aligned(rows))
     return 0
 
 

@@ -1,5 +1,6 @@
-"""The client's side of `kubestage why` and `kubestage who-can`."""
+"""The client's side of `kubestage why`, `who-can` and `top`."""
 
 EXPLAIN_HEADER = "X-Kubestage-Explain"
 TRACE_HEADER = "X-Kubestage-Trace"
 MEDIA_TYPE = "application/vnd.kubestage.explanation+json"
+TOP_PATH = "/debug/top"

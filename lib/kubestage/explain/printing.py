@@ -1,7 +1,6 @@
 """An explanation, for a person to read."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 import orjson
@@ -13,6 +12,7 @@ Section = tuple[str, list[str]]
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _LONGEST_VALUE = 100
+_NOTABLE_QUEUE_SECONDS = 0.005
 _HIDDEN = "that you may not read"
 _LACKS = {
     "apiGroups": "names another API group",
@@ -96,14 +96,15 @@ def _refusal(answer: Object) -> Iterator[str]:
         yield answer["refusal"].get("message", "")
 
 
+def _spent(row: Object) -> str:
+    queued = f" ({row['queuedSeconds'] * 1e3:.1f} queued)"
+    is_notable = row["queuedSeconds"] >= _NOTABLE_QUEUE_SECONDS
+    return f"{row['cause']} {row['seconds'] * 1e3:.1f}{queued * is_notable}"
+
+
 def _time(answer: Object) -> Iterator[str]:
-    spent: Counter[str] = Counter()
-    for finding in _about(answer, "time"):
-        spent[finding["stage"]] += finding["seconds"]
-    stages = ", ".join(f"{stage} {seconds * 1e3:.1f}" for stage, seconds in spent.items())
-    yield f"{answer['seconds'] * 1e3:.1f} ms: {stages}" + (
-        " (the registry's includes admission's)" if "admission" in spent else ""
-    )
+    causes = ", ".join(map(_spent, answer.get("time", ())))
+    yield f"{answer['seconds'] * 1e3:.1f} ms: {causes}".removesuffix(": ")
     for finding in sorted(_about(answer, "webhook", "policy"), key=lambda each: -each["seconds"]):
         yield f"{_actor(finding)}: {finding['seconds'] * 1e3:.1f} ms"
 

@@ -8,8 +8,8 @@ walk anything that the loop changes. Cancelling the caller stops it at its next 
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Generator
-from contextlib import suppress
-from contextvars import ContextVar, copy_context
+from contextlib import AbstractContextManager, nullcontext, suppress
+from contextvars import Context, ContextVar, copy_context
 from functools import partial
 from time import monotonic
 from typing import Any, Generic, TypeVar, TypeVarTuple
@@ -28,6 +28,7 @@ __all__ = [
     "drive",
     "kept",
     "on_loop",
+    "report_through",
     "run",
     "run_pure",
     "weigh",
@@ -58,6 +59,13 @@ class _Running(threading.local):
 
 _running = _Running()
 _rank: ContextVar[float] = ContextVar("rank", default=0.0)
+_surround: Callable[[], AbstractContextManager[object]] = nullcontext
+
+
+def report_through(surround: Callable[[], AbstractContextManager[object]]) -> None:
+    """It goes around each wait for a thread's work. Tracing is in a layer above this one."""
+    global _surround
+    _surround = surround
 
 
 def weigh_json(text: bytes) -> int:
@@ -153,13 +161,14 @@ def _step(resume: Callable[[], Any]) -> Any:
 async def _in_thread(weight: int, work: Callable[[], T]) -> T:
     if not _rank.get():
         _rank.set(monotonic())
-    job, context = Job(_rank.get(), weight >= _LONG), copy_context()
+    job = Job(_rank.get(), weight >= _LONG)
 
-    def as_job() -> T:
+    def as_job(context: Context) -> T:
         _running.job = job
         return context.run(work)
 
     try:
-        return await asyncio.wrap_future(job.start(as_job))
+        with _surround():
+            return await asyncio.wrap_future(job.start(partial(as_job, copy_context())))
     finally:
         job.abandoned = True

@@ -23,25 +23,26 @@ _sym_db = _symbol_database.Default()
 
 
 from kubestage.pb import outcome_pb2 as kubestage_dot_pb_dot_outcome__pb2
+from kubestage.pb import timing_pb2 as kubestage_dot_pb_dot_timing__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18kubestage/pb/batch.proto\x12\x0ckubestage.v1\x1a\x1akubestage/pb/outcome.proto\"M\n\x05\x43\x61lls\x12!\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x12.kubestage.v1.Call\x12\x11\n\tcancelled\x18\x02 \x03(\x04\x12\x0e\n\x06wanted\x18\x03 \x03(\x04\"\x86\x01\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07request\x18\x03 \x01(\x0c\x12\x17\n\x0ftimeout_seconds\x18\x04 \x01(\x01\x12\x13\n\x0btraceparent\x18\x05 \x01(\t\x12\x12\n\ntracestate\x18\x06 \x01(\t\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\"t\n\x07Results\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.kubestage.v1.Result\x12)\n\x05state\x18\x02 \x01(\x0e\x32\x1a.kubestage.v1.ReplicaState\x12\x17\n\x0f\x63\x61rries_streams\x18\x03 \x01(\x08\"\x89\x01\n\x06Result\x12\n\n\x02id\x18\x01 \x01(\x04\x12\r\n\x05reply\x18\x02 \x01(\x0c\x12\x0e\n\x06status\x18\x03 \x01(\x0c\x12\r\n\x05notes\x18\x04 \x01(\x0c\x12&\n\x07outcome\x18\x05 \x01(\x0b\x32\x15.kubestage.v1.Outcome\x12\x0f\n\x07replies\x18\x06 \x03(\x0c\x12\x0c\n\x04more\x18\x07 \x01(\x08*T\n\x0cReplicaState\x12\r\n\tUNCHANGED\x10\x00\x12\x0c\n\x08STARTING\x10\x01\x12\x0b\n\x07SERVING\x10\x02\x12\x0c\n\x08IMPAIRED\x10\x03\x12\x0c\n\x08\x44RAINING\x10\x04\x32\x43\n\x05\x42\x61tch\x12:\n\x08\x45xchange\x12\x13.kubestage.v1.Calls\x1a\x15.kubestage.v1.Results(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18kubestage/pb/batch.proto\x12\x0ckubestage.v1\x1a\x1akubestage/pb/outcome.proto\x1a\x19kubestage/pb/timing.proto\"M\n\x05\x43\x61lls\x12!\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x12.kubestage.v1.Call\x12\x11\n\tcancelled\x18\x02 \x03(\x04\x12\x0e\n\x06wanted\x18\x03 \x03(\x04\"\x86\x01\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07request\x18\x03 \x01(\x0c\x12\x17\n\x0ftimeout_seconds\x18\x04 \x01(\x01\x12\x13\n\x0btraceparent\x18\x05 \x01(\t\x12\x12\n\ntracestate\x18\x06 \x01(\t\x12\x0f\n\x07\x65xplain\x18\x07 \x01(\x08\"\x85\x01\n\x07Results\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.kubestage.v1.Result\x12)\n\x05state\x18\x02 \x01(\x0e\x32\x1a.kubestage.v1.ReplicaState\x12\x17\n\x0f\x63\x61rries_streams\x18\x03 \x01(\x08\x12\x0f\n\x07sent_at\x18\x04 \x01(\x01\"\xad\x01\n\x06Result\x12\n\n\x02id\x18\x01 \x01(\x04\x12\r\n\x05reply\x18\x02 \x01(\x0c\x12\x0e\n\x06status\x18\x03 \x01(\x0c\x12\r\n\x05notes\x18\x04 \x01(\x0c\x12&\n\x07outcome\x18\x05 \x01(\x0b\x32\x15.kubestage.v1.Outcome\x12\x0f\n\x07replies\x18\x06 \x03(\x0c\x12\x0c\n\x04more\x18\x07 \x01(\x08\x12\"\n\x06timing\x18\x08 \x01(\x0b\x32\x12.kubestage.v1.Step*T\n\x0cReplicaState\x12\r\n\tUNCHANGED\x10\x00\x12\x0c\n\x08STARTING\x10\x01\x12\x0b\n\x07SERVING\x10\x02\x12\x0c\n\x08IMPAIRED\x10\x03\x12\x0c\n\x08\x44RAINING\x10\x04\x32\x43\n\x05\x42\x61tch\x12:\n\x08\x45xchange\x12\x13.kubestage.v1.Calls\x1a\x15.kubestage.v1.Results(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'kubestage.pb.batch_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_REPLICASTATE']._serialized_start=544
-  _globals['_REPLICASTATE']._serialized_end=628
-  _globals['_CALLS']._serialized_start=70
-  _globals['_CALLS']._serialized_end=147
-  _globals['_CALL']._serialized_start=150
-  _globals['_CALL']._serialized_end=284
-  _globals['_RESULTS']._serialized_start=286
-  _globals['_RESULTS']._serialized_end=402
-  _globals['_RESULT']._serialized_start=405
-  _globals['_RESULT']._serialized_end=542
-  _globals['_BATCH']._serialized_start=630
-  _globals['_BATCH']._serialized_end=697
+  _globals['_REPLICASTATE']._serialized_start=625
+  _globals['_REPLICASTATE']._serialized_end=709
+  _globals['_CALLS']._serialized_start=97
+  _globals['_CALLS']._serialized_end=174
+  _globals['_CALL']._serialized_start=177
+  _globals['_CALL']._serialized_end=311
+  _globals['_RESULTS']._serialized_start=314
+  _globals['_RESULTS']._serialized_end=447
+  _globals['_RESULT']._serialized_start=450
+  _globals['_RESULT']._serialized_end=623
+  _globals['_BATCH']._serialized_start=711
+  _globals['_BATCH']._serialized_end=778
 # @@protoc_insertion_point(module_scope)

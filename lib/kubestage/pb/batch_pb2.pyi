@@ -1,4 +1,5 @@
 from kubestage.pb import outcome_pb2 as _outcome_pb2
+from kubestage.pb import timing_pb2 as _timing_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -50,17 +51,19 @@ class Call(_message.Message):
     def __init__(self, id: _Optional[int] = ..., method: _Optional[str] = ..., request: _Optional[bytes] = ..., timeout_seconds: _Optional[float] = ..., traceparent: _Optional[str] = ..., tracestate: _Optional[str] = ..., explain: _Optional[bool] = ...) -> None: ...
 
 class Results(_message.Message):
-    __slots__ = ("results", "state", "carries_streams")
+    __slots__ = ("results", "state", "carries_streams", "sent_at")
     RESULTS_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     CARRIES_STREAMS_FIELD_NUMBER: _ClassVar[int]
+    SENT_AT_FIELD_NUMBER: _ClassVar[int]
     results: _containers.RepeatedCompositeFieldContainer[Result]
     state: ReplicaState
     carries_streams: bool
-    def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., state: _Optional[_Union[ReplicaState, str]] = ..., carries_streams: _Optional[bool] = ...) -> None: ...
+    sent_at: float
+    def __init__(self, results: _Optional[_Iterable[_Union[Result, _Mapping]]] = ..., state: _Optional[_Union[ReplicaState, str]] = ..., carries_streams: _Optional[bool] = ..., sent_at: _Optional[float] = ...) -> None: ...
 
 class Result(_message.Message):
-    __slots__ = ("id", "reply", "status", "notes", "outcome", "replies", "more")
+    __slots__ = ("id", "reply", "status", "notes", "outcome", "replies", "more", "timing")
     ID_FIELD_NUMBER: _ClassVar[int]
     REPLY_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
@@ -68,6 +71,7 @@ class Result(_message.Message):
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     REPLIES_FIELD_NUMBER: _ClassVar[int]
     MORE_FIELD_NUMBER: _ClassVar[int]
+    TIMING_FIELD_NUMBER: _ClassVar[int]
     id: int
     reply: bytes
     status: bytes
@@ -75,4 +79,5 @@ class Result(_message.Message):
     outcome: _outcome_pb2.Outcome
     replies: _containers.RepeatedScalarFieldContainer[bytes]
     more: bool
-    def __init__(self, id: _Optional[int] = ..., reply: _Optional[bytes] = ..., status: _Optional[bytes] = ..., notes: _Optional[bytes] = ..., outcome: _Optional[_Union[_outcome_pb2.Outcome, _Mapping]] = ..., replies: _Optional[_Iterable[bytes]] = ..., more: _Optional[bool] = ...) -> None: ...
+    timing: _timing_pb2.Step
+    def __init__(self, id: _Optional[int] = ..., reply: _Optional[bytes] = ..., status: _Optional[bytes] = ..., notes: _Optional[bytes] = ..., outcome: _Optional[_Union[_outcome_pb2.Outcome, _Mapping]] = ..., replies: _Optional[_Iterable[bytes]] = ..., more: _Optional[bool] = ..., timing: _Optional[_Union[_timing_pb2.Step, _Mapping]] = ...) -> None: ...

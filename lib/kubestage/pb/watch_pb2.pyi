@@ -146,6 +146,26 @@ class WriteTrace(_message.Message):
     identity: str
     def __init__(self, revision: _Optional[int] = ..., traceparent: _Optional[str] = ..., identity: _Optional[str] = ...) -> None: ...
 
+class Followed(_message.Message):
+    __slots__ = ("uid", "traceparent", "revision", "root_uid", "root_revision", "root_user", "seconds_left", "sender")
+    UID_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    ROOT_UID_FIELD_NUMBER: _ClassVar[int]
+    ROOT_REVISION_FIELD_NUMBER: _ClassVar[int]
+    ROOT_USER_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_LEFT_FIELD_NUMBER: _ClassVar[int]
+    SENDER_FIELD_NUMBER: _ClassVar[int]
+    uid: str
+    traceparent: str
+    revision: int
+    root_uid: str
+    root_revision: int
+    root_user: str
+    seconds_left: float
+    sender: str
+    def __init__(self, uid: _Optional[str] = ..., traceparent: _Optional[str] = ..., revision: _Optional[int] = ..., root_uid: _Optional[str] = ..., root_revision: _Optional[int] = ..., root_user: _Optional[str] = ..., seconds_left: _Optional[float] = ..., sender: _Optional[str] = ...) -> None: ...
+
 class RenderRequest(_message.Message):
     __slots__ = ("form", "wanted", "identity")
     FORM_FIELD_NUMBER: _ClassVar[int]

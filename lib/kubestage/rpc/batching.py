@@ -3,20 +3,24 @@
 import asyncio
 import itertools
 from collections.abc import AsyncGenerator, Callable
+from time import perf_counter
 from typing import Any
 
 from kubestage import notes
 from kubestage.pb.batch_pb2 import Call, Calls, ReplicaState, Result, Results
 from kubestage.rpc import outcomes, scope, wire
 from kubestage.rpc.channel import Channel
+from kubestage.rpc.clocks import PeerClock
 from kubestage.rpc.deadlines import Deadlines
-from kubestage.rpc.methods import Lost, Method, NeverSent, out_of_time
+from kubestage.rpc.legs import DETAILED_FROM, Leg
+from kubestage.rpc.methods import Lost, NeverSent, out_of_time
 from kubestage.rpc.outbox import Outbox, batch_of
 from kubestage.tasks import detach
-from kubestage.telemetry.tracing import trace_headers
 
 # A failure is a value, since a stream's reader may leave without looking at it.
 _Awaited = asyncio.Future[Result | Exception]
+
+_LAST_WORD_SECONDS = 1.0
 
 
 class Batches:
@@ -27,14 +31,17 @@ class Batches:
         self._outbox = Outbox()
         self._ids = itertools.count(1)
         self._pending: dict[int, _Awaited] = {}
+        self._untimed: dict[int, Leg] = {}
+        self._clock = PeerClock()
+        self._next_turn: list[float] | None = None
         self._deadlines = Deadlines(lambda call_id: self._settle(call_id, out_of_time()))
         self._loop = asyncio.get_running_loop()
         self._has_ended = False
 
-    async def call(self, method: Method[Any, Any], request: bytes) -> bytes:
+    async def call(self, leg: Leg, request: bytes) -> bytes:
         """Raises ApiError or Lost."""
         seconds = scope.time_left()
-        call_id = self._send(method, request, seconds)
+        call_id = self._send(leg, request, seconds)
         self._deadlines.set(call_id, seconds)
         result = None
         try:
@@ -43,15 +50,17 @@ class Batches:
             self._deadlines.drop(call_id)
             if not isinstance(result, Result):
                 self._cancel(call_id)
+            if call_id in self._untimed:
+                self._await_last_word(call_id, leg)
         if isinstance(result, Exception):
             raise result
         if failure := outcomes.read(result):
             raise failure
         return result.reply
 
-    async def stream(self, method: Method[Any, Any], request: bytes) -> AsyncGenerator[Any, None]:
+    async def stream(self, leg: Leg, request: bytes) -> AsyncGenerator[Any, None]:
         """Asks for the next result with the last reply of each, so an unread stream holds one."""
-        call_id, more = self._send(method, request, 0), True
+        call_id, more, method = self._send(leg, request, 0), True, leg.method
         awaited = self._expect(call_id)
         try:
             while more:
@@ -73,16 +82,44 @@ class Batches:
         finally:
             if more:
                 self._cancel(call_id)
+            if call_id in self._untimed:
+                self._await_last_word(call_id, leg)
 
-    def _send(self, method: Method[Any, Any], request: bytes, seconds: float) -> int:
+    def _send(self, leg: Leg, request: bytes, seconds: float) -> int:
         call_id = next(self._ids)
-        call = Call(id=call_id, method=method.path, timeout_seconds=seconds)
-        if (traced := trace_headers())[0]:
-            call.traceparent, call.tracestate = traced
+        call = Call(id=call_id, method=leg.method.path, timeout_seconds=seconds)
+        if self._next_turn is None:
+            self._next_turn = []
+            self._loop.call_soon(self._note_turn, self._next_turn)
+        leg.left, self._untimed[call_id] = self._next_turn, leg
+        if leg.headers[0]:
+            call.traceparent, call.tracestate = leg.headers
         if notes.explaining():
             call.explain = True
         self._outbox.put(call_id, batch_of(call, Call.REQUEST_FIELD_NUMBER, (request,)))
         return call_id
+
+    def _note_turn(self, turn: list[float]) -> None:
+        turn.append(perf_counter())
+        self._next_turn = None
+
+    def _await_last_word(self, call_id: int, leg: Leg) -> None:
+        """A server that is stopped in a long call says what it was waiting for."""
+        if self._clock.offset is not None and perf_counter() - leg.started > DETAILED_FROM:
+            leg.expects_more = True
+            self._loop.call_later(_LAST_WORD_SECONDS, self._untimed.pop, call_id, None)
+        else:
+            del self._untimed[call_id]
+
+    def _take(self, batch: Results) -> None:
+        arrived = self._clock.arrival(batch.sent_at, perf_counter())
+        for result in batch.results:
+            call_id, timing = result.id, result.timing
+            if timing.seconds and (leg := self._untimed.pop(call_id, None)):
+                leg.hear(timing, self._clock.offset)
+                if not leg.ended:
+                    leg.arrived = arrived
+            self._settle(call_id, result)
 
     def _expect(self, call_id: int) -> _Awaited:
         awaited = self._pending[call_id] = self._loop.create_future()
@@ -107,8 +144,7 @@ class Batches:
             with self._channel.holding(self._stream):
                 async for message in self._stream:
                     batch = Results.FromString(message)
-                    for result in batch.results:
-                        self._settle(result.id, result)
+                    self._take(batch)
                     if batch.state:
                         self.carries_streams = batch.carries_streams
                     heard(batch.state)

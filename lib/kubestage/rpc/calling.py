@@ -13,9 +13,9 @@ from kubestage import notes
 from kubestage.api.errors import ApiError
 from kubestage.rpc import outcomes, scope, wire
 from kubestage.rpc.channel import CallError, Channel
-from kubestage.rpc.methods import Duplex, Lost, Method, out_of_time
+from kubestage.rpc.legs import Leg
+from kubestage.rpc.methods import Duplex, Lost, out_of_time
 from kubestage.rpc.outbox import STREAM_HAS_ENDED
-from kubestage.telemetry.tracing import trace_headers
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +28,15 @@ REFUSALS = {
 _SETTLING_SECONDS = 1.0
 
 
-def _metadata() -> list[tuple[str, str]]:
+def _metadata(leg: Leg) -> list[tuple[str, str]]:
     names = ("traceparent", "tracestate", wire.EXPLAIN_KEY)
-    values = (*trace_headers(), "1" if notes.explaining() else "")
+    values = (*leg.headers, "1" if notes.explaining() else "")
     return [wire.CONTRACT, *(pair for pair in zip(names, values, strict=True) if pair[1])]
 
 
-def _failure(method: Method[Any, Any], error: CallError) -> ApiError | Lost:
-    if described := outcomes.read_metadata(error.trailers):
+def _failure(leg: Leg, error: CallError) -> ApiError | Lost:
+    method = leg.method
+    if described := outcomes.read_metadata(error.trailers, leg):
         return described
     if error.code in REFUSALS:
         return ApiError(*REFUSALS[error.code], str(error))
@@ -48,17 +49,17 @@ def _failure(method: Method[Any, Any], error: CallError) -> ApiError | Lost:
     return Lost()
 
 
-async def unary(channel: Channel, method: Method[Any, Any], request: bytes) -> bytes:
-    send: Any = channel.grpc.unary_unary(method.path)
-    call = send(request, timeout=scope.time_left(), metadata=_metadata())
+async def unary(channel: Channel, leg: Leg, request: bytes) -> bytes:
+    send: Any = channel.grpc.unary_unary(leg.method.path)
+    call = send(request, timeout=scope.time_left(), metadata=_metadata(leg))
     try:
         with channel.holding(call):
             reply: bytes = await call
-            if failure := outcomes.read_metadata(await call.trailing_metadata()):
+            if failure := outcomes.read_metadata(await call.trailing_metadata(), leg):
                 raise failure
             return reply
     except CallError as error:
-        raise _failure(method, error) from None
+        raise _failure(leg, error) from None
 
 
 class _Sending:
@@ -101,21 +102,20 @@ class _Sending:
         return CallError(await self._call.details(), code, await self._call.trailing_metadata())
 
 
-async def replies(
-    channel: Channel, method: Method[Any, Any], request: Any
-) -> AsyncGenerator[Any, None]:
+async def replies(channel: Channel, leg: Leg, request: Any) -> AsyncGenerator[Any, None]:
     call: Any
+    method, metadata = leg.method, _metadata(leg)
     if isinstance(method, Duplex):
-        call = channel.grpc.stream_stream(method.path)(metadata=_metadata())
+        call = channel.grpc.stream_stream(method.path)(metadata=metadata)
         sending = _Sending(call, request)
     else:
         encoded = request.SerializeToString()
-        call, sending = channel.grpc.unary_stream(method.path)(encoded, metadata=_metadata()), None
+        call, sending = channel.grpc.unary_stream(method.path)(encoded, metadata=metadata), None
     try:
         with channel.holding(call):
-            outcomes.read_metadata(await call.initial_metadata())
+            outcomes.read_metadata(await call.initial_metadata(), leg)
             async for message in call:
                 yield method.reply.FromString(message)
     except CallError as error:
         if ending := (await sending.true_ending(error) if sending else error):
-            raise _failure(method, ending) from None
+            raise _failure(leg, ending) from None

@@ -4,12 +4,14 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from time import perf_counter
 from typing import Any
 
 from kubestage import notes
 from kubestage.api.errors import ApiError
 from kubestage.rpc import scope
 from kubestage.rpc.handlers import Handlers, Origin
+from kubestage.rpc.legs import Leg
 from kubestage.rpc.methods import (
     Duplex,
     Method,
@@ -21,7 +23,7 @@ from kubestage.rpc.methods import (
     out_of_time,
 )
 from kubestage.rpc.turnstile import Turnstile
-from kubestage.tasks import detach, patience
+from kubestage.tasks import detach, patience, without_frames
 
 _WAIT_FOR_A_STAGE = 2.0
 
@@ -62,19 +64,28 @@ class Direct:
 
     async def call(self, method: Unary[Request, Reply], request: Request) -> Reply:
         handlers, seconds = await self._handlers(method.stage), scope.time_left()
-        origin, turnstile = Origin.here(self._stage, seconds), self._switchboard.turnstile
-        serving = detach(_answer(handlers, method, request, origin, turnstile))
+        leg, outcome = Leg(method), None
+        origin, turnstile = self._origin(leg, seconds), self._switchboard.turnstile
+        serving = detach(_answer(handlers, leg, request, origin, turnstile))
         try:
             async with asyncio.timeout(seconds):
                 outcome, noted = await serving
         except TimeoutError:
-            raise out_of_time() from None
+            outcome, noted = out_of_time(), b""
+        finally:
+            _end(leg, outcome)
         if noted:
             notes.absorb(noted)
         if isinstance(outcome, ApiError):
             raise outcome
         reply: Reply = outcome
         return reply
+
+    async def call_each(self, method: Unary[Request, Reply], request: Request) -> list[Reply]:
+        return [await self.call(method, request)] if self.replicas(method.stage) else []
+
+    def _origin(self, leg: Leg, timeout: float | None) -> Origin:
+        return Origin(self._stage, timeout, *leg.headers, notes.explaining())
 
     def stream(
         self, method: Stream[Request, Reply], request: Request
@@ -89,15 +100,16 @@ class Direct:
     async def _replies(
         self, method: Method[Any, Reply], request: object
     ) -> AsyncGenerator[Reply, None]:
-        handlers, origin = await self._handlers(method.stage), Origin.here(self._stage, None)
+        handlers, leg = await self._handlers(method.stage), Leg(method)
         # The handler makes one reply beyond that being read, so a slow reader holds it back.
         outcomes: asyncio.Queue[tuple[Any, bytes]] = asyncio.Queue(1)
-        turnstile = self._switchboard.turnstile
-        serving = detach(_pour(handlers, method, request, origin, turnstile, outcomes))
+        origin, turnstile = self._origin(leg, None), self._switchboard.turnstile
+        serving = detach(_pour(handlers, leg, request, origin, turnstile, outcomes))
         try:
             while True:
                 outcome, noted = await outcomes.get()
                 outcomes.task_done()
+                _end(leg, outcome)
                 if noted:
                     notes.absorb(noted)
                 if isinstance(outcome, ApiError):
@@ -107,22 +119,37 @@ class Direct:
                 yield outcome
         finally:
             serving.cancel()
+            _end(leg, None)
+
+
+def _begin(leg: Leg, origin: Origin) -> notes.Notes:
+    made = leg.detail = origin.enter()
+    leg.served_at = made.started
+    return made
+
+
+def _end(leg: Leg, outcome: object) -> None:
+    if leg.served_at and not leg.served:
+        leg.served = perf_counter() - leg.served_at
+    leg.end(outcome if isinstance(outcome, ApiError) else None)
 
 
 async def _answer(
-    handlers: Handlers, method: Method[Any, Any], request: Any, origin: Origin, turnstile: Turnstile
+    handlers: Handlers, leg: Leg, request: Any, origin: Origin, turnstile: Turnstile
 ) -> tuple[Any, bytes]:
     turnstile.install()
-    made = origin.enter()
+    made = _begin(leg, origin)
     try:
-        return await handlers.unary(method, request, origin), made.dump()
+        return await handlers.unary(leg.method, request, origin), made.dump()
     except ApiError as error:
         return _plain(error), made.dump()
+    finally:
+        leg.served = perf_counter() - made.started
 
 
 async def _pour(
     handlers: Handlers,
-    method: Method[Any, Any],
+    leg: Leg,
     request: Any,
     origin: Origin,
     turnstile: Turnstile,
@@ -130,9 +157,9 @@ async def _pour(
 ) -> None:
     """Puts each reply, then None or the error. Notes go with the first of these."""
     turnstile.install()
-    made, begun, ending = origin.enter(), False, None
+    made, begun, ending = _begin(leg, origin), False, None
     try:
-        async with aclosing(handlers.streaming(method, request, origin)) as replies:
+        async with aclosing(handlers.streaming(leg.method, request, origin)) as replies:
             async for reply in replies:
                 await outcomes.put((reply, b"" if begun else made.dump()))
                 begun = True
@@ -144,4 +171,4 @@ async def _pour(
 
 def _plain(error: ApiError) -> ApiError:
     """As it would cross a network: a caller must not mistake its subclass for one of its own."""
-    return ApiError.from_status(error.status())
+    return ApiError.from_status(without_frames(error).status())

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import partial
+from time import perf_counter
 
 from google.protobuf.message import DecodeError, Message
 
@@ -14,10 +15,12 @@ from kubestage.pb.batch_pb2 import Call, Calls, ReplicaState, Result, Results
 from kubestage.rpc import outcomes, wire
 from kubestage.rpc.deadlines import Deadlines
 from kubestage.rpc.handlers import Handlers, Origin
+from kubestage.rpc.legs import DETAILED_FROM, write_timing
 from kubestage.rpc.methods import Stream, Unary, out_of_time
 from kubestage.rpc.outbox import Outbox, batch_of
 from kubestage.rpc.turnstile import Turnstile
-from kubestage.tasks import detach
+from kubestage.tasks import detach, without_frames
+from kubestage.telemetry import timeline
 
 ROOM = 4 << 20
 """While more than this waits for a caller, no large reply is made for it."""
@@ -27,6 +30,12 @@ PIECE = 384 << 10
 """A stream's replies are sent once they pass this. Each result costs a round trip."""
 
 _STATE = -1
+# How long a stopped call waits for the last words of those that it made.
+_LAST_WORD_SECONDS = 0.1
+
+
+def _stamp() -> bytes:
+    return Results(sent_at=perf_counter()).SerializeToString()
 
 
 @dataclass(slots=True)
@@ -35,6 +44,7 @@ class _Unsent:
 
     notes: Notes | None
     failure: ApiError | None = None
+    wants_steps: bool = False
     reply_field: int = Result.REPLY_FIELD_NUMBER
     replies: list[bytes] = field(default_factory=list)
 
@@ -49,7 +59,7 @@ class Exchange:
         self._running: dict[int, asyncio.Task[None]] = {}
         self._unwanted: dict[int, asyncio.Event] = {}
         """The streams that wait for their callers to ask for more."""
-        self._outbox = Outbox()
+        self._outbox = Outbox(_stamp)
         self._deadlines = Deadlines(self._overdue)
         self._turnstile = Turnstile(partial(self._outbox.until_within, ROOM))
 
@@ -97,7 +107,7 @@ class Exchange:
         origin = Origin(self._caller, timeout, call.traceparent, call.tracestate, call.explain)
         if timeout is not None:
             self._deadlines.set(call_id, timeout)
-        unsent = _Unsent(origin.enter())
+        unsent = _Unsent(origin.enter(), None, method is not None and not method.retry)
         try:
             if isinstance(method, Unary):
                 request = method.request.FromString(call.request)
@@ -113,11 +123,30 @@ class Exchange:
         except DecodeError as error:
             unsent.failure = bad_request(str(error))
         except Exception as error:
-            unsent.failure = self._handlers.failure(call.method, error)
+            unsent.failure = without_frames(self._handlers.failure(call.method, error))
+        except asyncio.CancelledError:
+            if unsent.notes is not None and self._typed:
+                self._say_last_word(call_id, unsent.notes)
+            raise
         finally:
             self._deadlines.drop(call_id)
             self._running.pop(call_id, None)
         self._send(call_id, unsent)
+
+    def _say_last_word(self, call_id: int, made: Notes) -> None:
+        """Without it, the trace of a request that timed out would end at this stage's door."""
+        if (seconds := perf_counter() - made.started) < DETAILED_FROM:
+            return
+
+        def say() -> None:
+            result = Result(id=call_id)
+            outcomes.write(result, out_of_time(), None, typed=True)
+            write_timing(result.timing, made, is_wanted=True)
+            result.timing.seconds = seconds
+            self._outbox.put(call_id, Results(results=[result]).SerializeToString())
+
+        pause = _LAST_WORD_SECONDS if timeline.expect_more(made.steps) else 0
+        asyncio.get_running_loop().call_later(pause, say)
 
     async def _relay(
         self, call_id: int, replies: AsyncGenerator[Message, None], unsent: _Unsent
@@ -138,6 +167,9 @@ class Exchange:
         result = Result(id=call_id, more=more)
         try:
             outcomes.write(result, unsent.failure, unsent.notes, self._typed)
+            if unsent.notes is not None:
+                is_trouble = unsent.failure is not None and unsent.failure.code >= 429
+                write_timing(result.timing, unsent.notes, unsent.wants_steps or is_trouble)
         except Exception as error:
             result.ClearField("outcome")
             outcomes.write(result, self._handlers.failure(wire.EXCHANGE, error), None, self._typed)

@@ -12,10 +12,12 @@ from kubestage import notes
 from kubestage.api.errors import ApiError, internal
 from kubestage.rpc import scope
 from kubestage.rpc.methods import Method, NotYet
-from kubestage.telemetry import metrics
-from kubestage.telemetry.tracing import Tracing, trace_headers
+from kubestage.telemetry import conventions, load, metrics
+from kubestage.telemetry.tracing import Span, Tracing, trace_headers
 
 log = logging.getLogger(__name__)
+
+_UNTRACED = Span(None)
 
 
 class Origin(NamedTuple):
@@ -44,6 +46,7 @@ class Handlers:
         self.in_flight = 0
         self._handlers: dict[Method[Any, Any], Callable[[Any], Any]] = {}
         self._tracing = tracing
+        self._served = load.served[stage]
         metrics.CALLS_IN_FLIGHT.labels(stage).set_function(lambda: self.in_flight)
 
     def add(self, method: Method[Any, Any], handler: Callable[[Any], Any]) -> None:
@@ -62,12 +65,25 @@ class Handlers:
         log.error("a handler crashed", exc_info=error, extra={"method": method})
         return internal(f"the {self.stage} stage failed with {type(error).__name__}; see its log")
 
+    def _span(self, method: Method[Any, Any], origin: Origin) -> Span:
+        if not origin.traceparent:
+            return _UNTRACED
+        span = self._tracing.resume(method.name, origin.traceparent, origin.tracestate)
+        span.update(conventions.of_rpc(method.name))
+        return span
+
+    def _measure(self, method: Method[Any, Any], code: int, seconds: float) -> None:
+        metrics.call_duration(self.stage, method.name, code).observe(seconds)
+        self._served.count += 1
+        if code >= 500:
+            self._served.errors += 1
+
     async def unary(self, method: Method[Any, Any], request: Message, origin: Origin) -> Any:
         """Raises nothing but ApiError. The task must have entered `origin`."""
         started, code = time.perf_counter(), 200
         self.in_flight += 1
         try:
-            with self._tracing.resume(method.name, origin.traceparent, origin.tracestate):
+            with self._span(method, origin):
                 handler = self._handler(method, origin.caller)
                 while True:
                     try:
@@ -82,7 +98,7 @@ class Handlers:
         finally:
             self.in_flight -= 1
             elapsed = time.perf_counter() - started
-            metrics.call_duration(self.stage, method.name, code).observe(elapsed)
+            self._measure(method, code, elapsed)
             if origin.explain:
                 notes.finding(self.stage, "time", method=method.name, seconds=elapsed)
 
@@ -96,10 +112,10 @@ class Handlers:
             nonlocal started
             if started is not None:
                 elapsed, started = time.perf_counter() - started, None
-                metrics.call_duration(self.stage, method.name, code).observe(elapsed)
+                self._measure(method, code, elapsed)
 
         try:
-            with self._tracing.resume(method.name, origin.traceparent, origin.tracestate):
+            with self._span(method, origin):
                 async with aclosing(self._handler(method, origin.caller)(request)) as replies:
                     async for reply in replies:
                         answered(200)

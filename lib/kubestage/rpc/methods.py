@@ -99,5 +99,8 @@ class Transport(Protocol):
         self, method: Duplex[Request, Reply], requests: AsyncIterator[Request]
     ) -> AsyncGenerator[Reply, None]: ...
 
+    async def call_each(self, method: Unary[Request, Reply], request: Request) -> list[Reply]:
+        """The replies of every replica that answers."""
+
     def replicas(self, stage: str) -> int:
         """How many replicas of a stage are ready."""

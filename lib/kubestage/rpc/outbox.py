@@ -37,7 +37,9 @@ class Outbox:
     Small ones overtake large ones, and let one batch of those through at each turn.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, stamp: Callable[[], bytes] = bytes) -> None:
+        """`stamp` gives one more message for each batch of small ones, as it leaves."""
+        self._stamp = stamp
         self.size = 0
         """The bytes that wait."""
         self._small: OrderedDict[int, bytes] = OrderedDict()
@@ -72,6 +74,8 @@ class Outbox:
             size += len(taken[-1])
         self.size -= size
         self._shrunk.fire()
+        if lane is self._small:
+            taken.append(self._stamp())
         return b"".join(taken)
 
     async def pour(self, write: Callable[[bytes], Awaitable[None]]) -> None:

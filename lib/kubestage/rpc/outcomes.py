@@ -9,7 +9,9 @@ from kubestage import notes
 from kubestage.api.errors import ApiError, NoSuchPath
 from kubestage.pb.batch_pb2 import Result
 from kubestage.pb.outcome_pb2 import Outcome
+from kubestage.pb.timing_pb2 import Step
 from kubestage.rpc import wire
+from kubestage.rpc.legs import Leg, write_timing
 
 Metadata = Iterable[tuple[str, str | bytes]]
 
@@ -67,13 +69,18 @@ def as_metadata(
     error: ApiError | None, made: notes.Notes | None, typed: bool
 ) -> tuple[tuple[str, bytes], ...]:
     write(result := Result(), error, made, typed)
-    values = (result.outcome.SerializeToString(), result.status, result.notes)
-    keys = (wire.OUTCOME_KEY, wire.STATUS_KEY, wire.NOTES_KEY)
+    if made is not None and typed:
+        write_timing(result.timing, made, is_wanted=True)
+    outcome, timing = result.outcome.SerializeToString(), result.timing.SerializeToString()
+    values = (outcome, timing, result.status, result.notes)
+    keys = (wire.OUTCOME_KEY, wire.TIMING_KEY, wire.STATUS_KEY, wire.NOTES_KEY)
     return tuple((key, value) for key, value in zip(keys, values, strict=True) if value)
 
 
-def read_metadata(metadata: Metadata | None) -> ApiError | None:
+def read_metadata(metadata: Metadata | None, leg: Leg | None = None) -> ApiError | None:
     found = {key: value for key, value in metadata or () if isinstance(value, bytes)}
+    if leg is not None and wire.TIMING_KEY in found:
+        leg.hear(Step.FromString(found[wire.TIMING_KEY]))
     if wire.OUTCOME_KEY in found:
         return _read_outcome(Outcome.FromString(found[wire.OUTCOME_KEY]))
     return read(Result(status=found.get(wire.STATUS_KEY), notes=found.get(wire.NOTES_KEY)))

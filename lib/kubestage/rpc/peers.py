@@ -4,6 +4,8 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, suppress
+from contextvars import Context
+from functools import partial
 from typing import Any
 
 from kubestage.api.errors import ApiError
@@ -12,6 +14,7 @@ from kubestage.pb import batch_pb2
 from kubestage.rpc import scope
 from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.discovery import resolve
+from kubestage.rpc.legs import Leg
 from kubestage.rpc.methods import (
     Duplex,
     Lost,
@@ -24,7 +27,7 @@ from kubestage.rpc.methods import (
     Unreachable,
 )
 from kubestage.rpc.replica import Replica
-from kubestage.tasks import keep_running, patience
+from kubestage.tasks import detach, keep_running, patience
 from kubestage.telemetry import metrics
 
 log = logging.getLogger(__name__)
@@ -48,6 +51,7 @@ class _Pool:
         self._replicas: dict[str, Replica] = {}
         self._any_usable = asyncio.Event()
         self._turn = 0
+        self._has_complained = False
 
     async def follow_addresses(self) -> None:
         try:
@@ -86,6 +90,7 @@ class _Pool:
         self.only = self._usable[0] if len(self._usable) == 1 else None
         if self._usable:
             self._any_usable.set()
+            self._has_complained = False
         else:
             self._any_usable.clear()
 
@@ -95,12 +100,24 @@ class _Pool:
                 async with asyncio.timeout(scope.time_left()), patience(_WAIT_FOR_A_REPLICA):
                     await self._any_usable.wait()
             if not self._usable:
+                self._complain()
                 raise Unreachable(self._stage)
         choices = [each for each in self._usable if each not in tried] or self._usable
         # Taking turns breaks ties, so that an idle system spreads its calls too.
         self._turn += 1
         first = self._turn % len(choices)
         return min(choices[first:] + choices[:first], key=lambda replica: replica.load)
+
+    def _complain(self) -> None:
+        """Once for each outage, and under no request's trace, since it concerns them all."""
+        if not self._has_complained:
+            self._has_complained = True
+            say = partial(log.warning, "no connection to %s: no replica is ready", self._stage)
+            Context().run(say)
+
+    @property
+    def connected(self) -> list[Replica]:
+        return [each for each in self._replicas.values() if each.state != batch_pb2.STARTING]
 
     @property
     def has_several(self) -> bool:
@@ -133,7 +150,7 @@ class Peers:
         if peer not in self._following:
             if peer not in self._pools:
                 raise Unreachable(peer)
-            self._following[peer] = asyncio.create_task(self._pools[peer].follow_addresses())
+            self._following[peer] = detach(self._pools[peer].follow_addresses())
             gauge = metrics.PEER_REPLICAS.labels(self._stage, peer)
             gauge.set_function(lambda: self.replicas(peer))
         return self._pools[peer]
@@ -146,6 +163,16 @@ class Peers:
         if method.hedged and pool.has_several:
             return method.reply.FromString(await _hedged(pool, method, encoded))
         return method.reply.FromString(await _call(pool, method, encoded, []))
+
+    async def call_each(self, method: Unary[Request, Reply], request: Request) -> list[Reply]:
+        encoded, replies = request.SerializeToString(), []
+
+        async def ask(replica: Replica) -> None:
+            with suppress(ApiError, Lost):
+                replies.append(method.reply.FromString(await replica.call(method, encoded)))
+
+        await asyncio.gather(*map(ask, self._pool(method.stage).connected))
+        return replies
 
     def stream(
         self, method: Stream[Request, Reply], request: Request
@@ -164,19 +191,25 @@ class Peers:
         tried: list[Replica] = []
         while True:
             avoided = tried + pool.streaming(method) if method.hedged else tried
-            tried.append(pool.only or await pool.pick(avoided))
+            leg = Leg(method)
             try:
-                async with aclosing(tried[-1].stream(method, request)) as replies:
+                tried.append(pool.only or await pool.pick(avoided))
+                async with aclosing(tried[-1].stream(method, request, leg)) as replies:
                     async for reply in replies:
                         retry = False
+                        leg.end()
                         yield reply
                 return
-            except Lost:
+            except Lost as loss:
+                leg.end(loss)
                 if not (retry and len(tried) < _ATTEMPTS):
                     raise Unreachable(method.stage, may_have_run=not repeatable) from None
             except ApiError as error:
+                leg.end(error)
                 if not (retry and pool.worth_retrying(error, tried)):
                     raise
+            finally:
+                leg.end()
 
     async def close(self) -> None:
         for task in self._following.values():
@@ -188,16 +221,21 @@ async def _call(
     pool: _Pool, method: Method[Any, Any], request: bytes, tried: list[Replica]
 ) -> bytes:
     while True:
-        tried.append(replica := pool.only or await pool.pick(tried))
+        leg = Leg(method)
         try:
-            return await replica.call(method, request)
+            tried.append(replica := pool.only or await pool.pick(tried))
+            return await replica.call(method, request, leg)
         except Lost as loss:
+            leg.end(loss)
             is_harmless = method.retry or isinstance(loss, NeverSent)
             if not (is_harmless and len(tried) < _ATTEMPTS):
                 raise Unreachable(method.stage, may_have_run=not is_harmless) from None
         except ApiError as error:
+            leg.end(error)
             if not (method.retry and pool.worth_retrying(error, tried)):
                 raise
+        finally:
+            leg.end()
 
 
 async def _hedged(pool: _Pool, method: Method[Any, Any], request: bytes) -> bytes:

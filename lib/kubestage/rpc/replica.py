@@ -14,6 +14,7 @@ from kubestage.rpc import calling
 from kubestage.rpc.batching import Batches
 from kubestage.rpc.channel import CallError
 from kubestage.rpc.credentials import Credentials
+from kubestage.rpc.legs import Leg
 from kubestage.rpc.methods import Method, NeverSent, Stream
 from kubestage.rpc.watched import Watched
 from kubestage.tasks import detach
@@ -51,22 +52,27 @@ class Replica:
             raise NeverSent
         return self._channel
 
-    async def call(self, method: Method[Any, Any], request: bytes) -> bytes:
+    async def call(self, method: Method[Any, Any], request: bytes, leg: Leg | None = None) -> bytes:
         """Raises ApiError or Lost."""
+        leg = leg or Leg(method)
+        leg.replica = self._address
         self.load += 1
         try:
             if self._batches is None:
-                return await calling.unary(self._open_channel(), method, request)
-            return await self._batches.call(method, request)
+                return await calling.unary(self._open_channel(), leg, request)
+            return await self._batches.call(leg, request)
         finally:
             self.load -= 1
             self.leave_if_idle()
 
-    def stream(self, method: Method[Any, Any], request: Any) -> AsyncGenerator[Any, None]:
-        batches = self._batches
+    def stream(
+        self, method: Method[Any, Any], request: Any, leg: Leg | None = None
+    ) -> AsyncGenerator[Any, None]:
+        batches, leg = self._batches, leg or Leg(method)
+        leg.replica = self._address
         if isinstance(method, Stream) and method.batched and batches and batches.carries_streams:
-            return self._batched(batches.stream(method, request.SerializeToString()))
-        return self._ordinary(method, request)
+            return self._batched(batches.stream(leg, request.SerializeToString()))
+        return self._ordinary(leg, request)
 
     async def _batched(self, replies: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
         weight = 1
@@ -82,11 +88,11 @@ class Replica:
             await replies.aclose()
             self.leave_if_idle()
 
-    async def _ordinary(self, method: Method[Any, Any], request: Any) -> AsyncGenerator[Any, None]:
-        channel = self._open_channel()
+    async def _ordinary(self, leg: Leg, request: Any) -> AsyncGenerator[Any, None]:
+        channel, method = self._open_channel(), leg.method
         self.streams[method] += 1
         try:
-            async with aclosing(calling.replies(channel, method, request)) as replies:
+            async with aclosing(calling.replies(channel, leg, request)) as replies:
                 async for reply in replies:
                     channel.heard()
                     yield reply
@@ -112,7 +118,7 @@ class Replica:
             except CallError as error:
                 if str(error) != complaint and not self._is_leaving:
                     # A refused connection is routine while replicas start and stop.
-                    level = logging.DEBUG if "refused" in str(error) else logging.INFO
+                    level = logging.DEBUG if "refused" in str(error) else logging.WARNING
                     log.log(level, "no connection to %s: %s", self._stage, error)
                 complaint, pause = str(error), min(pause * 1.15, 0.5)
             finally:

@@ -24,6 +24,7 @@ from kubestage.rpc.discovery import split_address
 from kubestage.rpc.exchange import Exchange
 from kubestage.rpc.handlers import Handlers, Origin
 from kubestage.rpc.methods import Duplex, Method, Stream, Unary, Unreachable
+from kubestage.tasks import without_frames
 
 _STATUSES = {code: status for status, (code, _) in REFUSALS.items()} | {
     503: grpc.StatusCode.UNAVAILABLE,
@@ -63,6 +64,7 @@ class _Served:
 
     def finish(self, error: ApiError | None, notes: Notes | None) -> None:
         if error is not None:
+            without_frames(error)
             self.context.set_code(_STATUSES.get(error.code, grpc.StatusCode.UNKNOWN))
             self.context.set_details(error.message[:1000])
         self.context.set_trailing_metadata(outcomes.as_metadata(error, notes, self.typed))

@@ -3,8 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from time import perf_counter
 
 from kubestage.rpc import wire
+from kubestage.telemetry.tracing import note_past
 
 
 class Turnstile:
@@ -34,4 +36,6 @@ _current: ContextVar[Turnstile | None] = ContextVar("turnstile", default=None)
 async def make_room(size: int) -> None:
     """A handler awaits this just before it makes a reply of about that many bytes."""
     if size > wire.LARGE and (turnstile := _current.get()) is not None:
+        started = perf_counter()
         await turnstile.pass_through()
+        note_past("waiting to make a large reply", started)

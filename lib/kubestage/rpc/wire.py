@@ -7,6 +7,7 @@ CONTRACT = ("kubestage-contract", "2")
 """A caller's metadata, by which it asks for an `Outcome` in place of JSON."""
 EXPLAIN_KEY = "kubestage-explain"
 OUTCOME_KEY = "kubestage-outcome-bin"
+TIMING_KEY = "kubestage-timing-bin"
 STATUS_KEY = "kubestage-status-bin"
 NOTES_KEY = "kubestage-notes-bin"
 

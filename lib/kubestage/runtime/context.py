@@ -13,6 +13,7 @@ from kubestage.mirror import Mirror, MirrorStream
 from kubestage.pb.mirror_pb2 import Subject
 from kubestage.rpc.handlers import Handlers
 from kubestage.rpc.methods import Duplex, Reply, Request, Stream, Transport, Unary
+from kubestage.runtime.meter import Meter
 from kubestage.tasks import detach, keep_running
 from kubestage.telemetry.tracing import Tracing
 
@@ -46,6 +47,7 @@ class Context:
         self.stream = transport.stream
         self.duplex = transport.duplex
         self.replicas = transport.replicas
+        self.meter = Meter(stage, transport, lambda: not self.problems())
 
         self._transport = transport
         self._mirrors = MirrorStream(transport)
@@ -53,6 +55,10 @@ class Context:
         self._drain_hooks: list[Hook] = []
         self._idle_hooks: list[Hook] = []
         self._stop_hooks: list[Hook] = []
+
+    async def call_each(self, method: Unary[Request, Reply], request: Request) -> list[Reply]:
+        """The replies of every replica that answers."""
+        return await self._transport.call_each(method, request)
 
     def handle(
         self, method: Unary[Request, Reply], handler: Callable[[Request], Awaitable[Reply]]

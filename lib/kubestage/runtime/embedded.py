@@ -114,6 +114,7 @@ async def _run(argv: Sequence[str]) -> None:
         admin = await serve_admin(settings[common.ADMIN_ADDRESS], stages.problems)
         gateway.background("starting", stages.until_ready)
         gateway.background("measuring", partial(metrics.measure_loop_lag, NAME))
+        gateway.background("measuring its load", partial(gateway.meter.keep_measuring, NAME))
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
         gc.enable()

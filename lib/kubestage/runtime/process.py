@@ -69,6 +69,7 @@ async def _run(stage: str, settings: Settings) -> None:
     context = Context(stage, settings, peers)
     await context.start()
     context.background("measuring", partial(metrics.measure_loop_lag, stage))
+    context.background("reporting its load", partial(context.meter.keep_measuring, stage))
 
     told_to_stop = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import orjson
 
-from kubestage.telemetry.tracing import trace_id
+from kubestage.telemetry.tracing import live_trace_id
 
 REQUESTS = 15
 """The level of a line for each request, between INFO and DEBUG."""
@@ -28,7 +28,7 @@ class _Formatter(logging.Formatter):
             "message": record.getMessage(),
         }
         fields |= {key: value for key, value in vars(record).items() if key not in _BUILT_IN}
-        if trace := trace_id():
+        if trace := live_trace_id():
             fields["trace_id"] = trace
         if record.exc_info and record.exc_info[0]:
             # An exception's own text can quote the data that it failed on, so it is left out.

@@ -5,6 +5,8 @@ from functools import cache
 
 from prometheus_client import Gauge, Histogram
 
+from kubestage.telemetry import load
+
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 _CALLS = Histogram(
@@ -35,4 +37,6 @@ async def measure_loop_lag(stage: str, interval: float = 0.5) -> None:
     while True:
         due = loop.time() + interval
         await asyncio.sleep(interval)
-        _LOOP_LAG.labels(stage).observe(max(0.0, loop.time() - due))
+        _LOOP_LAG.labels(stage).observe(lag := max(0.0, loop.time() - due))
+        load.loop_lag.count += 1
+        load.loop_lag.seconds += lag

@@ -4,12 +4,16 @@ Attributes name things (paths, users, kinds, codes). They never hold values from
 credentials or error messages, which can quote either.
 """
 
-import os
+from collections.abc import Mapping
 from contextvars import ContextVar, Token
+from time import perf_counter, time_ns
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
+from kubestage import offloop
 from kubestage.api.errors import ApiError
+from kubestage.pb.timing_pb2 import Step
+from kubestage.telemetry import environment, load, timeline
 
 if TYPE_CHECKING:
     from kubestage.telemetry.recording import Recorder, Recording
@@ -46,6 +50,19 @@ def reason_of(error: ApiError) -> str:
     return error.reason if error.reason in _REASONS else f"HTTP {error.code}"
 
 
+def failure_of(error: BaseException) -> str:
+    """Empty for what is no fault of the server's: a refusal, or a caller that left."""
+    if isinstance(error, ApiError):
+        return reason_of(error) if error.code >= 500 else ""
+    is_fault = isinstance(error, Exception) and not getattr(error, "is_routine", False)
+    return type(error).__name__ if is_fault else ""
+
+
+def wall_ns(moment: float) -> int:
+    """A time of `perf_counter`'s, as a span has it."""
+    return time_ns() - int((perf_counter() - moment) * 1e9)
+
+
 class Span:
     """Use in a `with` statement. It is false, and does nothing, if the request is not traced."""
 
@@ -61,6 +78,14 @@ class Span:
     def set(self, key: str, value: Attribute) -> None:
         if self._recording is not None:
             self._recording.set(key, value)
+
+    def update(self, attributes: Mapping[str, Attribute]) -> None:
+        for key, value in attributes.items():
+            self.set(key, value)
+
+    @property
+    def traceparent(self) -> str:
+        return "" if self._recording is None else self._recording.headers()[0]
 
     def become(self, started: "Span") -> None:
         """For an empty span whose `with` statement began before it could be started."""
@@ -95,21 +120,123 @@ class Span:
             return
         if isinstance(error, ApiError):
             self.set("status.code", error.code)
-            self.fail(reason_of(error))
-        elif isinstance(error, Exception):
-            self.fail(type(error).__name__)
+        if error is not None and (failure := failure_of(error)):
+            self.fail(failure)
         self.end()
         _current.reset(self._token)
 
 
+class _Timed(Span):
+    """One that also has its place in the request's timeline, traced or not."""
+
+    error = ""
+    _code = 0
+    _ended = 0.0
+
+    def __init__(
+        self,
+        name: str,
+        attributes: Mapping[str, Attribute],
+        waits_for: str = "",
+        is_call: bool = False,
+        total: load.Total | None = None,
+    ) -> None:
+        parent = _current.get()
+        if parent is not None:
+            parent = parent.child(name, attributes, "CLIENT" if is_call else "INTERNAL")
+        self._recording = parent
+        self._about = name, attributes, waits_for, is_call
+        self._total = total
+        self.entries: list[timeline.Entry] = []
+        self.started = perf_counter()
+
+    @property
+    def expects_more(self) -> bool:
+        return timeline.expect_more(self.entries)
+
+    def fail(self, reason: str) -> None:
+        self.error = reason
+        super().fail(reason)
+
+    def __enter__(self) -> Self:
+        self._is_placed = timeline.add(self)
+        self._place = timeline.current.set(self.entries)
+        if self._recording is not None:
+            self._token = _current.set(self._recording)
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._ended = perf_counter()
+        timeline.current.reset(self._place)
+        # It holds the list that holds this.
+        del self._place
+        if error is not None:
+            self._code = error.code if isinstance(error, ApiError) else 0
+            self.error = failure_of(error) or self.error
+        if (total := self._total) is not None:
+            total.count += 1
+            total.errors += bool(self.error)
+            total.seconds += self._ended - self.started
+        if not self._is_placed:
+            timeline.add_notable(self)
+        if self._recording is not None:
+            super().__exit__(kind, error, traceback)
+
+    def describe(self, step: Step) -> None:
+        step.name, attributes, step.waits_for, is_call = self._about
+        step.seconds = (self._ended or perf_counter()) - self.started
+        step.kind = Step.OUTSIDE_CALL if is_call else Step.WORK
+        step.code, step.error = self._code, self.error
+        for key, value in attributes.items():
+            step.attributes[key] = str(value)
+        timeline.describe(self.entries, self.started, step)
+
+
 _UNTRACED = Span(None)
 _current: "ContextVar[Recording | None]" = ContextVar("span", default=None)
+current_recording = _current.get
 
 
 def span(name: str, **attributes: Attribute) -> Span:
     """A child of the current span."""
-    parent = _current.get()
-    return _UNTRACED if parent is None else Span(parent.child(name, attributes))
+    return _Timed(name, attributes)
+
+
+def waiting(name: str, cause: str, **attributes: Attribute) -> Span:
+    """One whose time is charged to something other than this stage's work."""
+    return _Timed(name, attributes, cause)
+
+
+def calling(
+    name: str, peer: str, attributes: Mapping[str, Attribute], *, is_counted: bool = True
+) -> Span:
+    """A call to something that is no stage. `kubestage top` shows those that are counted."""
+    return _Timed(name, attributes, peer, True, load.waits[peer] if is_counted else None)
+
+
+def note_past(name: str, started: float, cause: str = "") -> None:
+    """A span for what has just ended, if it took long enough to leave a gap without one."""
+    if (now := perf_counter()) - started < timeline.NOTABLE_SECONDS:
+        return
+    if (parent := _current.get()) is not None:
+        parent.child(name, {}, start_ns=wall_ns(started)).span.end()
+    if (entries := timeline.current.get()) is not None:
+        token = _current.set(None)
+        past = _Timed(name, {}, cause)
+        _current.reset(token)
+        past.started, past._ended = started, now
+        while entries and entries[-1].started >= started:
+            past.entries.insert(0, entries.pop())
+        timeline.add(past)
+
+
+def _long_work() -> Span:
+    return _Timed("long work", {}, total=load.own)
 
 
 def trace_headers() -> tuple[str, str]:
@@ -123,16 +250,25 @@ def trace_id() -> str:
     return trace_headers()[0][3:35]
 
 
+def live_trace_id() -> str:
+    """Empty once the span has ended: a callback or a task may outlive the request that made it."""
+    recording = _current.get()
+    return trace_id() if recording is not None and recording.span.is_recording() else ""
+
+
 class Tracing:
     """Starts one stage's spans. It is off until the `OTEL_*` settings say where spans go."""
 
     def __init__(self, stage: str) -> None:
         self._recorder: Recorder | None = None
-        if exporters := _exporter_names():
+        offloop.report_through(_long_work)
+        if exporters := environment.exporter_names():
             # The SDK takes a fifth of a second to import.
             from kubestage.telemetry import recording
 
             self._recorder = recording.Recorder(stage, exporters)
+        self.retells = self.enabled and not environment.samples_nothing()
+        """Whether a request that was not sampled may be given a trace afterwards."""
 
     @property
     def enabled(self) -> bool:
@@ -153,24 +289,26 @@ class Tracing:
         return Span(self._recorder.start(name, traceparent, tracestate, force, start_ns))
 
     def resume(
-        self, name: str, traceparent: str, tracestate: str = "", *, start_ns: int | None = None
+        self,
+        name: str,
+        traceparent: str,
+        tracestate: str = "",
+        *,
+        start_ns: int | None = None,
+        kind: str = "SERVER",
     ) -> Span:
         """Work for another stage: traced exactly if that stage's is."""
         if self._recorder is None or not traceparent:
             return _UNTRACED
-        return Span(
-            self._recorder.start(name, traceparent, tracestate, force=True, start_ns=start_ns)
-        )
+        return Span(self._recorder.start(name, traceparent, tracestate, True, start_ns, kind))
+
+    def retell(
+        self, trace_id: str, root: Step, start_ns: int, facts: Mapping[str, Attribute]
+    ) -> None:
+        """Makes a whole trace, of every stage, from a request's steps."""
+        if self._recorder is not None:
+            self._recorder.retell(trace_id, root, start_ns, facts)
 
     def flush(self) -> None:
         if self._recorder is not None:
             self._recorder.flush()
-
-
-def _exporter_names() -> list[str]:
-    if os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
-        return []
-    endpoints = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-    default = "otlp" if any(map(os.environ.get, endpoints)) else "none"
-    named = (os.environ.get("OTEL_TRACES_EXPORTER") or default).lower().split(",")
-    return [name.strip() for name in named if name.strip() != "none"]

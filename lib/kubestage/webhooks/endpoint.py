@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from kubestage.api.objects import Object
+from kubestage.api.urls import parse_url
+from kubestage.telemetry import conventions
 from kubestage.tls import client_context
 
 
@@ -66,6 +68,15 @@ class Endpoint:
         service = Service(named["namespace"], named["name"], named.get("port") or 443)
         url = f"https://{service.host}:{service.port}{named.get('path') or ''}"
         return cls(url, authorities, service=service, server_name=service.host)
+
+    def attributes(self) -> conventions.Attributes:
+        """For the span of a call. The path is left out, since it may hold a token."""
+        try:
+            url = parse_url(self.url)
+        except ValueError:
+            return {}
+        server = conventions.of_server(f"{url.hostname}:{url.port or 443}")
+        return {"http.request.method": "POST", **server}
 
     def tls(self) -> ssl.SSLContext:
         """Raises WebhookError if a certificate or key cannot be read."""

@@ -13,6 +13,8 @@ from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource
 from kubestage.explain import assumed
 from kubestage.pb.admission_pb2 import Approval, Mutation, Review
+from kubestage.telemetry.timeline import NOTABLE_SECONDS
+from kubestage.telemetry.tracing import note_past
 from kubestage_admission.metrics import PHASE_SECONDS, PLUGIN_SECONDS
 from kubestage_admission.plugin import MUTATING, VALIDATING, Hook, Plugin
 from kubestage_admission.report import Act, watched
@@ -85,6 +87,8 @@ class Chain:
                 act.finish()
             now = perf_counter()
             timings.observe(now - started)
+            if now - started > NOTABLE_SECONDS and not plugin.dispatches:
+                note_past(f"plugin {plugin.name}", started)
             started = now
             if pacer and pacer.due():
                 await pacer.pause()

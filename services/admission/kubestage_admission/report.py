@@ -58,17 +58,20 @@ class Act:
         if denial is not None:
             facts |= {"denied": denial.message, "code": denial.code}
             into.set("admission.denied", reason_of(denial))
-            into.fail(reason_of(denial))
+            if denial.code >= 500:
+                into.fail(reason_of(denial))
         notes.finding("admission", self._topic, **facts)
 
 
 @contextmanager
-def acting(request: AdmissionRequest, topic: str, name: str, mutating: bool) -> Iterator[None]:
+def acting(
+    request: AdmissionRequest, topic: str, name: str, mutating: bool, own: Span | None = None
+) -> Iterator[None]:
     """For a webhook or a policy that matches: even one that changes nothing takes time."""
-    if not watched():
-        yield
-        return
-    with span(f"{topic} {name}") as current:
+    with span(f"{topic} {name}") if own is None else own as current:
+        if not watched():
+            yield
+            return
         act = Act(request, topic, name, mutating)
         try:
             yield

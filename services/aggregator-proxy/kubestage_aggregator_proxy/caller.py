@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from typing import Any
 
 from kubestage.pb.proxy_pb2 import Field, Inbound, Outbound
+from kubestage.telemetry.tracing import Span, calling
 from kubestage_aggregator_proxy.identity import IDENTITY_PREFIXES, Headers
 from kubestage_aggregator_proxy.upstream import Read, Reply, log_unless_broken_off
 
@@ -43,10 +44,18 @@ class Caller:
     def __init__(self, first: Outbound, following: AsyncIterator[Outbound]) -> None:
         self.head = first.head
         self.fields = [(field.name, field.value) for field in first.head.fields]
+        self.span = Span(None)
+        """Of the call to the server, which is told how that answered."""
         self._pending = first.data
         self._following = following
         self._replies: asyncio.Queue[Inbound | Exception | None] = asyncio.Queue(_QUEUED)
         self._reading = self._writing = _Throttle()
+
+    def calling(self, name: str, peer: str, **about: str) -> Span:
+        """Streams last for hours, which says nothing of how busy their server is."""
+        about |= {"peer.service": peer, "http.request.method": self.head.method}
+        self.span = calling(name, peer, about, is_counted=False)
+        return self.span
 
     def throttle(self, bytes_per_second: int) -> None:
         self._reading, self._writing = _Throttle(bytes_per_second), _Throttle(bytes_per_second)
@@ -81,6 +90,9 @@ class Caller:
         return data
 
     async def start(self, code: int, headers: Headers) -> None:
+        self.span.set("http.response.status_code", code)
+        if code >= 500:
+            self.span.fail(f"HTTP {code}")
         fields = [Field(name=name, value=value) for name, value in headers if name != b"date"]
         await self._replies.put(Inbound(code=code, fields=fields))
 

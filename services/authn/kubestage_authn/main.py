@@ -111,6 +111,7 @@ async def start(context: Context) -> None:
         Reloading(context, client_ca, Authorities) if client_ca else None,
         tokens,
         lambda path: (configured().anonymous or anonymous).allows(path),
+        lambda: [*settings[flags.ISSUERS], *configured().oidc.issuers],
     )
     context.handle(AUTHENTICATE, requests.authenticate)
     context.handle(REVIEW_TOKEN, tokens.review)

@@ -2,7 +2,7 @@
 
 import base64
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from kubestage import notes
@@ -14,6 +14,7 @@ from kubestage_authn.callers import ANONYMOUS, UNAUTHENTICATED, Caller, Refused
 from kubestage_authn.certificates import Authorities
 from kubestage_authn.frontproxy import FrontProxy
 from kubestage_authn.tokens import Tokens
+from kubestage_authn.tokens.issuers import unknown_issuer
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,8 @@ class Requests:
     client_authorities: Reloading[Authorities] | None
     tokens: Tokens
     allows_anonymous: Callable[[str], bool]
+    issuers: Callable[[], Collection[str]] = tuple
+    """Whose JWTs an authenticator knows."""
 
     async def authenticate(self, credentials: Credentials) -> Identity:
         problems: list[str] = []
@@ -99,9 +102,10 @@ class Requests:
 
     async def _by_token(self, headers: Sequence[Header], problems: list[str]) -> Caller | None:
         for find in (_bearer_token, _websocket_token):
+            token = ""
             try:
                 if token := find(headers):
                     return await self.tokens.authenticate(token)
             except Refused as refusal:
-                problems.append(str(refusal))
+                problems += str(refusal), *unknown_issuer(token, self.issuers())
         return None

@@ -18,6 +18,7 @@ from kubestage_gateway.filters.deadline import deadline
 from kubestage_gateway.filters.impersonation import impersonation
 from kubestage_gateway.filters.outcome import application
 from kubestage_gateway.filters.spreading import Spreading
+from kubestage_gateway.filters.trouble import Troubles
 from kubestage_gateway.flags import requests, serving
 from kubestage_gateway.http.listener import Listener
 from kubestage_gateway.http.tls import Tls
@@ -50,6 +51,7 @@ async def start(context: Context) -> None:
     context.checks["etcd"] = context.checks["stage/registry"]
 
     gate = Gate(context) if settings[requests.PRIORITY_AND_FAIRNESS] else None
+    troubles = Troubles(settings, context.tracing)
     spread = Spreading(listener.connections)
     chain: list[Link] = [
         lifecycle.counting,
@@ -70,7 +72,7 @@ async def start(context: Context) -> None:
     for link in reversed(chain):
         handler = link(handler)
 
-    await listener.open(settings, tls, application(context.tracing, handler))
+    await listener.open(settings, tls, application(context.tracing, handler, troubles))
     context.background("closing idle connections", listener.keep_closing_idle)
     context.background("reloading certificates", tls.keep_reloading)
     context.background("announcing readiness", lifecycle.announce_readiness)

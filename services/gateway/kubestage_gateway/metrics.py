@@ -4,6 +4,7 @@ from functools import cache
 
 from prometheus_client import Counter, Gauge, Histogram
 
+from kubestage.telemetry import load
 from kubestage.telemetry.metrics import call_duration
 from kubestage_gateway.requestinfo import RequestInfo
 
@@ -28,6 +29,8 @@ _LONG_RUNNING = Gauge("apiserver_longrunning_requests", "Open watches and stream
 IN_FLIGHT = Gauge(
     "apiserver_current_inflight_requests", "Requests being served.", ("request_kind",)
 )
+
+_SERVED = load.served["gateway"]
 
 _VERBS = {"create": "POST", "update": "PUT", "deletecollection": "DELETE"} | {
     verb: verb.upper() for verb in ("get", "list", "watch", "patch", "delete", "post", "put")
@@ -74,6 +77,9 @@ def record(info: RequestInfo, code: int, seconds: float, size: int) -> None:
     what = _what(info, code < 300)
     total, sizes, durations = _series(what, "dryRun" in info.params, code, info.long_running)
     total.inc()
+    _SERVED.count += 1
+    if code >= 500:
+        _SERVED.errors += 1
     sizes.observe(size)
     for duration in durations:
         duration.observe(seconds)

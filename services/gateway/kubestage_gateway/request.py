@@ -3,9 +3,11 @@
 import time
 from collections.abc import Awaitable, Callable
 
+from kubestage.api.errors import ApiError
 from kubestage.notes import Notes
 from kubestage.pb.authz_pb2 import Access
 from kubestage.pb.user_pb2 import User
+from kubestage.telemetry.tracing import note_past
 from kubestage_gateway.http.exchange import Exchange
 from kubestage_gateway.requestinfo import request_info
 from kubestage_gateway.responder import GZIP_FROM, MEDIA_TYPES, NO_SNIFF, Observer, Responder
@@ -30,6 +32,15 @@ class Request(Responder):
     """Whom the request acts as."""
     audit_id = ""
     body: bytes | None = None
+    failure: ApiError | None = None
+    created = ""
+    """The name of the object that it made."""
+    impersonation: tuple[str, str, bool] | None = None
+    """Who asked to be whom, and whether that was allowed."""
+    is_reported: bool | None = None
+    """Once it is known to have failed or been slow: whether the rate allows a report."""
+    late_trace_id = ""
+    """Of the trace that will be made for it afterwards."""
 
     def __init__(self, http: Exchange, notes: Notes) -> None:
         self.received = time.time()
@@ -56,7 +67,11 @@ class Request(Responder):
 
     async def read_body(self) -> bytes:
         if self.body is None:
-            self.body = await self.http.read_all()
+            started = time.perf_counter()
+            try:
+                self.body = await self.http.read_all()
+            finally:
+                note_past("reading the body", started, "client")
             self.observer.request_body(self.body, self.http.header(b"content-type"))
         return self.body
 

@@ -3,6 +3,8 @@
 import asyncio
 import re
 from collections.abc import Callable
+from time import perf_counter
+from typing import Any
 
 from isal import isal_zlib
 
@@ -55,6 +57,10 @@ class Responder:
     """Called when the work passes to a server outside."""
     download: Download | None = None
     """Accounts for the reply, once it is known whose it is."""
+    slow_at = float("inf")
+    """When it begins to count as slow, by `perf_counter`."""
+    on_trouble: Callable[[Any, int], None] | None = None
+    """Given this and the code, before the headers of a reply that is a failure or is late."""
     _compressor: "isal_zlib.Compress | None" = None
 
     def __init__(self, http: Exchange, notes: Notes, info: RequestInfo) -> None:
@@ -87,7 +93,12 @@ class Responder:
     def allow_caching(self, directive: bytes) -> None:
         self.reply_headers[0] = (b"cache-control", directive)
 
-    def _headers(self, content_type: str) -> Headers:
+    def is_troubled(self, code: int) -> bool:
+        return code >= 500 or code == 429 or perf_counter() > self.slow_at
+
+    def _headers(self, code: int, content_type: str) -> Headers:
+        if self.on_trouble is not None and self.is_troubled(code):
+            self.on_trouble(self, code)
         headers = self.reply_headers.copy()
         if content_type:
             headers.append((b"content-type", content_type.encode()))
@@ -96,7 +107,7 @@ class Responder:
         return headers
 
     def reply(self, code: int, content_type: str, body: bytes) -> None:
-        headers, self.whole_reply = self._headers(content_type), (body, content_type)
+        headers, self.whole_reply = self._headers(code, content_type), (body, content_type)
         self.size = len(body)
         if len(body) > GZIP_FROM and self.takes_gzip:
             headers += _GZIP
@@ -121,7 +132,7 @@ class Responder:
         self.reply_object(error.code if 200 <= error.code < 600 else 500, error.status())
 
     async def start(self, code: int, content_type: str, compress: bool = False) -> None:
-        headers = self._headers(content_type)
+        headers = self._headers(code, content_type)
         if compress and self.takes_gzip:
             headers += _GZIP
             self._compressor = isal_zlib.compressobj(1, isal_zlib.DEFLATED, _GZIP_FORMAT)

@@ -3,13 +3,16 @@
 from collections.abc import Awaitable, Callable
 
 from kubestage import bus
+from kubestage.contracts import load
 from kubestage.contracts import registry as contract
 from kubestage.pb.watch_pb2 import WriteTrace
 from kubestage.runtime import Context
 from kubestage_registry.api import Api
 from kubestage_registry.encryption import open_cipher
+from kubestage_registry.events.board import LoadBoard
 from kubestage_registry.events.mirrors import Mirrors
 from kubestage_registry.events.publisher import Publisher
+from kubestage_registry.events.rollouts import Rollouts
 from kubestage_registry.events.watches import Watches
 from kubestage_registry.order import install_all
 from kubestage_registry.service import Registry
@@ -41,7 +44,11 @@ async def start(context: Context) -> None:
             context.background("publishing", Publisher(cache, api.catalog, connection).campaign)
             cache.on_traced_write = _announcer(connection, cache)
 
-    registry, watches, mirrors = Registry(api), Watches(api), Mirrors(api)
+    rollouts, board = Rollouts(context.tracing, stores.main, connection), LoadBoard(context.meter)
+    if context.tracing.enabled:
+        context.background("following rollouts", rollouts.keep_listening)
+
+    registry, watches, mirrors = Registry(api, rollouts.watch), Watches(api), Mirrors(api)
     context.handle(contract.READ, registry.read)
     context.handle(contract.WRITE, registry.write)
     context.handle_stream(contract.LIST, registry.list)
@@ -53,3 +60,5 @@ async def start(context: Context) -> None:
     context.handle(contract.RENDER, watches.render)
     context.handle_stream(contract.FOLLOW, mirrors.follow)
     context.handle(contract.LAST_CHANGE, mirrors.last_change)
+    context.handle(load.REPORT, board.report)
+    context.handle(load.GATHER, board.gather)

@@ -1,6 +1,6 @@
 """The Registry service."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 
 import orjson
 
@@ -15,13 +15,17 @@ from kubestage_registry.servedapi import ServedApi
 
 
 class Registry:
-    def __init__(self, api: ServedApi) -> None:
+    def __init__(
+        self, api: ServedApi, on_write: Callable[[Request], object] = lambda _: None
+    ) -> None:
         self._api = api
+        self._on_write = on_write
 
     async def read(self, request: Request) -> Reply:
         return await serve_get(await open_call(self._api, request))
 
     async def write(self, request: Request) -> Reply:
+        self._on_write(request)
         return await serve_write(await open_call(self._api, request))
 
     async def list(self, request: Request) -> AsyncGenerator[Reply, None]:

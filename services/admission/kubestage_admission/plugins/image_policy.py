@@ -11,6 +11,7 @@ from kubestage.api import pods
 from kubestage.api.objects import Object
 from kubestage.configfile import Section
 from kubestage.expiring import Expiring
+from kubestage.telemetry.tracing import calling
 from kubestage.webhooks import Kubeconfig, WebhookError, excusable
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, validates
@@ -95,7 +96,8 @@ class ImagePolicyWebhook(Plugin):
         return await self._post(review)
 
     async def _post(self, review: Object) -> Object:
-        return await self._client.post(self._endpoint, review, _CALL_SECONDS)
+        with calling("ImageReview webhook", "webhook ImageReview", self._endpoint.attributes()):
+            return await self._client.post(self._endpoint, review, _CALL_SECONDS)
 
 
 def _question(request: AdmissionRequest) -> Object:

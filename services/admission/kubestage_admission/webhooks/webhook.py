@@ -17,6 +17,8 @@ from kubestage.api.errors import ApiError, bad_request, internal
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.cel.admission import activation
 from kubestage.rpc import time_left
+from kubestage.telemetry.conventions import Attributes
+from kubestage.telemetry.tracing import calling
 from kubestage.webhooks import Endpoint, Kubeconfig, WebhookClient, WebhookError, excusable
 from kubestage_admission import metrics
 from kubestage_admission.plugin import MUTATING
@@ -94,7 +96,8 @@ class Webhook:
         """Surrounds a call: applies the failure policy to a WebhookError, and reports."""
         labels = (self.name, self._type, request.operation)
         started, code, cause = time.perf_counter(), 200, ""
-        with acting(request, "webhook", self.name, self._mutating):
+        span = calling(f"webhook {self.name}", f"webhook {self.name}", self._attributes)
+        with acting(request, "webhook", self.name, self._mutating, span):
             try:
                 yield
             except WebhookError as error:
@@ -103,6 +106,7 @@ class Webhook:
                     cause = "calling_webhook_error"
                     raise internal(f'failed calling webhook "{self.name}": {error}') from None
                 self._fail_open(request, position, error)
+                span.fail("failed, and was ignored")
             except ApiError as denial:
                 code, cause = min(denial.code, 600), "no_error"
                 raise
@@ -133,6 +137,10 @@ class Webhook:
             raise WebhookError(
                 "received invalid webhook response: the patch is not base64"
             ) from None
+
+    @cached_property
+    def _attributes(self) -> Attributes:
+        return {"peer.service": self.name, **self._endpoint.attributes()}
 
     @cached_property
     def _endpoint(self) -> Endpoint:

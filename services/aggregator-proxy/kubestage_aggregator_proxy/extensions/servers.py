@@ -4,7 +4,6 @@ import base64
 
 from kubestage.api.objects import GroupVersionResource, Object, dig
 from kubestage.runtime import Context
-from kubestage.telemetry.tracing import span
 from kubestage.webhooks import Endpoint, Service, ServiceResolver, WebhookError
 from kubestage_aggregator_proxy import flags
 from kubestage_aggregator_proxy.caller import Caller
@@ -84,7 +83,7 @@ class ExtensionServers:
         if api_service is None or (service := service_of(api_service)) is None:
             return await caller.answer(503, _TEXT, b"service unavailable\n")
         headers = caller.onward_headers() + identity_headers(head.user)
-        with span("extension server", api_service=head.api_service):
+        with caller.calling("extension server", head.api_service, api_service=head.api_service):
             target = await self.target(api_service["spec"], service)
             sent = self.upstream.request(target, head.method, head.target, headers, caller.body)
             async with sent as reply:

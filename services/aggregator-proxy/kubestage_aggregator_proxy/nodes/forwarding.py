@@ -8,7 +8,6 @@ from kubestage.api.addresses import host_to_dial
 from kubestage.api.errors import ApiError, bad_request, internal
 from kubestage.flags import FlagError, Settings
 from kubestage.pb.connect_pb2 import Location
-from kubestage.telemetry.tracing import span
 from kubestage.webhooks import Endpoint
 from kubestage_aggregator_proxy import flags
 from kubestage_aggregator_proxy.caller import Caller, copy
@@ -75,7 +74,8 @@ class Workloads:
         target = await self._target(location)
         if caller.head.upgrade:
             caller.throttle(self._settings[flags.BYTES_PER_SECOND])
-        with span("kubelet" if location.kubelet else "proxy", subresource=location.subresource):
+        name = "kubelet" if location.kubelet else "proxy"
+        with caller.calling(name, name, subresource=location.subresource):
             if location.subresource == "log":
                 await self._log(caller, target)
             elif location.subresource == "proxy":

@@ -69,8 +69,8 @@ class Provider:
         self._fetched = time.monotonic()
         try:
             discovery = await self._get(self._discovery)
-            if discovery.get("issuer") != self.issuer.url:
-                raise ValueError("the discovery document names another issuer")
+            if (named := discovery.get("issuer")) != self.issuer.url:
+                raise ValueError(f"the discovery document names another issuer, {named!r:.200}")
             keys_at = replace(self._discovery, url=str(discovery.get("jwks_uri")))
             self._keys = list(_keys(await self._get(keys_at)))
         except (WebhookError, ValueError) as error:
@@ -104,6 +104,7 @@ class Provider:
 class OidcTokens:
     def __init__(self, providers: Sequence[Provider]) -> None:
         self._providers = {provider.issuer.url: provider for provider in providers}
+        self.issuers = self._providers.keys()
         self._accepted: Expiring[str, Caller] = Expiring()
 
     async def __call__(self, text: str, audiences: Sequence[str]) -> Caller | None:

@@ -15,8 +15,11 @@ from kubestage.codec import JSON
 from kubestage.contracts.proxy import LOCATE
 from kubestage.contracts.registry import WRITE
 from kubestage.explain import EXPLAIN_HEADER, MEDIA_TYPE
+from kubestage.notes import Notes
 from kubestage.pb.connect_pb2 import Connection
+from kubestage.pb.timing_pb2 import Step
 from kubestage.runtime import Context
+from kubestage.telemetry import blame, timeline
 from kubestage.telemetry.tracing import trace_id
 from kubestage_gateway.explain.discretion import Discretion
 from kubestage_gateway.extensions import Extensions
@@ -109,6 +112,19 @@ def _authorization(findings: list[Object]) -> list[Object]:
     return last
 
 
+def _time_spent(made: Notes) -> list[Object]:
+    """Webhooks are summed, since the caller may have no right to their names."""
+    root = Step(seconds=time.perf_counter() - made.started)
+    timeline.describe(made.steps, made.started, root)
+    spent: dict[str, Object] = {}
+    for cause, charge in blame.charges(root, "gateway").items():
+        cause = "webhooks" if cause.startswith("webhook ") else cause
+        row = spent.setdefault(cause, {"cause": cause, "seconds": 0.0, "queuedSeconds": 0.0})
+        row["seconds"] += charge.seconds
+        row["queuedSeconds"] += charge.queued
+    return sorted(spent.values(), key=lambda row: -row["seconds"])
+
+
 def explanation(context: Context, inner: Handler) -> Handler:
     """Answers with what the stages found, in place of the reply or the refusal."""
 
@@ -120,6 +136,7 @@ def explanation(context: Context, inner: Handler) -> Handler:
         except ApiError as error:
             refusal = error.status()
         seconds, request.notes.explain = time.time() - request.received, False
+        spent = _time_spent(request.notes)
         discretion = Discretion(context, caller, request.access())
         findings = await asyncio.gather(*map(discretion.shown, request.notes.findings))
         info = request.info
@@ -134,6 +151,7 @@ def explanation(context: Context, inner: Handler) -> Handler:
             "findings": [each for each in findings if each["topic"] not in _OF_ACCESS],
             "warnings": request.notes.warnings,
             "seconds": seconds,
+            "time": spent,
             "traceID": trace_id(),
         }
         return request.reply(200, MEDIA_TYPE, orjson.dumps(answer))

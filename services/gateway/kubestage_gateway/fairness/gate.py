@@ -15,7 +15,7 @@ from kubestage.flags import FlagError, Settings
 from kubestage.rpc import time_left
 from kubestage.runtime import Context
 from kubestage.tasks import Signal
-from kubestage.telemetry.tracing import span
+from kubestage.telemetry.tracing import waiting
 from kubestage_gateway.fairness.configuration import Configuration, Flow
 from kubestage_gateway.fairness.queues import Level, Ticket
 from kubestage_gateway.fairness.turns import Turn, Turns
@@ -87,7 +87,7 @@ class Gate:
         admitted = asyncio.Event()
         turn.admit = admitted.set
         self._backlog.fire()
-        with span("turn", priority_level=flow.level.name):
+        with waiting("turn", "flow control", priority_level=flow.level.name):
             await admitted.wait()
 
     async def _keep_measuring(self) -> None:
@@ -122,7 +122,10 @@ class Gate:
         level.dispatch(ticket.arrived)
         queued = _QUEUED.labels(flow.schema, level.name)
         try:
-            with queued.track_inprogress(), span("queue", priority_level=level.name):
+            with (
+                queued.track_inprogress(),
+                waiting("queue", "flow control", priority_level=level.name),
+            ):
                 async with asyncio.timeout(time_left() / 4):
                     await admitted.wait()
         except TimeoutError:

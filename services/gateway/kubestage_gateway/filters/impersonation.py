@@ -81,6 +81,8 @@ def impersonation(context: Context, inner: Handler) -> Handler:
         asker = Access(user=request.user, verb="impersonate", is_resource=True)
         needed = [_merged(asker, access) for access in _needed(wanted)]
         verdicts = await asyncio.gather(*(context.call(AUTHORIZE, each) for each in needed))
+        is_allowed = all(verdict.decision == Verdict.ALLOW for verdict in verdicts)
+        request.impersonation = request.user.name, wanted.name, is_allowed
         for access, verdict in zip(needed, verdicts, strict=True):
             if verdict.decision != Verdict.ALLOW:
                 request.reply_headers.append(NO_SNIFF)

@@ -8,13 +8,15 @@ from collections.abc import Iterator
 
 from kubestage import notes
 from kubestage.api.errors import ApiError, internal
+from kubestage.tasks import without_frames
 from kubestage.telemetry import logs
 from kubestage.telemetry.tracing import Tracing
 from kubestage_gateway import metrics
+from kubestage_gateway.filters.facts import basic_facts, operation, span_facts
 from kubestage_gateway.filters.tracing import AskingRequest, announce_trace, asks_for_trace
+from kubestage_gateway.filters.trouble import Troubles
 from kubestage_gateway.http.exchange import Application, Exchange
 from kubestage_gateway.request import Handler, Request
-from kubestage_gateway.requestinfo import RequestInfo
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +37,16 @@ def answer_failure(request: Request, error: Exception) -> None:
     if not isinstance(error, ApiError):
         log.error("a handler crashed", exc_info=error, extra={"audit_id": request.audit_id})
         error = internal(f"the gateway failed with {type(error).__name__}; see its log")
+    request.failure = without_frames(error)
     if request.http.code:
         request.http.abort()
     else:
         request.reply_error(error)
 
 
-def application(tracing: Tracing, inner: Handler) -> Application:
+def application(tracing: Tracing, inner: Handler, troubles: Troubles | None = None) -> Application:
     ids = _random_ids()
+    announce = troubles.announce if troubles else None
 
     async def serve(http: Exchange) -> None:
         request: Request
@@ -53,6 +57,10 @@ def application(tracing: Tracing, inner: Handler) -> Application:
             request, span = Request(http, notes.begin()), tracing.request(http.method)
         request.audit_id = http.header(b"audit-id") or next(ids)
         request.reply_headers.append((b"audit-id", request.audit_id.encode()))
+        if troubles is not None:
+            request.on_trouble = announce
+            if not request.info.long_running:
+                request.slow_at = request.notes.started + troubles.slow_after
         with span:
             if span:
                 announce_trace(request)
@@ -66,38 +74,18 @@ def application(tracing: Tracing, inner: Handler) -> Application:
                 http.abort()
             code, seconds = http.code or CLIENT_LEFT, time.time() - request.received
             metrics.record(request.info, code, seconds, http.sent)
-            if span or log.isEnabledFor(logs.REQUESTS):
-                facts = _facts(request, code)
-                log.log(logs.REQUESTS, "request", extra=facts | {"seconds": round(seconds, 6)})
-                span.rename(_operation(request))
-                for key, value in facts.items():
-                    span.set(key, value)
-                if code >= 500:
-                    span.fail(f"HTTP {code}")
+            if log.isEnabledFor(logs.REQUESTS):
+                facts = basic_facts(request, code) | {"seconds": round(seconds, 6)}
+                log.log(logs.REQUESTS, "request", extra=facts)
+            if span:
+                span.rename(operation(request.info))
+                span.update(span_facts(request, code))
+            # A reply that was broken off has had a good code already.
+            if code < 300 and request.failure is not None:
+                code = request.failure.code
+            if code >= 500:
+                span.fail(f"HTTP {code}")
+            if troubles is not None and request.is_troubled(code):
+                troubles.report(request, code, span)
 
     return serve
-
-
-def _operation(request: Request) -> str:
-    info = request.info
-    if not info.is_resource:
-        return f"{info.verb} /{info.path[1:].partition('/')[0]}"
-    return f"{info.verb} {info.resource}/{info.subresource}".removesuffix("/")
-
-
-def _own_path(info: RequestInfo) -> str:
-    """Less the part that is passed on to a pod, a service or a node."""
-    return info.path.rstrip("/").rsplit("/", len(info.rest))[0] if info.rest else info.path
-
-
-def _facts(request: Request, code: int) -> dict[str, str | int]:
-    """The query is left out: an exec's command, or a proxied URL, may hold a secret."""
-    return {
-        "http.request.method": request.http.method,
-        "url.path": _own_path(request.info),
-        "http.response.status_code": code,
-        "user.name": request.user.name,
-        "user_agent.original": request.http.header(b"user-agent"),
-        "client.address": request.http.connection.peer_ip,
-        "audit_id": request.audit_id,
-    }

@@ -21,6 +21,8 @@ FLAGS = (
     *audit.TO_LOG,
     *audit.TO_WEBHOOK,
     requests.REQUEST_TIMEOUT,
+    requests.SLOW_THRESHOLD,
+    requests.REPORTS_PER_SECOND,
     requests.CORS_ORIGINS,
     requests.HSTS_DIRECTIVES,
     requests.GOAWAY_CHANCE,

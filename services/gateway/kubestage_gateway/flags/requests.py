@@ -5,6 +5,14 @@ from kubestage import flags
 REQUEST_TIMEOUT = flags.duration(
     "request-timeout", 60, "The longest that a request may take, unless it is a watch or a stream."
 )
+SLOW_THRESHOLD = flags.duration(
+    "slow-request-threshold", 0.5, "A request that takes longer is logged and traced. 0 for none."
+)
+REPORTS_PER_SECOND = flags.number(
+    "request-reports-per-second",
+    10,
+    "How many requests are logged and traced for each of failing, being throttled and being slow.",
+)
 CORS_ORIGINS = flags.texts(
     "cors-allowed-origins", (), "Regular expressions for the origins that browsers may call from."
 )

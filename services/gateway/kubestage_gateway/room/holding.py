@@ -12,6 +12,7 @@ from prometheus_client import Counter, Gauge
 from kubestage.api.errors import too_many_requests
 from kubestage.rpc import wire
 from kubestage.tasks import detach, listening_time
+from kubestage.telemetry.tracing import waiting
 from kubestage_gateway.http.exchange import Exchange
 from kubestage_gateway.room.ledger import STALL_SECONDS, Claim, Ledger, Limits
 
@@ -123,7 +124,8 @@ class Holder(ABC):
             admitted = asyncio.Event()
             self._book.wait(claim, admitted.set)
             try:
-                await admitted.wait()
+                with waiting("waiting for room", "client", of=self._book.kind):
+                    await admitted.wait()
             except asyncio.CancelledError:
                 self.release()
                 raise

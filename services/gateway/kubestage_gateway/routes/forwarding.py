@@ -11,6 +11,7 @@ from kubestage.contracts.proxy import FORWARD, LOCATE
 from kubestage.pb.connect_pb2 import Connection
 from kubestage.pb.proxy_pb2 import Field, Inbound, Outbound, RequestHead
 from kubestage.runtime import Context
+from kubestage.telemetry.tracing import waiting
 from kubestage_gateway import metrics
 from kubestage_gateway.request import Request
 from kubestage_gateway.routes.resources import registry_request
@@ -98,8 +99,10 @@ class Forwarding:
             if first.code == 101:
                 upgraded.set()
             counted = request.info.long_running and first.code < 300
+            open_streams = metrics.long_running(request.info) if counted else None
             with (
-                metrics.long_running(request.info).track_inprogress() if counted else nullcontext()
+                open_streams.track_inprogress() if open_streams else nullcontext(),
+                waiting("passing the reply on", "a long reply"),
             ):
                 async for reply in replies:
                     await request.http.send(reply.data)

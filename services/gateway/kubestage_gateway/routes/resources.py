@@ -7,6 +7,7 @@ from kubestage.api.urls import split_query
 from kubestage.contracts.registry import LIST, READ, WRITE
 from kubestage.pb import registry_pb2
 from kubestage.runtime import Context
+from kubestage.telemetry.tracing import waiting
 from kubestage_gateway import metrics
 from kubestage_gateway.request import GZIP_FROM, Request
 from kubestage_gateway.watch import Watches
@@ -60,6 +61,7 @@ class Resources:
             asked.content_type = request.http.header(b"content-type")
             asked.body = await request.read_body()
             reply = await self._context.call(WRITE, asked)
+            request.created = reply.name
         return request.reply(reply.code, reply.content_type, reply.body)
 
     async def _list(self, request: Request, asked: registry_pb2.Request) -> None:
@@ -72,9 +74,10 @@ class Resources:
                     return request.reply(first.code, first.content_type, held)
                 held += following.body
             await request.start(first.code, first.content_type, compress=True)
-            await request.send(held)
-            async for reply in replies:
-                await request.send(reply.body)
+            with waiting("sending the list", "a long reply"):
+                await request.send(held)
+                async for reply in replies:
+                    await request.send(reply.body)
         return await request.end()
 
     async def _watch(self, request: Request, asked: registry_pb2.Request) -> None:

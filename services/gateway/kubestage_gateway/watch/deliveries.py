@@ -24,22 +24,25 @@ class Deliveries:
     def __init__(self, tracing: Tracing) -> None:
         self._tracing = tracing
         self._traces: dict[int, tuple[str, int]] = {}
-        self._delivered: dict[int, tuple[int, int]] = {}
+        self._delivered: dict[int, tuple[int, int, str]] = {}
 
     def traced(self, trace: WriteTrace) -> None:
         _remember(self._traces, trace.revision, (trace.traceparent, time.time_ns()))
         if delivery := self._delivered.pop(trace.revision, None):
             self._record(trace.revision, *delivery)
 
-    def delivered(self, revision: int, watchers: int) -> None:
+    def delivered(self, revision: int, watchers: int, subject: str = "") -> None:
         if revision in self._traces:
-            self._record(revision, watchers, time.time_ns())
+            self._record(revision, watchers, time.time_ns(), subject)
         else:
-            _remember(self._delivered, revision, (watchers, time.time_ns()))
+            _remember(self._delivered, revision, (watchers, time.time_ns(), subject))
 
-    def _record(self, revision: int, watchers: int, at_ns: int) -> None:
+    def _record(self, revision: int, watchers: int, at_ns: int, subject: str) -> None:
         traceparent, heard_ns = self._traces[revision]
-        span = self._tracing.resume("watch delivery", traceparent, start_ns=min(heard_ns, at_ns))
+        since = min(heard_ns, at_ns)
+        span = self._tracing.resume("watch delivery", traceparent, start_ns=since, kind="CONSUMER")
+        span.update({"messaging.system": "nats", "messaging.operation.type": "process"})
+        span.set("messaging.destination.name", subject)
         span.set("revision", revision)
         span.set("watchers", watchers)
         span.end(at_ns)

@@ -6,6 +6,7 @@ from contextlib import aclosing
 
 from prometheus_client import Counter
 
+from kubestage import bus
 from kubestage.api.errors import ApiError
 from kubestage.contracts.registry import TAIL
 from kubestage.pb.watch_pb2 import Change, Changes, TailRequest, WatchPlan
@@ -37,6 +38,7 @@ class Feed:
         self.closed = False
         self._context = context
         self._station_of = station_of
+        self._subject = bus.changes(plan.collection)
         self._in_doubt = False
         self._tailing: asyncio.Task[None] | None = None
         self.station.add(self.collection, self)
@@ -62,7 +64,7 @@ class Feed:
         self.repair_if_needed()
 
     def delivered(self, revision: int, watchers: int) -> None:
-        self.station.deliveries.delivered(revision, watchers)
+        self.station.deliveries.delivered(revision, watchers, self._subject)
 
     def _deliver(self, changes: Sequence[Change]) -> None:
         for courier in self.couriers.values():

@@ -8,7 +8,7 @@ from kubestage import codec
 from kubestage.api.errors import ApiError
 from kubestage.api.metadata import annotation_errors, label_errors
 from kubestage.api.objects import GroupVersionKind, Object, dig
-from kubestage.telemetry.tracing import span
+from kubestage.telemetry.tracing import calling
 from kubestage.webhooks import Endpoint, WebhookClient, WebhookError
 
 REVIEW_VERSIONS = ("v1", "v1beta1")
@@ -35,7 +35,8 @@ class Webhook:
 
     async def convert(self, objects: Sequence[Object], api_version: str) -> list[Object]:
         try:
-            with span("conversion webhook", objects=len(objects), to=api_version):
+            about = {"objects": len(objects), "to": api_version, **self._endpoint.attributes()}
+            with calling("conversion webhook", f"webhook converting {objects[0]['kind']}", about):
                 converted = await self._review(objects, api_version)
             return [
                 _checked(new, old, api_version) for new, old in zip(converted, objects, strict=True)

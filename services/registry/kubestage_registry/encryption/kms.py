@@ -20,6 +20,7 @@ from kubestage.api.errors import ApiError, unavailable
 from kubestage.expiring import Expiring
 from kubestage.pb import kms_pb2 as pb
 from kubestage.tasks import detach
+from kubestage.telemetry.tracing import calling
 from kubestage_registry.encryption.config import KmsSection
 from kubestage_registry.encryption.keyring import ENCRYPTED, Unreadable
 from kubestage_registry.encryption.local import gcm_open, gcm_seal
@@ -168,7 +169,9 @@ class KmsPlugin:
             f"/v2.KeyManagementService/{method}", type(request).SerializeToString, reply.FromString
         )
         try:
-            return await call(request, timeout=self._section.seconds, wait_for_ready=True)
+            about = {"rpc.system": "grpc", "rpc.method": method, "peer.service": self._section.name}
+            with calling(f"KMS {method}", f"KMS plugin {self._section.name}", about):
+                return await call(request, timeout=self._section.seconds, wait_for_ready=True)
         except grpc.aio.AioRpcError as error:
             silent = error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
             why = f"no answer in {self._section.timeout}" if silent else error.details()

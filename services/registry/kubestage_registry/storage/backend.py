@@ -39,6 +39,8 @@ class Compacted(Exception):
 class Overtaken(Exception):
     """The key's revision is not the expected one, so nothing was written."""
 
+    is_routine = True
+
     def __init__(self, current: Record | None) -> None:
         self.current = current
 
@@ -49,6 +51,8 @@ class Denied(ApiError):
 
 class Moved(Exception):
     """Another key that the write depends on has changed, so nothing was written."""
+
+    is_routine = True
 
 
 Guards = Sequence[tuple[str, int]]

@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from kubestage.api.errors import ApiError, unavailable
 from kubestage.tasks import SharedCheck, Signal, detach, listening_clock, listening_time
-from kubestage.telemetry.tracing import span, trace_headers
+from kubestage.telemetry.tracing import Span, calling, note_past, trace_headers
 from kubestage_registry.storage.backend import (
     OWN_KEYS,
     Backend,
@@ -96,6 +96,7 @@ class Cache:
         self.on_traced_write: Callable[[int, str], Awaitable[None]] | None = None
         """Told the revision and the `traceparent` of each write that is traced."""
         self.unsealing = Unsealing(cipher, self.prefix, self.collections, self.advanced.fire)
+        self._system = type(backend).__name__.lower()
         self._identity_key = self.prefix + IDENTITY_KEY
         self._own_keys = self.prefix + OWN_KEYS
         self._following = Following(backend, self.prefix, self)
@@ -105,6 +106,11 @@ class Cache:
         self._current_revision = SharedCheck(self._following.store_revision)
         self._expected: dict[tuple[str, int, bytes], Entry] = {}
         """Writes in flight, by key, the revision that they replace, and value."""
+
+    def _calling(self, operation: str, **about: str) -> Span:
+        about["db.system.name"] = about["peer.service"] = system = self._system
+        about["db.operation.name"], about["db.namespace"] = operation, self.prefix
+        return calling(f"etcd {operation}", system, about)
 
     def collection(self, name: str) -> Collection:
         if name not in self.collections:
@@ -123,7 +129,7 @@ class Cache:
 
     async def catch_up(self) -> None:
         """Returns once the cache has every write acknowledged before this call."""
-        with span("etcd revision"):
+        with self._calling("revision"):
             revision = await self._current_revision()
             # A cache that is advancing is only slow.
             while (before := self.revision) < revision:
@@ -187,22 +193,23 @@ class Cache:
         self, key: str, value: bytes | None, expected: int, ttl: int, guards: Guards = ()
     ) -> int:
         try:
-            with span("etcd txn", key=key) as traced:
+            with self._calling("txn", key=key) as traced:
                 revision = await self.fence.commit(key, value, expected, ttl, guards)
                 if traced and self.on_traced_write is not None:
                     await self.on_traced_write(revision, trace_headers()[0])
         except Overtaken as race:
             raise LostRace(race.current and await self._entry(race.current)) from None
         # Without this wait, a flood of writes would leave the watch ever further behind.
-        stalled_at = 0
+        stalled_at, started = 0, time.perf_counter()
         while stalled_at < self.revision < revision:
             stalled_at = self.revision
             await self._wait_for(revision, _STALLED_SECONDS)
+        note_past("cache catching up", started, self._system)
         return revision
 
     async def read_at(self, collection: Collection, prefix: str, revision: int) -> list[Entry]:
         """From the store, for a revision older than the cache remembers. Raises Compacted."""
-        with span("etcd range"):
+        with self._calling("range"):
             pages = self._pages(f"{self.prefix}{collection.name}/{prefix}", revision)
             return [await self._entry(each) async for page in pages for each in page.records]
 

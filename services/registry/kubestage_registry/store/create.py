@@ -18,6 +18,7 @@ from kubestage_registry.served import Served
 from kubestage_registry.storage.cache import LostRace
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.storage.flaws import Unreadable
+from kubestage_registry.store import witness
 from kubestage_registry.store.admit import mutated
 from kubestage_registry.store.operation import Operation, Outcome
 from kubestage_registry.store.parents import note_parents, store_under_parents
@@ -100,6 +101,7 @@ async def insert(operation: Operation, obj: Object) -> Outcome:
         if metadata.get("resourceVersion", "0") != "0" and not write.dry_run:
             raise bad_request("resourceVersion should not be set on objects to be created")
         entry = await operation.fitting(obj, partial(_store_new, operation))
+    witness.tell(operation, None, obj, entry.revision)
     return Outcome(entry, 201)
 
 

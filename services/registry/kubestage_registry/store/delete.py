@@ -9,7 +9,7 @@ from kubestage.api.metadata import FOREGROUND, ORPHAN
 from kubestage.api.objects import Object, clone, timestamp
 from kubestage_registry.served import Served
 from kubestage_registry.storage.entry import Entry
-from kubestage_registry.store import finishing
+from kubestage_registry.store import finishing, witness
 from kubestage_registry.store.operation import Operation, Outcome
 
 # Past this, a time no longer fits in a timestamp.
@@ -48,6 +48,7 @@ async def remove(operation: Operation, entry: Entry, obj: Object) -> int:
     async with nullcontext() if rules.transaction is None else rules.transaction(obj, write):
         if not write.dry_run:
             revision = await served.cache.delete(served.collection, entry)
+    witness.tell(operation, obj, None, revision)
     if rules.after is not None:
         await rules.after(obj, write)
     return revision
@@ -75,6 +76,7 @@ async def delete(operation: Operation, options: Object, always_object: bool = Fa
             marked = await operation.encode(new)
             if first_mark or not is_released(served, new):
                 await operation.store(marked, entry.revision)
+                witness.tell(operation, old, new, marked.revision)
                 return _kept(marked, options)
             both = finishing.begin(_mark_and_remove(operation, entry, marked, new))
             revision = await finishing.outcome(both)

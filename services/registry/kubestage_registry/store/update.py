@@ -13,6 +13,7 @@ from kubestage.api.objects import Object
 from kubestage.managedfields import only_times_differ
 from kubestage_registry.served import Served
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.store import witness
 from kubestage_registry.store.admit import mutated
 from kubestage_registry.store.create import insert, place_in_namespace, warn_of_finalizers
 from kubestage_registry.store.delete import is_released, remove
@@ -158,6 +159,7 @@ async def store_if_changed(operation: Operation, entry: Entry, new: Object, old:
         await operation.confirm(entry)
         return entry
     await operation.store(replacement, entry.revision)
+    witness.tell(operation, old, new, replacement.revision)
     return replacement
 
 

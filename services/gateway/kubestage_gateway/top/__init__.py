@@ -1,0 +1,1 @@
+"""`/debug/top`: how busy each stage is, and what limits the cluster."""
