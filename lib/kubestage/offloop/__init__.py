@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Generator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from contextvars import Context, ContextVar, copy_context
 from functools import partial
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any, Generic, TypeVar, TypeVarTuple
 
 import orjson
@@ -31,6 +31,7 @@ __all__ = [
     "report_through",
     "run",
     "run_pure",
+    "unbroken",
     "weigh",
     "weigh_json",
 ]
@@ -42,6 +43,7 @@ HEAVY = 10_000
 """The least work that leaves the loop."""
 _LONG = 10 * HEAVY
 _TRIAL_SECONDS = 0.01
+_LONGEST_REST = 0.03
 _STEPS_FOR_A_VALUE = 6
 _BYTES_IN_A_STEP = 16
 
@@ -91,6 +93,20 @@ def charge(steps: int) -> None:
         running.trial_steps -= steps
         if running.trial_steps <= 0 or monotonic() > running.trial_ends:
             raise TooLong
+
+
+def unbroken(call: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """For a call into C, which keeps the interpreter. After a long one, a thread rests.
+
+    A request needs the loop many times over, and would otherwise wait for every such call in a row.
+    """
+    if _running.job is None:
+        return call(*arguments)
+    began = monotonic()
+    result = call(*arguments)
+    if (seconds := monotonic() - began) > _TRIAL_SECONDS:
+        sleep(min(seconds, _LONGEST_REST))
+    return result
 
 
 async def run(weight: int, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
@@ -165,7 +181,7 @@ async def _in_thread(weight: int, work: Callable[[], T]) -> T:
 
     def as_job(context: Context) -> T:
         _running.job = job
-        return context.run(work)
+        return context.run(unbroken, work) if weight >= _LONG else context.run(work)
 
     try:
         with _surround():

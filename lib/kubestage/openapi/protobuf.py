@@ -31,7 +31,7 @@ _CHOICES: dict[str, Callable[[Object], str]] = {
 def to_protobuf(document: Object, major_version: int) -> bytes:
     message = document_class(major_version)()
     _fill(message, document)
-    encoded: bytes = message.SerializeToString()
+    encoded: bytes = offloop.unbroken(message.SerializeToString)
     return encoded
 
 

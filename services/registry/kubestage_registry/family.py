@@ -6,6 +6,7 @@ from functools import cached_property
 
 import orjson
 
+from kubestage import offloop
 from kubestage.api.objects import Object
 from kubestage.api.resources import Resource
 from kubestage_registry.strategy import Strategy
@@ -58,7 +59,7 @@ class Family:
         """What etcd holds, with no defaults and no resourceVersion."""
         if self.load is not None:
             return self.load(data)
-        obj: Object = orjson.loads(data)
+        obj: Object = offloop.unbroken(orjson.loads, data)
         version = self.versions.get(obj.get("apiVersion", ""))
         return obj if version is None else version.conform(obj, None)
 

@@ -14,7 +14,7 @@ _UNKNOWN_REPLY = 1 << 20
 _FIRST_EVENTS = 256 << 10
 _REMEMBERED_REPLIES = 10_000
 # Each has sent the start of its body already.
-_WAITING_UPLOADS = 256
+_WAITING_UPLOADS = 128
 
 
 def _body_size(http: Exchange) -> int:

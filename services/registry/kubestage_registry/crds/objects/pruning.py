@@ -30,9 +30,9 @@ _WHOLE_FLOAT = re.compile(rb"\.0[,}\]]|e\+?1[0-9][,}\]]")
 
 def conform_custom(schema: Object, obj: Object, unknown: list[str] | None) -> Object:
     """A pruned copy, with sorted keys. Raises a 400 for metadata of the wrong type."""
-    written = fingerprint(obj | {"metadata": None})
-    copy: Object = orjson.loads(written)
-    if _WHOLE_FLOAT.search(written):
+    written = offloop.unbroken(fingerprint, obj | {"metadata": None})
+    copy: Object = offloop.unbroken(orjson.loads, written)
+    if offloop.unbroken(_WHOLE_FLOAT.search, written):
         copy = _with_plain_numbers(copy)
     copy["metadata"] = obj.get("metadata") or {}
     dropped: list[str] = []
