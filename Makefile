@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
 	test-compose test-upgrade test-versions test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
-	bench-bounds bench-growth bench-isolation bench-streaming fuzz chaos soak conformance rbac-conformance
+	bench-bounds bench-growth bench-isolation bench-streaming bench-tracing fuzz chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -83,6 +83,9 @@ bench-fairness: programs-bench ## Measure how a flood from one client slows anot
 
 bench-isolation: programs-bench ## Measure how long a Lease renewal waits beside heavy requests
 	$(BIN)/python -m bench.isolation $(ARGS)
+
+bench-tracing: programs-bench ## Measure what each request pays to be traceable afterwards
+	$(BIN)/python -m bench.tracing $(ARGS)
 
 bench-admission: programs-bench ## Measure what the default admission chain costs
 	$(BIN)/python -m bench.admission $(ARGS)

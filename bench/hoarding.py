@@ -67,11 +67,13 @@ def _long_paths(server: Any, count: int) -> Iterator[None]:
     yield
 
 
+# A user may have 128 MiB of replies or of bodies. The registry keeps as much again for unread
+# lists, and a connection whose upload waits has over a megabyte in TLS's buffers.
 CASES = (
     Case("unread gets of 1 MB", 500, _unread(f"{_MAPS}/map-0"), 200),
     Case("unread watches over 10 MB", 30, _unread(f"{_MAPS}?watch=true"), 200),
-    Case("unread lists of 10 MB", 200, _unread(_MAPS), 200),
-    Case("unfinished uploads of 3 MB", 300, _uploads, 400),
-    Case("refused pods with a 1 MB resource name", 90, _refused_pods, 100),
+    Case("unread lists of 10 MB", 200, _unread(_MAPS), 300),
+    Case("unfinished uploads of 3 MB", 300, _uploads, 600),
+    Case("refused pods with a 1 MB resource name", 90, _refused_pods, 150),
     Case("anonymous requests for 15 KB paths", 3000, _long_paths, 20),
 )

@@ -1,4 +1,4 @@
-"""Many watches, and many namespaces. Each names its steps, so that they are measured apart."""
+"""Many watches, namespaces and definitions. Each names its steps, so that they are measured apart."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
@@ -11,7 +11,7 @@ from bench.figures import check
 from bench.servers import Subject
 from bench.watches import Arrivals, touch
 from kubestage.codec import JSON
-from tests.harness import config_map
+from tests.harness import config_map, heavy
 
 Step = Callable[[str], AbstractContextManager[None]]
 
@@ -99,8 +99,53 @@ async def namespaces(subject: Subject, count: int, step: Step) -> None:
             await asyncio.sleep(0.5)
 
 
+def _of_real_size(number: int) -> bytes:
+    """About 60 KB, the median of Gateway API's: 300 described fields, and ten rules."""
+    field = {"type": "string", "maxLength": 253, "description": f"{number} " + "Some words. " * 12}
+    rule = {"rule": f"!has(self.f0) || self.f0 != 'reserved-{number}'"}
+    part = {"type": "object", "properties": {f"f{n}": field for n in range(30)}}
+    parts = {f"p{n}": part | {"x-kubernetes-validations": [rule]} for n in range(10)}
+    return orjson.dumps(heavy.definition(f"Kind{number}x", {"type": "object", "properties": parts}))
+
+
+async def definitions(subject: Subject, count: int, step: Step) -> None:
+    numbers, group = [str(number) for number in range(count)], f"/apis/{heavy.GROUP}/v1"
+    async with connected(subject) as client:
+
+        async def until_served(wanted: int) -> None:
+            def served() -> int:
+                reply = subject.server.request("GET", group)
+                return len(reply.ok()["resources"]) if reply.code == 200 else 0
+
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                while await asyncio.to_thread(served) != wanted:
+                    await asyncio.sleep(0.5)
+
+        def create_one(number: str) -> Exchange:
+            obj = {"apiVersion": f"{heavy.GROUP}/v1", "kind": f"Kind{number}x"}
+            body = orjson.dumps(obj | {"metadata": {"name": "a"}, "spec": {"p0": {"f0": "a"}}})
+            return client.ask(
+                f"{group}/namespaces/default/kind{number}xs", method="POST", body=body
+            )
+
+        with step("install"):
+            await _each(
+                numbers, lambda n: client.ask(heavy.CRDS, method="POST", body=_of_real_size(int(n)))
+            )
+            await until_served(count)
+        with step("create one object of each"):
+            await _each(numbers, create_one)
+        with step("OpenAPI"):
+            await client.ask(f"/openapi/v3{group}").whole()
+        with step("delete a fifth"):
+            paths = [f"{heavy.CRDS}/kind{number}xs.{heavy.GROUP}" for number in numbers[::5]]
+            await _each(paths, lambda path: client.ask(path, method="DELETE"))
+            await until_served(count - len(paths))
+
+
 Work = Callable[[Subject, int, Step], Coroutine[None, None, None]]
 SIZES: tuple[tuple[str, int, Work], ...] = (
     ("watches", 10_000, reconnecting_watches),
     ("namespaces", 5000, namespaces),
+    ("definitions", 1000, definitions),
 )

@@ -147,6 +147,14 @@ def test_and_why_says_so_too(unsampled):
     assert most["cause"] == "admission" and most["queuedSeconds"] > answer["seconds"] / 2
 
 
+def test_time_that_overlaps_is_charged_once(unsampled):
+    """A refusal waits for four mirrors at once."""
+    asking = {"X-Kubestage-Explain": "true"}
+    answer = unsampled.request("GET", "/api/v1/secrets", user="bob", headers=asking).ok()
+    assert "registry" in [each["cause"] for each in answer["time"]]
+    assert sum(each["seconds"] for each in answer["time"]) == pytest.approx(answer["seconds"])
+
+
 def test_an_answer_that_lies_unread_is_the_callers_fault(unsampled, hooks):
     with hooked(unsampled, hooks, "hang") as path:
 

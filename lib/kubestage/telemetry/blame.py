@@ -14,14 +14,14 @@ class Charge:
     """The part of them in which a stage had a call, and was busy with others."""
 
 
-def _unexplained(step: Step) -> float:
-    """Its steps may overlap, and may outlast it."""
-    left, reached = step.seconds, 0.0
-    for inner in sorted(step.steps, key=lambda each: each.after):
-        end = min(inner.after + inner.seconds, step.seconds)
-        left -= max(0.0, end - max(inner.after, reached))
-        reached = max(reached, end)
-    return max(0.0, left)
+def _awaited(step: Step) -> list[float]:
+    """How long it waited for each of its steps. Of those that overlap, the last to end counts."""
+    waits, until = [0.0] * len(step.steps), step.seconds
+    for index, inner in sorted(enumerate(step.steps), key=lambda e: -e[1].after - e[1].seconds):
+        began = max(inner.after, 0.0)
+        waits[index] = max(0.0, min(inner.after + inner.seconds, until) - began)
+        until = min(until, began)
+    return waits
 
 
 def _within(step: Step, stage: str) -> Iterator[tuple[Step, str]]:
@@ -31,19 +31,22 @@ def _within(step: Step, stage: str) -> Iterator[tuple[Step, str]]:
 
 
 def charges(root: Step, stage: str) -> dict[str, Charge]:
-    """By stage, `etcd`, `webhook NAME`, `client` and so on. The largest is first."""
+    """By stage, `etcd`, `webhook NAME`, `client` and so on: largest first, in sum the whole."""
     found: defaultdict[str, Charge] = defaultdict(Charge)
 
-    def charge(step: Step, stage: str, is_queued: bool) -> None:
-        account, seconds = found[step.waits_for or stage], _unexplained(step)
+    def charge(step: Step, stage: str, share: float, is_queued: bool) -> None:
+        account, waits = found[step.waits_for or stage], _awaited(step)
+        seconds = share * max(0.0, step.seconds - sum(waits))
         account.seconds += seconds
         # A stage that gave no timing may have been at work.
         is_timed = any(inner.kind == Step.SERVED for inner in step.steps)
         account.queued += seconds if is_queued or is_timed else 0.0
-        for inner, its_stage in _within(step, stage):
-            charge(inner, its_stage, step.kind == Step.STAGE_CALL and inner.kind == Step.WORK)
+        for (inner, its_stage), wait in zip(_within(step, stage), waits, strict=True):
+            if wait:
+                is_a_queue = step.kind == Step.STAGE_CALL and inner.kind == Step.WORK
+                charge(inner, its_stage, share * wait / inner.seconds, is_a_queue)
 
-    charge(root, stage, False)
+    charge(root, stage, 1.0, False)
     return dict(sorted(found.items(), key=lambda item: -item[1].seconds))
 
 

@@ -112,9 +112,9 @@ def _authorization(findings: list[Object]) -> list[Object]:
     return last
 
 
-def _time_spent(made: Notes) -> list[Object]:
+def _time_spent(made: Notes, seconds: float) -> list[Object]:
     """Webhooks are summed, since the caller may have no right to their names."""
-    root = Step(seconds=time.perf_counter() - made.started)
+    root = Step(seconds=seconds)
     timeline.describe(made.steps, made.started, root)
     spent: dict[str, Object] = {}
     for cause, charge in blame.charges(root, "gateway").items():
@@ -135,8 +135,8 @@ def explanation(context: Context, inner: Handler) -> Handler:
             await inner(request)
         except ApiError as error:
             refusal = error.status()
-        seconds, request.notes.explain = time.time() - request.received, False
-        spent = _time_spent(request.notes)
+        seconds, request.notes.explain = time.perf_counter() - request.notes.started, False
+        spent = _time_spent(request.notes, seconds)
         discretion = Discretion(context, caller, request.access())
         findings = await asyncio.gather(*map(discretion.shown, request.notes.findings))
         info = request.info

@@ -51,12 +51,12 @@ def _stage(name: str, everyone: Sequence[Vitals]) -> Row:
     return row
 
 
-def _outside(everyone: Sequence[Vitals]) -> list[Row]:
+def _outside(everyone: Sequence[Vitals], turns_excused: int = 0) -> list[Row]:
     rows: defaultdict[str, Row] = defaultdict(lambda: Row("", 0.0, 0.0, 0.0, 0.0))
     for caller in everyone:
         for name, wait in caller.waits.items():
             if name not in (*STAGES, EMBEDDED) and wait.calls_per_second:
-                excused = _TURNS_FOR_A_REPLY * caller.loop_lag_seconds * wait.calls_per_second
+                excused = turns_excused * caller.loop_lag_seconds * wait.calls_per_second
                 row = rows[name]
                 row.calls_per_second += wait.calls_per_second
                 row.errors_per_second += wait.errors_per_second
@@ -91,7 +91,7 @@ def verdict(stages: Sequence[Row], outside: Sequence[Row]) -> tuple[str, str]:
         return "", "Nothing needs scaling."
     if limit in stages:
         return limit.name, _about_a_stage(limit)
-    wait = f"each call takes {limit.wait_seconds * 1e3:.0f} ms"
+    wait = f"calls wait {limit.wait_seconds * 1e3:.0f} ms for it"
     return limit.name, f"The limit is {limit.name}: {wait}. More replicas will not help."
 
 
@@ -111,7 +111,7 @@ def summary(reports: Iterable[Vitals]) -> Object:
     is_embedded = any(each.stage == EMBEDDED for each in everyone)
     stages = [_stage(name, everyone) for name in ([EMBEDDED] if is_embedded else STAGES)]
     outside = _outside(everyone)
-    limit, advice = verdict(stages, outside)
+    limit, advice = verdict(stages, _outside(everyone, _TURNS_FOR_A_REPLY))
     shown = ("stage", "replica", "ready", "calls_per_second", "cpu", "loop_lag_seconds")
     return {
         "limit": limit,

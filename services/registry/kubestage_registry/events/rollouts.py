@@ -9,7 +9,7 @@ import os
 import time
 from collections import deque
 from contextvars import Context as Variables
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from kubestage import bus
@@ -123,7 +123,11 @@ class Rollouts:
 
     def _begin(self, write: _Write) -> None:
         rollout = Rollout(write.uid, write.revision, write.user, time.monotonic() + SECONDS)
-        self._follow(write, rollout, self._span("rollout", write, write.traceparent))
+        # From the end of the write, so that it comes after the request's own spans.
+        traceparent = self._span(
+            "rollout", replace(write, start_ns=write.end_ns), write.traceparent
+        )
+        self._follow(write, rollout, traceparent)
 
     def _show(self, write: _Write, place: Place) -> None:
         rollout = write.shown_in = place.rollout
