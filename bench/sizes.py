@@ -1,4 +1,4 @@
-"""Many watches, namespaces and definitions. Each names its steps, so that they are measured apart."""
+"""Many watches, namespaces and definitions. Each names its steps, to be measured apart."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence

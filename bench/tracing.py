@@ -1,7 +1,7 @@
 """What a request pays in CPU for the timings from which it could be traced afterwards.
 
-This checkout and an earlier commit serve the same load in turn, in short rounds, so that a machine
-whose speed drifts treats them alike.
+This checkout and an earlier commit serve the same load at the same time, so that a machine whose
+speed drifts treats them alike.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
@@ -47,7 +48,7 @@ def _serving(commit: str | None) -> Iterator[Subject]:
 
 
 def _gets(_: Subject) -> Load:
-    return Load([f"{PODS}/web"], 2000, IN_FLIGHT)
+    return Load([f"{PODS}/web"], 4000, IN_FLIGHT)
 
 
 def _creates(subject: Subject) -> Load:
@@ -61,18 +62,18 @@ def _costs(
 ) -> list[list[float]]:
     """Each subject's CPU for a request, in each round but the first."""
     costs: list[list[float]] = [[] for _ in subjects]
-    for number in range(rounds + 1):
-        turns = list(zip(subjects, costs, strict=True))
-        for subject, its_costs in turns[:: -1 if number % 2 else 1]:
-            result = run(subject, make(subject))
-            its_costs.append(result.cpu.total() / result.count)
+    with ThreadPoolExecutor() as pool:
+        for _ in range(rounds + 1):
+            results = pool.map(run, subjects, list(map(make, subjects)))
+            for its_costs, result in zip(costs, results, strict=True):
+                its_costs.append(result.cpu.total() / result.count)
     return [each[1:] for each in costs]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.tracing", description=__doc__)
     parser.add_argument("--against", metavar="COMMIT", help="by default, the last without timings")
-    parser.add_argument("--rounds", type=int, default=40, help="of gets; creates have a quarter")
+    parser.add_argument("--rounds", type=int, default=20, help="of gets; creates have a quarter")
     options = parser.parse_args()
     first = _git("log", "--diff-filter=A", "--format=%h", "--", _FIRST_OF_TIMINGS).decode().strip()
     rows, extras = [], []

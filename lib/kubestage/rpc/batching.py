@@ -12,7 +12,7 @@ from kubestage.rpc import outcomes, scope, wire
 from kubestage.rpc.channel import Channel
 from kubestage.rpc.clocks import PeerClock
 from kubestage.rpc.deadlines import Deadlines
-from kubestage.rpc.legs import DETAILED_FROM, Leg
+from kubestage.rpc.legs import AT_ONCE, DETAILED_FROM, Leg
 from kubestage.rpc.methods import Lost, NeverSent, out_of_time
 from kubestage.rpc.outbox import Outbox, batch_of
 from kubestage.tasks import detach
@@ -30,8 +30,8 @@ class Batches:
         self._stream: Any = channel.grpc.stream_stream(wire.EXCHANGE)(metadata=(wire.CONTRACT,))
         self._outbox = Outbox()
         self._ids = itertools.count(1)
-        self._pending: dict[int, _Awaited] = {}
-        self._untimed: dict[int, Leg] = {}
+        self._pending: dict[int, Leg] = {}
+        self._given_up: dict[int, Leg] = {}
         self._clock = PeerClock()
         self._next_turn: list[float] | None = None
         self._deadlines = Deadlines(lambda call_id: self._settle(call_id, out_of_time()))
@@ -45,13 +45,15 @@ class Batches:
         self._deadlines.set(call_id, seconds)
         result = None
         try:
-            result = await self._expect(call_id)
+            result = await self._expect(call_id, leg)
         finally:
             self._deadlines.drop(call_id)
             if not isinstance(result, Result):
                 self._cancel(call_id)
-            if call_id in self._untimed:
+            if not leg.served:
                 self._await_last_word(call_id, leg)
+            # The leg outlives the call, and a result keeps a whole batch in memory.
+            del leg.answer
         if isinstance(result, Exception):
             raise result
         if failure := outcomes.read(result):
@@ -61,7 +63,7 @@ class Batches:
     async def stream(self, leg: Leg, request: bytes) -> AsyncGenerator[Any, None]:
         """Asks for the next result with the last reply of each, so an unread stream holds one."""
         call_id, more, method = self._send(leg, request, 0), True, leg.method
-        awaited = self._expect(call_id)
+        awaited = self._expect(call_id, leg)
         try:
             while more:
                 if isinstance(result := await awaited, Exception):
@@ -69,11 +71,11 @@ class Batches:
                 more, failure = result.more, outcomes.read(result)
                 replies = [method.reply.FromString(each) for each in reversed(result.replies)]
                 # These keep a whole batch in memory.
-                del result, awaited
+                del result, awaited, leg.answer
                 while len(replies) > 1:
                     yield replies.pop()
                 if more:
-                    awaited = self._expect(call_id)
+                    awaited = self._expect(call_id, leg)
                     self._outbox.put(-call_id, Calls(wanted=[call_id]).SerializeToString())
                 if replies:
                     yield replies.pop()
@@ -82,7 +84,7 @@ class Batches:
         finally:
             if more:
                 self._cancel(call_id)
-            if call_id in self._untimed:
+            if not leg.served:
                 self._await_last_word(call_id, leg)
 
     def _send(self, leg: Leg, request: bytes, seconds: float) -> int:
@@ -91,7 +93,7 @@ class Batches:
         if self._next_turn is None:
             self._next_turn = []
             self._loop.call_soon(self._note_turn, self._next_turn)
-        leg.left, self._untimed[call_id] = self._next_turn, leg
+        leg.left = self._next_turn
         if leg.headers[0]:
             call.traceparent, call.tracestate = leg.headers
         if notes.explaining():
@@ -107,30 +109,36 @@ class Batches:
         """A server that is stopped in a long call says what it was waiting for."""
         if self._clock.offset is not None and perf_counter() - leg.started > DETAILED_FROM:
             leg.expects_more = True
-            self._loop.call_later(_LAST_WORD_SECONDS, self._untimed.pop, call_id, None)
-        else:
-            del self._untimed[call_id]
+            self._given_up[call_id] = leg
+            self._loop.call_later(_LAST_WORD_SECONDS, self._given_up.pop, call_id, None)
 
     def _take(self, batch: Results) -> None:
-        arrived = self._clock.arrival(batch.sent_at, perf_counter())
+        clock = self._clock
+        arrived = clock.arrival(batch.sent_at, perf_counter())
         for result in batch.results:
-            call_id, timing = result.id, result.timing
-            if timing.seconds and (leg := self._untimed.pop(call_id, None)):
-                leg.hear(timing, self._clock.offset)
+            if (leg := self._pending.pop(result.id, None)) is not None:
                 if not leg.ended:
                     leg.arrived = arrived
-            self._settle(call_id, result)
+                    if result.HasField("timing"):
+                        leg.hear(result.timing, clock.offset)
+                    elif clock.offset is not None and not result.HasField("outcome"):
+                        leg.served = AT_ONCE
+                if not leg.answer.done():
+                    leg.answer.set_result(result)
+            elif (leg := self._given_up.get(result.id)) and result.HasField("timing"):
+                leg.hear(result.timing, clock.offset)
 
-    def _expect(self, call_id: int) -> _Awaited:
-        awaited = self._pending[call_id] = self._loop.create_future()
+    def _expect(self, call_id: int, leg: Leg) -> _Awaited:
+        awaited: _Awaited = self._loop.create_future()
+        leg.answer, self._pending[call_id] = awaited, leg
         if self._has_ended:
             self._settle(call_id, Lost())
         return awaited
 
-    def _settle(self, call_id: int, result: Result | Exception) -> None:
-        awaited = self._pending.pop(call_id, None)
-        if awaited is not None and not awaited.done():
-            awaited.set_result(result)
+    def _settle(self, call_id: int, failure: Exception) -> None:
+        leg = self._pending.pop(call_id, None)
+        if leg is not None and not leg.answer.done():
+            leg.answer.set_result(failure)
 
     def _cancel(self, call_id: int) -> None:
         self._pending.pop(call_id, None)

@@ -15,7 +15,7 @@ from kubestage.pb.batch_pb2 import Call, Calls, ReplicaState, Result, Results
 from kubestage.rpc import outcomes, wire
 from kubestage.rpc.deadlines import Deadlines
 from kubestage.rpc.handlers import Handlers, Origin
-from kubestage.rpc.legs import DETAILED_FROM, write_timing
+from kubestage.rpc.legs import DETAILED_FROM, TIMED_FROM, write_timing
 from kubestage.rpc.methods import Stream, Unary, out_of_time
 from kubestage.rpc.outbox import Outbox, batch_of
 from kubestage.rpc.turnstile import Turnstile
@@ -167,9 +167,11 @@ class Exchange:
         result = Result(id=call_id, more=more)
         try:
             outcomes.write(result, unsent.failure, unsent.notes, self._typed)
-            if unsent.notes is not None:
+            if (made := unsent.notes) is not None and (
+                perf_counter() - made.started > TIMED_FROM or result.HasField("outcome")
+            ):
                 is_trouble = unsent.failure is not None and unsent.failure.code >= 429
-                write_timing(result.timing, unsent.notes, unsent.wants_steps or is_trouble)
+                write_timing(result.timing, made, unsent.wants_steps or is_trouble)
         except Exception as error:
             result.ClearField("outcome")
             outcomes.write(result, self._handlers.failure(wire.EXCHANGE, error), None, self._typed)

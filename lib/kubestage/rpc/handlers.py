@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
@@ -17,7 +17,7 @@ from kubestage.telemetry.tracing import Span, Tracing, trace_headers
 
 log = logging.getLogger(__name__)
 
-_UNTRACED = Span(None)
+_UNTRACED = nullcontext()
 
 
 class Origin(NamedTuple):
@@ -66,8 +66,6 @@ class Handlers:
         return internal(f"the {self.stage} stage failed with {type(error).__name__}; see its log")
 
     def _span(self, method: Method[Any, Any], origin: Origin) -> Span:
-        if not origin.traceparent:
-            return _UNTRACED
         span = self._tracing.resume(method.name, origin.traceparent, origin.tracestate)
         span.update(conventions.of_rpc(method.name))
         return span
@@ -83,7 +81,7 @@ class Handlers:
         started, code = time.perf_counter(), 200
         self.in_flight += 1
         try:
-            with self._span(method, origin):
+            with self._span(method, origin) if origin.traceparent else _UNTRACED:
                 handler = self._handler(method, origin.caller)
                 while True:
                     try:
@@ -115,7 +113,7 @@ class Handlers:
                 self._measure(method, code, elapsed)
 
         try:
-            with self._span(method, origin):
+            with self._span(method, origin) if origin.traceparent else _UNTRACED:
                 async with aclosing(self._handler(method, origin.caller)(request)) as replies:
                     async for reply in replies:
                         answered(200)

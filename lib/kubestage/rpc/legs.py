@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 DETAILED_FROM = 0.05
 """A call that takes this long gives its steps, and not only its length."""
+TIMED_FROM = 0.001
+"""In a batch, a call that took less gives no timing, and counts as having taken `AT_ONCE`."""
+AT_ONCE = 1e-6
 _NO_TRACE = ("", "")
 
 
@@ -32,32 +35,49 @@ def write_timing(timing: Step, made: Notes, is_wanted: bool) -> None:
 
 
 class Leg:
-    """Times are the caller's `perf_counter`. Every request has several, so it sets few fields."""
+    """Times are the caller's `perf_counter`."""
 
-    replica = ""
-    headers = _NO_TRACE
-    """The `traceparent` and `tracestate` to send."""
-    left: Sequence[float] = ()
-    """When the caller's loop was next free to send it, once that is known."""
-    arrived = 0.0
-    served_at = 0.0
-    served = 0.0
-    """Seconds, if the called stage has said."""
-    detail: bytes | Notes = b""
-    """Its steps: encoded or, within one process, as it makes them."""
-    ended = 0.0
-    error = ""
-    expects_more = False
-    _code = 0
-    _recording: "Recording | None" = None
+    __slots__ = (
+        "_code",
+        "_is_placed",
+        "_recording",
+        "answer",
+        "arrived",
+        "detail",
+        "ended",
+        "error",
+        "expects_more",
+        "headers",
+        "left",
+        "method",
+        "replica",
+        "served",
+        "served_at",
+        "started",
+    )
+    answer: Any
+    """For the transport that waits for it."""
 
     def __init__(self, method: Method[Any, Any]) -> None:
         self.method = method
+        self.replica = self.error = ""
         self.started = perf_counter()
+        self.left: Sequence[float] = ()
+        """When the caller's loop was next free to send it, once that is known."""
+        self.arrived = self.ended = self.served_at = 0.0
+        self.served = 0.0
+        """Seconds, if the called stage has said."""
+        self.detail: bytes | Notes = b""
+        """Its steps: encoded or, within one process, as it makes them."""
+        self.expects_more = False
+        self.headers = _NO_TRACE
+        """The `traceparent` and `tracestate` to send."""
+        self._code = 0
         self._is_placed = timeline.add(self)
-        if (parent := current_recording()) is not None:
+        self._recording = current_recording()
+        if self._recording is not None:
             about = conventions.of_rpc(method.name) | {"peer.service": method.stage}
-            self._recording = parent.child(method.path[1:], about, "CLIENT")
+            self._recording = self._recording.child(method.path[1:], about, "CLIENT")
             self.headers = self._recording.headers()
 
     def hear(self, timing: Step, clock_offset: float | None = None) -> None:
@@ -76,7 +96,8 @@ class Leg:
         own = (self.left[0] - self.started if self.left else 0.0) + ended - (self.arrived or ended)
         total = load.waits[self.method.stage]
         total.count += 1
-        total.seconds += max(0.0, ended - self.started - self.served - own)
+        if (queued := ended - self.started - self.served - own) > 0:
+            total.seconds += queued
         load.own.seconds += own
         if error is not None:
             self._code = error.code if isinstance(error, ApiError) else 0

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 Attribute = str | int | float | bool | list[str]
 
+_QUICK_SECONDS = 0.025
+
 # A webhook chooses its denial's reason, and may put anything there.
 _REASONS = {
     "AlreadyExists",
@@ -140,15 +142,17 @@ class _Timed(Span):
         waits_for: str = "",
         is_call: bool = False,
         total: load.Total | None = None,
+        started: float = 0.0,
     ) -> None:
         parent = _current.get()
         if parent is not None:
-            parent = parent.child(name, attributes, "CLIENT" if is_call else "INTERNAL")
+            kind = "CLIENT" if is_call else "INTERNAL"
+            parent = parent.child(name, attributes, kind, wall_ns(started) if started else None)
         self._recording = parent
         self._about = name, attributes, waits_for, is_call
         self._total = total
         self.entries: list[timeline.Entry] = []
-        self.started = perf_counter()
+        self.started = started or perf_counter()
 
     @property
     def expects_more(self) -> bool:
@@ -219,20 +223,29 @@ def calling(
     return _Timed(name, attributes, peer, True, load.waits[peer] if is_counted else None)
 
 
+def _note(past: _Timed, error: BaseException | None) -> None:
+    entries = timeline.current.get()
+    while entries and entries[-1].started >= past.started:
+        past.entries.insert(0, entries.pop())
+    past.__enter__().__exit__(None, error, None)
+
+
 def note_past(name: str, started: float, cause: str = "") -> None:
     """A span for what has just ended, if it took long enough to leave a gap without one."""
-    if (now := perf_counter()) - started < timeline.NOTABLE_SECONDS:
-        return
-    if (parent := _current.get()) is not None:
-        parent.child(name, {}, start_ns=wall_ns(started)).span.end()
-    if (entries := timeline.current.get()) is not None:
-        token = _current.set(None)
-        past = _Timed(name, {}, cause)
-        _current.reset(token)
-        past.started, past._ended = started, now
-        while entries and entries[-1].started >= started:
-            past.entries.insert(0, entries.pop())
-        timeline.add(past)
+    if perf_counter() - started >= timeline.NOTABLE_SECONDS:
+        _note(_Timed(name, {}, cause, started=started), None)
+
+
+def note_call(
+    name: str,
+    peer: str,
+    attributes: Mapping[str, Attribute],
+    started: float,
+    error: BaseException | None,
+) -> None:
+    """As `calling`, for one that every read makes. Untraced, a quick one leaves nothing."""
+    if error or _current.get() or perf_counter() - started > _QUICK_SECONDS:
+        _note(_Timed(name, attributes, peer, True, started=started), error)
 
 
 def _long_work() -> Span:

@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from kubestage.api.errors import ApiError, unavailable
 from kubestage.tasks import SharedCheck, Signal, detach, listening_clock, listening_time
-from kubestage.telemetry.tracing import Span, calling, note_past, trace_headers
+from kubestage.telemetry.tracing import Span, calling, note_call, note_past, trace_headers
 from kubestage_registry.storage.backend import (
     OWN_KEYS,
     Backend,
@@ -97,20 +97,23 @@ class Cache:
         """Told the revision and the `traceparent` of each write that is traced."""
         self.unsealing = Unsealing(cipher, self.prefix, self.collections, self.advanced.fire)
         self._system = type(backend).__name__.lower()
+        self._about_revision = self._about("revision")
         self._identity_key = self.prefix + IDENTITY_KEY
         self._own_keys = self.prefix + OWN_KEYS
         self._following = Following(backend, self.prefix, self)
         self._pulsed_at = -math.inf
         self._pulse_clock: Callable[[], float] = time.monotonic
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
-        self._current_revision = SharedCheck(self._following.store_revision)
+        self._current_revision = SharedCheck(self._ask_for_revision)
         self._expected: dict[tuple[str, int, bytes], Entry] = {}
         """Writes in flight, by key, the revision that they replace, and value."""
 
     def _calling(self, operation: str, **about: str) -> Span:
-        about["db.system.name"] = about["peer.service"] = system = self._system
-        about["db.operation.name"], about["db.namespace"] = operation, self.prefix
-        return calling(f"etcd {operation}", system, about)
+        return calling(f"etcd {operation}", self._system, self._about(operation) | about)
+
+    def _about(self, operation: str) -> dict[str, str]:
+        system = dict.fromkeys(("db.system.name", "peer.service"), self._system)
+        return system | {"db.operation.name": operation, "db.namespace": self.prefix}
 
     def collection(self, name: str) -> Collection:
         if name not in self.collections:
@@ -129,12 +132,23 @@ class Cache:
 
     async def catch_up(self) -> None:
         """Returns once the cache has every write acknowledged before this call."""
-        with self._calling("revision"):
+        started, failure = time.perf_counter(), None
+        try:
             revision = await self._current_revision()
             # A cache that is advancing is only slow.
             while (before := self.revision) < revision:
                 if not await self.reach(revision, _CATCH_UP_SECONDS) and self.revision <= before:
                     raise unavailable(BEHIND)
+        except ApiError as error:
+            failure = ApiError(error.code, error.reason, "")
+            raise
+        finally:
+            note_call("etcd revision", self._system, self._about_revision, started, failure)
+
+    async def _ask_for_revision(self) -> int:
+        """Once for all the reads that wait together."""
+        with self._calling("revision"):
+            return await self._following.store_revision()
 
     async def reach(self, revision: int, seconds: float) -> bool:
         give_up, pause = listening_time() + seconds, 0.003
