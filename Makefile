@@ -4,6 +4,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 # Passed on to the target's command: make up ARGS="--scale gateway=2"
 ARGS ?=
+# Processes for make test. Each has servers of its own, and wants a core; 0 runs in pytest's own.
+WORKERS ?= 2
 # Without cached bytecode, every stage would compile its libraries at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -22,7 +24,7 @@ down: $(INSTALLED) ## Stop it from another terminal; its objects are kept
 	@$(BIN)/kubestage down $(ARGS)
 
 test: check ## Run every check and every test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile $(ARGS)
 
 test-compose: programs-test ## Run docker-compose.yml on a container engine, with stand-in images
 	$(BIN)/pytest tests/compose $(ARGS)

@@ -13,9 +13,7 @@ def test_spans_name_the_changed_paths(kubestage, hooks):
     play = Play(kubestage)
     remove = install(play, hooks, MUTATING, [hook("sidecar", "/v1/pods")])
     play.run([ACCOUNT, Create(pod(), setup=True), remove])
-    replicas = json.loads(kubestage.command("status", "-o", "json"))
-    [jaeger] = (each["address"] for each in replicas if each["stage"] == "jaeger")
-    trace = find_trace(f"http://{jaeger}", "webhook hook-0.example.com")
+    trace = find_trace(kubestage.jaeger_url, f"pods/{play.namespace}/{pod()['metadata']['name']}")
     changed = {
         span["operationName"]: tag["value"]
         for span in trace["spans"]

@@ -1,6 +1,7 @@
 """Reads traces back from Jaeger's query API."""
 
 import json
+import time
 from typing import NamedTuple
 
 import httpx
@@ -17,11 +18,12 @@ def stages_of(trace):
 
 
 def find_trace(jaeger_url, text, stages=WRITE_PATH):
-    """Wait for the one trace that mentions `text` and has spans from all of `stages`."""
+    """Wait for the one recent trace that mentions `text` and has spans from all of `stages`."""
+    # Jaeger copies every trace that matches before it applies the limit.
+    query = {"service": "admission", "limit": 50, "start": int((time.time() - 60) * 1e6)}
 
     def search():
-        query = {"service": "admission", "limit": 50}
-        traces = httpx.get(f"{jaeger_url}/api/traces", params=query, trust_env=False).json()["data"]
+        traces = _CLIENT.get(f"{jaeger_url}/api/traces", params=query).json()["data"]
         found = [t for t in traces or () if text in json.dumps(t) and stages <= stages_of(t)]
         assert len(found) == 1, [stages_of(trace) for trace in found]
         return found[0]

@@ -46,6 +46,8 @@ def run(cluster, tmp_path):
 
 
 def masked(text):
+    # The slowest stage comes first.
+    text = re.sub(r"(?m)^(Time +\S+ ms:) .*", r"\1", text)
     return re.sub(r"[0-9a-f]{32}|(?<=127\.0\.0\.1:)\d+|\b\d+\.\d\b(?!\.)", "_", text)
 
 

@@ -1,6 +1,7 @@
 """What the pages name exists."""
 
 import ast
+import json
 import re
 
 import pytest
@@ -8,6 +9,7 @@ import yaml
 
 from tests.manual.pages import PAGES, ROOT, blocks, name, prose
 
+PARSERS = {"python": ast.parse, "yaml": yaml.safe_load, "json": json.loads}
 each_page = pytest.mark.parametrize("page", PAGES, ids=name)
 
 
@@ -37,11 +39,8 @@ def test_links_and_make_targets_exist(page):
 def test_each_block_is_in_a_known_language(page):
     """Otherwise a block of commands could escape `test_commands.py`."""
     for block in blocks(page):
-        assert block.language in ("sh", "console", "python", "yaml", "ini", "text", "mermaid")
-        if block.language == "python":
-            ast.parse(block.text)
-        elif block.language == "yaml":
-            yaml.safe_load(block.text)
+        assert block.language in ("sh", "console", "ini", "text", "mermaid", *PARSERS)
+        PARSERS.get(block.language, str)(block.text)
 
 
 def test_the_readme_lists_every_page():
