@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -38,6 +39,7 @@ _GRPC_SETTINGS = {
 _DRAIN_SECONDS = 20.0
 _COLLECTION_SECONDS = 5.0
 _ROUNDS_TO_A_FULL_COLLECTION = 60
+_COSTLY_COLLECTION_SECONDS = 0.1
 
 
 def serve(stage: str, argv: Sequence[str]) -> int:
@@ -94,10 +96,20 @@ async def _run(stage: str, settings: Settings) -> None:
 
 async def _keep_collecting() -> None:
     """Under light load the thresholds are seldom reached, and errors' cycles would pile up."""
+    next_full_at_blocks = 0.0
     for round_number in itertools.count(1):
         await asyncio.sleep(_COLLECTION_SECONDS)
-        # A full collection walks the whole cache.
-        gc.collect(1 if round_number % _ROUNDS_TO_A_FULL_COLLECTION else 2)
+        if (
+            round_number % _ROUNDS_TO_A_FULL_COLLECTION
+            or sys.getallocatedblocks() < next_full_at_blocks
+        ):
+            gc.collect(1)
+            continue
+        began = time.thread_time()
+        gc.collect()
+        # It walks the whole cache, and everyone waits. A large one must grow to earn another.
+        is_costly = time.thread_time() - began > _COSTLY_COLLECTION_SECONDS
+        next_full_at_blocks = 1.25 * sys.getallocatedblocks() if is_costly else 0
 
 
 async def _report_readiness(context: Context, server: "Server", until: asyncio.Event) -> None:

@@ -30,6 +30,8 @@ class Catalog:
         self.neighbours = Neighbours(self.of_collection)
         self.unreadable: set[GroupResource] = set()
         """Resources whose definitions cannot be read. They are neither served nor absent."""
+        self.publications = 0
+        """While it stays the same, nothing new is served."""
         self._stores = stores
         self._served: dict[Name, Served] = {}
         self._families: dict[GroupResource, Family] = {}
@@ -93,6 +95,7 @@ class Catalog:
             if version.served:
                 self._served[version.resource.gvr] = served
         self._by_collection[family.collection] = self._known[family.stored.resource.gvr]
+        self.publications += 1
         self._tag = ""
 
     def withdraw(self, group: str, plural: str) -> None:

@@ -16,10 +16,10 @@ from kubestage.api.objects import GroupVersionKind, Object
 from kubestage_registry.api import Api
 from kubestage_registry.controllers.work import (
     DEFINITIONS,
+    Newcomers,
     Worker,
     objects_of,
     release,
-    stored_resources,
     undefined_collections,
     unless_gone,
     waits_on,
@@ -56,6 +56,7 @@ class Collector:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._worker = Worker(api, "collecting garbage", self._settle)
+        self._newcomers = Newcomers(api)
         self._followed: set[str] = set()
         # A kind is remembered, so that the dependents of a deleted definition's objects go too.
         self._kinds: dict[tuple[str, str], _Kind] = {}
@@ -67,7 +68,7 @@ class Collector:
         self._dependents: defaultdict[str, set[_Place]] = defaultdict(set)
 
     async def follow_new_resources(self) -> None:
-        for served in stored_resources(self._api):
+        for served in self._newcomers.among():
             name = served.family.collection
             self._kinds[served.gvk.group, served.gvk.kind] = _Kind(name, served.resource.namespaced)
             if name not in self._followed and name != "events":

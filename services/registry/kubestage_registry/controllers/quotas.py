@@ -11,6 +11,7 @@ from kubestage.quota.usage import meter_for
 from kubestage_registry.api import Api
 from kubestage_registry.controllers.work import (
     DEFINITIONS,
+    Newcomers,
     Worker,
     objects_of,
     stored_resources,
@@ -29,6 +30,7 @@ class _Counter:
         self._quotas = api.objects("", "resourcequotas")
         self._worker = Worker(api, "counting quotas", self._count)
         self._specs: dict[str, dict[str, object]] = {}
+        self._newcomers = Newcomers(api)
         self._followed = {"resourcequotas"}
 
     def on_quota(self, name: str, namespace: str, quota: Object | None) -> None:
@@ -47,7 +49,7 @@ class _Counter:
             self._worker.add(namespace)
 
     async def refresh(self) -> None:
-        for served in stored_resources(self._api):
+        for served in self._newcomers.among():
             if served.resource.namespaced and served.family.collection not in self._followed:
                 self._followed.add(served.family.collection)
                 served.collection.listeners.append(self._on_change)

@@ -83,6 +83,19 @@ def stored_resources(api: Api) -> list[Served]:
     return [served for name in names if name and (served := api.catalog.of_collection(name))]
 
 
+class Newcomers:
+    """For a controller that follows every resource, and looks for new ones often."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._seen = 0
+
+    def among(self) -> list[Served]:
+        """The stored resources, or none if the catalog has gained nothing since the last call."""
+        seen, self._seen = self._seen, self._api.catalog.publications
+        return [] if seen == self._seen else stored_resources(self._api)
+
+
 def undefined_collections(api: Api) -> list[Collection]:
     """Those whose definitions cannot be read, so that their objects cannot either."""
     folders = (f"{group}/{plural}" for group, plural in api.catalog.unreadable)

@@ -54,7 +54,9 @@ def approval_of(crd: Object) -> str | None:
 def due_status(crd: Object, rivals: Iterable[Object]) -> Object:
     """`rivals` are the accepted names of the other definitions in its group."""
     status = dict(crd["status"])
-    _accept_names(crd["spec"]["names"], status, list(rivals))
+    wanted = crd["spec"]["names"]
+    # One that holds all its names has no rival, however large its group.
+    _accept_names(wanted, status, [] if wanted == status["acceptedNames"] else list(rivals))
     if not has_condition(crd, "Established"):
         if not has_condition({"status": status}, "NamesAccepted"):
             verdict = False, "NotAccepted", "not all names are accepted"

@@ -5,6 +5,9 @@ Every replica runs both. Each works from the same order of changes, so they agre
 
 import asyncio
 import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from kubestage import offloop
 from kubestage.api.errors import ApiError
@@ -30,46 +33,50 @@ class Controllers:
     def __init__(self, api: Api, definitions: Definitions) -> None:
         self._api = api
         self._definitions = definitions
-        self._settled: dict[str, dict[str, int]] = {}
-        """By group and name, the revision at which a definition was found to need nothing."""
+        self._waiting: defaultdict[str, set[str]] = defaultdict(set)
+        """By group, those that lack a name. Each is looked at again when any other changes."""
 
     async def set_conditions(self) -> None:
-        changed, pacer = self._definitions.changed_groups, offloop.Pacer()
+        changed, pacer = self._definitions.changed, offloop.Pacer()
         for group in list(changed):
-            changed.discard(group)
+            names = changed.pop(group) | self._waiting.pop(group, set())
             try:
-                await self._settle_group(group, pacer)
+                await self._settle_group(group, names, pacer)
             except BaseException:
-                changed.add(group)
+                changed[group] |= names
                 raise
 
-    async def _settle_group(self, group: str, pacer: offloop.Pacer) -> None:
+    async def _settle_group(self, group: str, names: set[str], pacer: offloop.Pacer) -> None:
         members = dict(self._definitions.by_group.get(group, ()))
-        settled = {name: at for name, at in self._settled.pop(group, {}).items() if name in members}
-        if members:
-            self._settled[group] = settled
-        accepted = {name: crd["status"]["acceptedNames"] for name, crd in members.items()}
-        for name, crd in sorted(members.items(), key=lambda entry: _revision(entry[1])):
-            # One that waits for a name is looked at again whenever any other changes.
-            is_waiting = accepted[name] != crd["spec"]["names"]
-            if is_waiting or settled.get(name) != _revision(crd):
-                rivals = [names for other, names in accepted.items() if other != name]
-                with unless_gone(), alone(name):
-                    accepted[name] = await self._settle(name, crd, rivals)
-                if pacer.due():
-                    await pacer.pause()
+        granted: dict[str, Object] = {}
 
-    async def _settle(self, name: str, crd: Object, rivals: list[Object]) -> Object:
+        def rivals(name: str) -> Iterator[Object]:
+            for other, crd in members.items():
+                if other != name:
+                    yield granted.get(other, crd["status"]["acceptedNames"])
+
+        for name in sorted(names & members.keys(), key=lambda name: _revision(members[name])):
+            self._waiting[group].add(name)
+            with unless_gone(), alone(name):
+                granted[name] = await self._settle(name, members[name], partial(rivals, name))
+                if granted[name] == members[name]["spec"]["names"]:
+                    self._waiting[group].discard(name)
+            if pacer.due():
+                await pacer.pause()
+        if not self._waiting[group]:
+            del self._waiting[group]
+
+    async def _settle(
+        self, name: str, crd: Object, rivals: Callable[[], Iterable[Object]]
+    ) -> Object:
         """Returns the names that it now holds."""
-        status = await offloop.run(weight := offloop.weigh(crd), due_status, crd, rivals)
-        if status == crd["status"]:
-            self._settled[crd["spec"]["group"]][name] = _revision(crd)
-        else:
+        status = await offloop.run(weight := offloop.weigh(crd), due_status, crd, rivals())
+        if status != crd["status"]:
 
             async def change(current: Object) -> None:
                 nonlocal status
                 if _revision(current) != _revision(crd):
-                    status = await offloop.run(weight, due_status, current, rivals)
+                    status = await offloop.run(weight, due_status, current, rivals())
                 current["status"] = status
 
             await self._api.objects(*CRDS, "v1").modify(name, "", change, subresource="status")

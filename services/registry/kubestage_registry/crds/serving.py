@@ -1,5 +1,7 @@
 """Keeps the catalog in step with the definitions that are established."""
 
+from collections import defaultdict
+
 from kubestage import schema
 from kubestage.api import names
 from kubestage.api.objects import GroupResource, Object
@@ -20,8 +22,8 @@ class Definitions:
         self.known: dict[str, Object] = {}
         """Every definition, by name. They are the cache's own: do not change them."""
         self.by_group: dict[str, dict[str, Object]] = {}
-        self.changed_groups: set[str] = set()
-        """For whoever settles names to empty."""
+        self.changed: defaultdict[str, set[str]] = defaultdict(set)
+        """Names by group, for whoever settles them to empty."""
         self.terminating: set[str] = set()
         self._api = api
         self._tags: dict[str, str] = {}
@@ -57,7 +59,7 @@ class Definitions:
     def _keep(self, name: str, crd: Object | None) -> None:
         group = resource_of(name).group
         members = self.by_group.setdefault(group, {})
-        self.changed_groups.add(group)
+        self.changed[group].add(name)
         self.terminating.discard(name)
         if crd is not None:
             self.known[name] = members[name] = crd
