@@ -19,8 +19,8 @@ SERVERS = ("kubestage", "reference")
 USER = "alice"
 """Has no rights but those that a ClusterRoleBinding gives."""
 
-# As docker-compose.yml and the manifests have it.
-_SAMPLING = {"OTEL_TRACES_SAMPLER": "parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG": "0.01"}
+# As the manifests have it.
+_SAMPLER, _SAMPLED = "parentbased_traceidratio", 0.01
 
 
 @dataclass
@@ -64,13 +64,14 @@ def etcd_on(directory: Path) -> Iterator[str]:
 
 @contextmanager
 def running(
-    name: str, directory: Path, etcd: str, *flags: str, traced: bool = True
+    name: str, directory: Path, etcd: str, *flags: str, traced: bool = True, share: float = _SAMPLED
 ) -> Iterator[Subject]:
     """One of `SERVERS`, with the default admission plugins."""
     flags += (f"--etcd-servers=http://{etcd}", "--enable-admission-plugins=ServiceAccount")
     began = time.monotonic()
     if name == "kubestage":
-        starting = start_kubestage(directory / name, *flags, env=_SAMPLING, traced=traced)
+        sampling = {"OTEL_TRACES_SAMPLER": _SAMPLER, "OTEL_TRACES_SAMPLER_ARG": str(share)}
+        starting = start_kubestage(directory / name, *flags, env=sampling, traced=traced)
     else:
         starting = start_reference(directory / name, *flags)
     with starting as server:

@@ -34,14 +34,17 @@ def _git(*arguments: str) -> bytes:
 
 
 @contextmanager
-def _serving(commit: str | None) -> Iterator[Subject]:
+def _serving(commit: str | None, sampled: float) -> Iterator[Subject]:
     with tempfile.TemporaryDirectory() as scratch, etcd_on(folder := Path(scratch)) as etcd:
         source = _ROOT if commit is None else folder
         if commit is not None:
             archive = _git("archive", commit, "lib", "services")
             subprocess.run(["tar", "--extract"], input=archive, cwd=folder, check=True)
         packages = os.pathsep.join(map(str, [source / "lib", *source.glob("services/*")]))
-        with patch.dict(os.environ, PYTHONPATH=packages), running("kubestage", folder, etcd) as it:
+        with (
+            patch.dict(os.environ, PYTHONPATH=packages),
+            running("kubestage", folder, etcd, share=sampled) as it,
+        ):
             grant_user(it.server)
             it.server.create(pod("web"), new_namespace(it.server, "shop"))
             yield it
@@ -73,11 +76,15 @@ def _costs(
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.tracing", description=__doc__)
     parser.add_argument("--against", metavar="COMMIT", help="by default, the last without timings")
-    parser.add_argument("--rounds", type=int, default=20, help="of gets; creates have a quarter")
+    parser.add_argument("--rounds", type=int, default=48, help="of gets; creates have a quarter")
+    parser.add_argument("--sampled", type=float, default=0, help="the share traced in full; none")
     options = parser.parse_args()
     first = _git("log", "--diff-filter=A", "--format=%h", "--", _FIRST_OF_TIMINGS).decode().strip()
     rows, extras = [], []
-    with _serving(options.against or f"{first}^") as earlier, _serving(None) as present:
+    with (
+        _serving(options.against or f"{first}^", options.sampled) as earlier,
+        _serving(None, options.sampled) as present,
+    ):
         for name, make, share in (("get", _gets, 1), ("create", _creates, 4)):
             before, now = _costs((earlier, present), make, max(2, options.rounds // share))
             ratios = [new / old - 1 for old, new in zip(before, now, strict=True)]
