@@ -21,6 +21,10 @@ _MOST_TIMES = 25
 _TOO_SHORT_TO_JUDGE = 0.25
 
 
+class _TooLarge(Exception):
+    pass
+
+
 def send(server: ApiServer, request: Send) -> bytes:
     connection = http.client.HTTPSConnection(
         urlsplit(server.url).netloc, context=server.ssl_context
@@ -30,6 +34,8 @@ def send(server: ApiServer, request: Send) -> bytes:
         connection.request(request.method, request.path, request.body, headers)
         reply = connection.getresponse()
         body = reply.read()
+    if reply.status == 413:
+        raise _TooLarge(body[:300])
     check(f"{request.method} {request.path[:100]}: {body[:300]!r}", reply.status, request.code)
     return body
 
@@ -50,6 +56,14 @@ def _measure(server: ApiServer, case: Case, count: int) -> tuple[float, int]:
         return time.process_time() - began, len(reply)
 
 
+def _measure_largest(server: ApiServer, case: Case, count: int) -> tuple[int, float, int]:
+    """Another limit may come before the body's, such as that on what defaults add."""
+    try:
+        return count, *_measure(server, case, count)
+    except _TooLarge:
+        return _measure_largest(server, case, count * 3 // 4)
+
+
 def main() -> str | None:
     parser = argparse.ArgumentParser(prog="python -m bench.growth", description=__doc__)
     parser.add_argument(
@@ -61,13 +75,13 @@ def main() -> str | None:
     if not cases:
         parser.error("no request has such a name")
     print(table(("Request", "KB", "CPU at a tenth, s", "At the whole, s", "Times", "Reply, KB")))
-    with ApiServer() as server:
+    with ApiServer("--slow-request-threshold=0") as server:
         for case in cases:
             count = int(_TRIAL_COUNT * case.share * arguments.bytes / _size(case, _TRIAL_COUNT))
             # The first request for a kind compiles its codecs.
             _measure(server, case, min(count // 10, 200))
+            count, whole, reply = _measure_largest(server, case, count)
             tenth, _ = _measure(server, case, count // 10)
-            whole, reply = _measure(server, case, count)
             figures = f"{tenth:.2f} | {whole:.2f} | {whole / tenth:.0f} | {reply // 1000:,}"
             print(f"| {case.name} | {_size(case, count) // 1000:,} | {figures} |", flush=True)
             if whole > max(_MOST_TIMES * tenth, _TOO_SHORT_TO_JUDGE):

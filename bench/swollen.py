@@ -118,12 +118,12 @@ def _protobuf_items(count: int) -> Iterator[Send]:
     yield Send("POST", f"{CORE}/configmaps", body, 422, codec.PROTOBUF)
 
 
-@_case(share=0.015)
+@_case(share=0.005)
 def _digits_in_a_weight_of_accept(count: int) -> Iterator[Send]:
     yield Send("GET", f"{CORE}/configmaps", accept=f"*/*;q={'1' * count}x")
 
 
-@_case(share=0.015)
+@_case(share=0.005)
 def _terms_of_a_selector(count: int) -> Iterator[Send]:
     yield Send("GET", f"{CORE}/configmaps?labelSelector={','.join(_names(count))}")
 
