@@ -15,6 +15,7 @@ from kubestage.tasks import Signal
 STREAM_HAS_ENDED = (grpc.aio.AioRpcError, grpc.aio.BaseError, asyncio.InvalidStateError)
 """What a write raises then. Whoever reads the stream learns why."""
 
+_ITEM = tag(1)
 _BATCH_BYTES = 256 << 10
 # Sending these on lets the next stage work on them while this one does the rest.
 _BATCH_CALLS = 32
@@ -25,10 +26,14 @@ def batch_of(item: Call | Result, field: int, payloads: Sequence[bytes]) -> byte
 
     protobuf's own copies of a large payload would cost as much as sending it.
     """
-    parts = [item.SerializeToString()]
+    head, key = item.SerializeToString(), tag(field)
+    parts, size = [_ITEM, b"", head], len(head)
     for payload in payloads:
-        parts += tag(field), VARINTS[len(payload)], payload
-    return b"".join([tag(1), VARINTS[sum(map(len, parts))], *parts])
+        prefix = key + VARINTS[len(payload)]
+        parts += prefix, payload
+        size += len(prefix) + len(payload)
+    parts[1] = VARINTS[size]
+    return b"".join(parts)
 
 
 class Outbox:
@@ -49,10 +54,12 @@ class Outbox:
 
     def put(self, key: int, encoded: bytes) -> None:
         """Replaces whatever still waits under that key."""
-        self.withdraw(key)
+        if not self.size:
+            self._has_more.set()
+        elif key in self._small or key in self._large:
+            self.withdraw(key)
         (self._large if len(encoded) > wire.LARGE else self._small)[key] = encoded
         self.size += len(encoded)
-        self._has_more.set()
 
     def withdraw(self, key: int) -> bool:
         """Whether it was still here."""
