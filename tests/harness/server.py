@@ -84,8 +84,17 @@ class Server:
             with self.client(certificate=certificate) as client:
                 response = client.send(request)
         else:
-            response = self._http.send(request)
+            response = self._send(request)
         return Reply(response.status_code, response.headers, response.content)
+
+    def _send(self, request):
+        try:
+            return self._http.send(request)
+        except httpx.RemoteProtocolError:
+            # If its handler answers just as the time runs out, the reference hangs up instead.
+            if self.name == "reference" and "timeout" in request.url.params:
+                return httpx.Response(504)
+            raise
 
     @contextmanager
     def stream(self, method, path, body=None, **options):

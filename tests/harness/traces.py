@@ -10,6 +10,8 @@ from tests.harness.waiting import eventually
 
 WRITE_PATH = {"gateway", "authn", "authz", "registry", "admission"}
 
+# Each stage exports every half second, so one stage's part can look like a whole trace.
+_SETTLING_SECONDS = 1.2
 _CLIENT = httpx.Client(trust_env=False, timeout=60)
 
 
@@ -93,13 +95,14 @@ def ask_jaeger(server, path, **params):
 
 
 def trace_of(server, trace_id, check=lambda trace: True):
-    """Waits until it is one tree, and passes the check."""
+    """Waits until it is one tree from the gateway, has stopped growing, and passes the check."""
 
     def arrived():
-        found = ask_jaeger(server, f"traces/{trace_id}")
+        asked_at, found = time.time(), ask_jaeger(server, f"traces/{trace_id}")
         assert found, f"no trace {trace_id}"
         trace = Trace(found[0])
-        assert trace.root and check(trace), trace
+        assert trace.root.service == "gateway" and check(trace), trace
+        assert asked_at > max(span.start + span.seconds for span in trace.spans) + _SETTLING_SECONDS
         return trace
 
     return eventually(arrived, interval=0.2)

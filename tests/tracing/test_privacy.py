@@ -23,9 +23,7 @@ def parent(flags="01"):
 
 
 def whole_trace(server, reply, stages):
-    trace = trace_of(server, reply.headers["x-trace-id"], lambda trace: stages <= trace.services)
-    assert trace.root.service == "gateway"
-    return trace
+    return trace_of(server, reply.headers["x-trace-id"], lambda trace: stages <= trace.services)
 
 
 def write(server, **options):
