@@ -10,7 +10,7 @@ WORKERS ?= 2
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
-	test-compose test-upgrade test-versions test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
+	test-long test-compose test-upgrade test-versions test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
 	bench-bounds bench-growth bench-isolation bench-streaming bench-tracing fuzz chaos soak conformance rbac-conformance
 .NOTPARALLEL:
 
@@ -23,8 +23,11 @@ up: programs-up ## Start a cluster in .kubestage, with Jaeger; Ctrl-C stops it
 down: $(INSTALLED) ## Stop it from another terminal; its objects are kept
 	@$(BIN)/kubestage down $(ARGS)
 
-test: check ## Run every check and every test
-	$(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile $(ARGS)
+test: check ## Run every check, and every test but the longest
+	$(BIN)/pytest --numprocesses=$(WORKERS) --dist=loadfile -m "not long" $(ARGS)
+
+test-long: programs-test ## Run the few tests that take about half a minute each
+	$(BIN)/pytest -m long $(ARGS)
 
 test-compose: programs-test ## Run docker-compose.yml on a container engine, with stand-in images
 	$(BIN)/pytest tests/compose $(ARGS)

@@ -33,6 +33,7 @@ async def rig(tmp_path_factory):
         yield rig
 
 
+@pytest.mark.long
 async def test_faults_lose_nothing(rig):
     history = await run(rig, FAULTS, seed=1)
     assert violations(history) == {}

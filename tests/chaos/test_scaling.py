@@ -124,6 +124,7 @@ def scale_up_roll_and_scale_down(cluster):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.long
 async def test_scaling_renewal_and_a_rolling_restart_fail_no_request(cluster):
     async with under_load(cluster):
         await asyncio.to_thread(scale_up_roll_and_scale_down, cluster)

@@ -99,6 +99,9 @@ class Workload:
             self._stopping = True
             await asyncio.gather(*workers)
             await self._settle(watchers)
+            # One that was cancelled on its way would look unanswered.
+            while any(op.verb == "forbidden" and not op.ended for op in self.history.operations):
+                await asyncio.sleep(0.01)
             for task in background:
                 task.cancel()
 

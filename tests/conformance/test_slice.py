@@ -37,6 +37,7 @@ def reports(generated, kubestage, reference):
     return tables, changes
 
 
+@pytest.mark.long
 def test_every_stored_kind_has_the_reference_s_table(reports):
     tables, _ = reports
     stored = {

@@ -2,7 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.long
 def test_no_acknowledged_write_is_lost_to_kill_9():
     command = [sys.executable, "-m", "tests.embedded.killing", "3"]
     run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)

@@ -71,6 +71,7 @@ def test_stalled_clients_are_bounded_and_cut_off_while_others_are_served(kubesta
     eventually(lambda: held(kubestage, "replies") + held(kubestage, "bodies") < MEGABYTE)
 
 
+@pytest.mark.long
 def test_replies_unread_over_http1_are_counted(kubestage, maps):
     request = f"GET {maps}/map-0 HTTP/1.1\r\nhost: a\r\nauthorization: Bearer bob-token\r\n\r\n"
     with dial(kubestage) as wire:
@@ -96,6 +97,7 @@ def test_slow_readers_give_up_their_seats(kubestage, maps):
         eventually(lambda: not seated(), timeout=30)
 
 
+@pytest.mark.long
 def test_watches_that_stall_together_share_the_cost_of_their_events(kubestage, maps):
     since = kubestage.request("GET", f"{maps}?labelSelector=none").ok()["metadata"]
     path = f"{maps}?watch=true&resourceVersion={since['resourceVersion']}"

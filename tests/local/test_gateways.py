@@ -46,6 +46,7 @@ def steady_clients(cluster):
     assert list(answers) == [200]
 
 
+@pytest.mark.long
 def test_a_new_gateway_takes_a_share_of_the_clients_that_are_connected(cluster):
     with steady_clients(cluster):
         cluster.command("scale", "gateway=2")
