@@ -5,12 +5,11 @@ import struct
 import zlib
 from typing import NamedTuple
 
-DATA, SYN_STREAM, SYN_REPLY, RST_STREAM, PING = 0, 1, 2, 3, 6
+# A data frame has no type on the wire, so it gets one that no control frame can have.
+DATA, SYN_STREAM, SYN_REPLY, RST_STREAM, PING = -1, 1, 2, 3, 6
 FIN = 1
 PING_BYTES = 4
 
-# A control frame of type 0 is not data.
-_UNKNOWN = -1
 _CONTROL = 0x8003_0000
 _STREAM_ID = 0x7FFF_FFFF
 
@@ -43,8 +42,7 @@ async def read_frame(reader: asyncio.StreamReader) -> Frame | None:
         return None
     if first_word <= _STREAM_ID:
         return Frame(DATA, first_word, flags, payload)
-    kind = first_word & 0xFFFF or _UNKNOWN
-    return Frame(kind, int.from_bytes(payload[:4]) & _STREAM_ID, flags, payload)
+    return Frame(first_word & 0xFFFF, int.from_bytes(payload[:4]) & _STREAM_ID, flags, payload)
 
 
 class HeaderPacker:

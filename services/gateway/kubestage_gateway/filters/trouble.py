@@ -51,17 +51,17 @@ def _trouble(code: int) -> str:
     return "failed" if code >= 500 else "throttled" if code == 429 else "slow"
 
 
-def _cause(root: Step, code: int) -> str:
+def _cause(root: Step, code: int, charges: dict[str, blame.Charge]) -> str:
     is_failure = _trouble(code) != "slow" and code != _TIMED_OUT
     if is_failure:
         return blame.culprit(root, "gateway", code) or (
             "flow control" if code == 429 else "gateway"
         )
-    return next(iter(blame.charges(root, "gateway")))
+    return next(iter(charges))
 
 
-def _time_spent(root: Step) -> str:
-    largest = list(blame.charges(root, "gateway").items())[:3]
+def _time_spent(charges: dict[str, blame.Charge]) -> str:
+    largest = list(charges.items())[:3]
     return ", ".join(f"{cause} {charge.seconds:.3f} s" for cause, charge in largest)
 
 
@@ -118,8 +118,9 @@ class Troubles:
         def finish() -> str:
             root = Step(name=name, seconds=seconds, kind=Step.SERVED)
             timeline.describe(made.steps, made.started, root)
-            cause = _cause(root, code)
-            told = line | {"cause": cause, "time_spent": _time_spent(root)}
+            charges = blame.charges(root, "gateway")
+            cause = _cause(root, code, charges)
+            told = line | {"cause": cause, "time_spent": _time_spent(charges)}
             level = logging.ERROR if trouble == "failed" else logging.WARNING
             said = "a request failed" if trouble == "failed" else f"a request was {trouble}"
             log.log(level, said, extra={key: value for key, value in told.items() if value})
