@@ -57,20 +57,21 @@ def assert_named(server, limit, words):
 
 
 def test_it_lists_every_replica_and_needs_a_right_of_its_own(unsampled):
-    def everyone():
-        answer = unsampled.request("GET", "/debug/top").ok()
-        assert len(answer["replicas"]) == len(STAGES) + 1
-
-    eventually(lambda: everyone() or True, interval=0.5)
     refused = top(unsampled, user="bob")
     assert refused.returncode == 1 and 'cannot get path "/debug/top"' in refused.stderr
     allowing = {"verbs": ["get"], "nonResourceURLs": ["/debug/top"]}
     unsampled.create(role("top", allowing, kind="ClusterRole"))
     unsampled.create(binding("top", "ClusterRole/top", "User/bob", kind="ClusterRoleBinding"))
-    answer = json.loads(top(unsampled, "-o", "json", user="bob").stdout)
-    replicas = {row["name"]: row["replicas"] for row in answer["stages"]}
-    assert replicas == dict.fromkeys(STAGES, 1) | {"registry": 2}
-    assert all(0 < row["cpu"] <= 2 for row in answer["stages"])
+
+    def everyone():
+        answer = json.loads(top(unsampled, "-o", "json", user="bob").stdout or "{}")
+        assert len(answer.get("replicas", ())) == len(STAGES) + 1
+        replicas = {row["name"]: row["replicas"] for row in answer["stages"]}
+        assert replicas == dict.fromkeys(STAGES, 1) | {"registry": 2}
+        return answer
+
+    # Each replica's vitals are up to a period old, and so may be from before its peers were up.
+    assert all(0 < row["cpu"] <= 2 for row in eventually(everyone, interval=0.5)["stages"])
 
 
 def test_on_a_terminal_it_refreshes(unsampled):

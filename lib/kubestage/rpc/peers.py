@@ -168,8 +168,13 @@ class Peers:
         encoded, replies = request.SerializeToString(), []
 
         async def ask(replica: Replica) -> None:
-            with suppress(ApiError, Lost):
-                replies.append(method.reply.FromString(await replica.call(method, encoded)))
+            leg = Leg(method)
+            try:
+                replies.append(method.reply.FromString(await replica.call(method, encoded, leg)))
+            except (ApiError, Lost) as failure:
+                leg.end(failure)
+            finally:
+                leg.end()
 
         await asyncio.gather(*map(ask, self._pool(method.stage).connected))
         return replies
