@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
 	test-long test-compose test-upgrade test-versions test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
-	bench-bounds bench-growth bench-isolation bench-streaming bench-tracing fuzz chaos soak conformance rbac-conformance
+	bench-bounds bench-growth bench-isolation bench-streaming bench-tracing fuzz chaos soak conformance corpus rbac-conformance
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -107,6 +107,9 @@ soak: programs-test ## Write and watch for 20 minutes, and check that memory lev
 
 conformance: programs-test ## Compare generated objects' treatment with kube-apiserver's
 	$(BIN)/python -m tests.conformance $(ARGS)
+
+corpus: programs-test ## Install a folder's manifests and charts on both servers: ARGS=DIR
+	$(BIN)/python -m tests.corpus $(ARGS)
 
 rbac-conformance: programs-test ## Compare 10,000 authorization decisions with kube-apiserver's
 	RBAC_PAIRS=10000 $(BIN)/pytest tests/access/test_rbac_decisions.py

@@ -59,7 +59,7 @@ class Outside:
 
     def answer(self, path, body):
         if path == "/.well-known/openid-configuration":
-            return {"issuer": self.url, "jwks_uri": f"{self.url}/keys"}
+            return {"issuer": self.url, "jwks_uri": f"{self.url}/former-keys"}
         if path == "/keys":
             return {"keys": [key.as_dict(private=False) for key in self.keys]}
         if path == "/authn":
@@ -78,7 +78,8 @@ class _Handler(BaseHTTPRequestHandler):
         caller = self.headers.get("Authorization", "").removeprefix("Bearer ")
         outside.received.append((path, caller, body))
         reply = outside.answer(path, body)
-        self.send_response(400 if reply is None else 200)
+        self.send_response(302 if path == "/former-keys" else 400 if reply is None else 200)
+        self.send_header("Location", "/keys")
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content := json.dumps(reply).encode())))
         self.end_headers()

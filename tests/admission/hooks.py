@@ -2,10 +2,12 @@
 
 import base64
 import json
+import re
 import ssl
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 from kubestage.pki.authority import Authority, Identity
 
@@ -38,6 +40,53 @@ RESPONSES = {
     "missing-path": lambda *_: _patch({"op": "remove", "path": "/none/such"}),
 }
 
+_LABELLING = _patch({"op": "add", "path": "/metadata/labels/added", "value": "y" * 60})
+# For `/reply/NAME`: what replaces parts of an answer that allows, or else an HTTP status.
+REPLIES = {
+    "wrapped": _LABELLING | {"patch": re.sub("(.{60})", "\\1\r\n", _LABELLING["patch"])},
+    "unpadded": _patch({"op": "add", "path": "/data", "value": {"a": "bc"}}) | {"patch": "W10"},
+    "numbers": _LABELLING | {"patch": list(base64.b64decode(_LABELLING["patch"]))},
+    "empty-patch": {"patch": "", "patchType": "JSONPatch"},
+    "null-patch": {"patch": None, "patchType": None},
+    "merge-patch": _LABELLING | {"patchType": "MergePatch"},
+    "patch-and-deny": _LABELLING | {"allowed": False},
+    "unknown-field": _patch({"op": "add", "path": "/none", "value": 1}),
+    "mistyped-field": _patch({"op": "add", "path": "/data", "value": 1}),
+    "renamed": _patch({"op": "add", "path": "/metadata/name", "value": "other"}),
+    "moved": _patch({"op": "add", "path": "/metadata/namespace", "value": "other"}),
+    "other-kind": _patch({"op": "add", "path": "/kind", "value": "Secret"}),
+    "null-warning": {"warnings": ["a", None, "", "a", "b\nc"]},
+    "null-annotation": {"auditAnnotations": {"a": None, "Not valid": "b"}},
+    "null-allowed": {"allowed": None},
+    "upper-case": {"allowed": None, "Allowed": True},
+    "more-fields": {"other": 1, "status": {"code": 500, "message": "fine"}},
+    **{
+        f"code-{code}": {"allowed": False, "status": {"code": code, "reason": "No"}}
+        for code in (200, 404, 503)
+    },
+    "causes": {
+        "allowed": False,
+        "status": {
+            "code": 422,
+            "status": "Success",
+            "details": {"causes": [{"field": "a", "reason": "b"}]},
+        },
+    },
+    **{
+        name: RESPONSES[name]()
+        for name in (
+            "silent",
+            "wrong-uid",
+            "wrong-type",
+            "no-patch-type",
+            "not-a-patch",
+            "missing-path",
+        )
+    },
+    **{f"http-{code}": code for code in (200, 204, 404, 500)},
+}
+RESPONSES["reply"] = lambda _, name: REPLIES[name]
+
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
@@ -52,9 +101,13 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.released.wait()
         if behaviour == "meet":
             self.server.meeting.wait(30)
-        if behaviour == "image":
+        if behaviour == "moved":
+            self._send(307, "", Location=unquote(argument))
+        elif behaviour == "image":
             allowed = not any("banned" in each["image"] for each in review["spec"]["containers"])
             self._send(200, json.dumps(review | {"status": {"allowed": allowed, "reason": "no"}}))
+        elif behaviour == "reply" and isinstance(REPLIES[argument], int):
+            self._send(REPLIES[argument], "" if argument == "http-204" else "{}")
         elif behaviour in ("garbage", "error"):
             self._send(200 if behaviour == "garbage" else 500, "<html>")
         else:
@@ -63,11 +116,12 @@ class _Handler(BaseHTTPRequestHandler):
             response = {"uid": request["uid"], "allowed": True} | response
             self._send(200, json.dumps(review | {"request": None, "response": response}))
 
-    def _send(self, code, text):
+    def _send(self, code, text, **headers):
         with suppress(OSError):
             self.send_response(code)
             self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(text)))
+            for name, value in (headers | {"Content-Length": str(len(text))}).items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(text.encode())
 

@@ -71,7 +71,8 @@ def registered(server, group, version, port, authority, reason="Passed"):
 
 
 class Echo:
-    def __init__(self):
+    def __init__(self, documents=None):
+        self._documents = documents or _DOCUMENTS
         self.released = asyncio.Event()
         self.hanging = 0
 
@@ -92,10 +93,10 @@ class Echo:
         self.released.clear()
 
     async def _serve(self, request):
-        if document := _DOCUMENTS.get(request.path):
+        if document := self._documents.get(request.path):
             return web.json_response(document)
         match request.path.rpartition("/")[2]:
-            case "apis":
+            case "apis" | "v3":
                 raise web.HTTPNotFound
             case "broken":
                 raise web.HTTPInternalServerError

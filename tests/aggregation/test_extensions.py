@@ -4,6 +4,7 @@ import secrets
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -96,6 +97,44 @@ def test_openapi_is_merged(kubestage, echo):
     assert "Thing" in merged["definitions"]
 
 
+def test_openapi_v2_alone_is_converted(both, echo, background, authority, tmp_path):
+    group = "older.example.com"
+    root, thing = f"/apis/{group}/v1", {"$ref": "#/definitions/Older"}
+    replace = {
+        "consumes": ["*/*"],
+        "produces": ["application/json"],
+        "operationId": "replaceOlder",
+        "parameters": [
+            {"name": "body", "in": "body", "required": True, "schema": thing},
+            {"name": "dryRun", "in": "query", "type": "string", "uniqueItems": True},
+        ],
+        "responses": {"200": {"description": "OK", "schema": thing}},
+    }
+    documents = {
+        root: {"kind": "APIResourceList", "groupVersion": f"{group}/v1", "resources": []},
+        "/openapi/v2": {
+            "swagger": "2.0",
+            "info": {"title": "older", "version": "1"},
+            "paths": {f"{root}/things": {"put": replace}},
+            "definitions": {"Older": {"properties": {"next": thing | {"description": "More."}}}},
+        },
+    }
+    trusted = [server.pki.authority("front-proxy") for server in both]
+    older = background(Echo(documents).start(serving_tls(authority, tmp_path, HOSTS, trusted)))
+
+    def converted(server):
+        with registered(server, group, "v1", older.port, authority):
+            index = partial(server.request, "GET", "/openapi/v3")
+            listed = eventually(lambda: index().ok()["paths"].get(root[1:]))
+            document = server.request("GET", listed["serverRelativeURL"]).ok()
+            return document["paths"], document["components"]["schemas"]
+
+    try:
+        assert converted(both[0]) == converted(both[1])
+    finally:
+        background(older.stop())
+
+
 def test_replies_stream(server, echo, background):
     with server.stream("GET", f"{ROOT}/things/trickle") as response:
         lines = response.iter_lines()
@@ -127,7 +166,7 @@ def test_a_server_that_cannot_be_verified_is_unavailable(kubestage, echo):
     stranger, group = Authority.create("stranger"), "untrusted.example.com"
     with registered(kubestage, group, "v1", echo.port, stranger, reason="FailedDiscoveryCheck"):
         assert (
-            "certificate verify failed"
+            "x509: certificate signed by unknown authority"
             in kubestage.request("GET", f"{API_SERVICES}/v1.{group}").text
         )
         assert kubestage.request("GET", f"/apis/{group}/v1/things").code == 503

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
+from websockets.sync.client import connect
 
 from tests.aggregation.backends import Echo, serving_tls
 from tests.aggregation.kubelet import NODE, Kubelet, pod, pod_on
@@ -60,6 +61,28 @@ def test_followed_log_arrives_as_it_is_written(server, scope, kubelet, backgroun
         background(kubelet.continue_log())
         assert logs.stdout.read() == "second\n"
         assert logs.wait() == 0
+
+
+@pytest.mark.parametrize(
+    ("protocol", "expected"),
+    [
+        (None, [b"", b"first\n", b"second\n"]),
+        ("base64.binary.k8s.io", ["", "Zmlyc3QK", "c2Vjb25kCg=="]),
+    ],
+)
+def test_a_log_over_a_websocket(server, namespaces, kubelet, background, protocol, expected):
+    path = f"/api/v1/namespaces/{namespaces[server.name]}/pods/app/log?follow=true"
+    with connect(
+        server.url.replace("https", "wss") + path,
+        ssl=server.tls(),
+        origin=server.url,
+        additional_headers={"Authorization": "Bearer admin-token"},
+        subprotocols=protocol and [protocol],
+        proxy=None,
+    ) as socket:
+        first = [socket.recv(60), socket.recv(60)]
+        background(kubelet.continue_log())
+        assert [*first, *socket] == expected
 
 
 @WEBSOCKETS

@@ -53,7 +53,7 @@ def test_expressions_share_a_budget():
         ("true &&\n  nobody", "<input>:2:3: undeclared reference to 'nobody'"),
         ("true &&\n  [1, 'a'] == []", "<input>:2:7: expected type 'int'"),
         ("(" * 5000 + "1" + ")" * 5000, "recursion limit"),
-        ("1" + " " * 100_000, "longer than"),
+        ("1" + " " * 100_000, "size exceeds limit"),
         ("", "Syntax error"),
         ("'\0' == \0", "Syntax error"),
     ],

@@ -13,11 +13,12 @@ from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from kubestage.schema import builtin_resources
+from tests.conformance import families
 from tests.conformance.answers import reference_outcomes
 from tests.conformance.cases import generate
 from tests.conformance.corpus import Examples, load_seeds
 from tests.conformance.report import Report
+from tests.conformance.scenarios import Tally
 from tests.conformance.trial import Connections, Trial
 from tests.harness import start_kubestage, start_reference
 from tests.harness.launch import kept_server
@@ -33,7 +34,8 @@ _GATES = {
     "StorageVersionMigration": "StorageVersionMigrator",
 }
 _KINDS_AT_ONCE = 4
-_NEEDED_AGREEMENT = 0.99
+_NEEDED_AGREEMENT = 0.999
+_EDITS = "edits"
 
 
 def _arguments():
@@ -41,6 +43,14 @@ def _arguments():
     add = parser.add_argument
     add("--kind", action="append", default=[], help="only these kinds (Service,Lease)")
     add("--seeds", action="append", default=[], help="only the seeds in seeds/SEEDS.yaml")
+    add(
+        "--family",
+        action="append",
+        default=[],
+        choices=(_EDITS, *families.NAMES),
+        help="only these",
+    )
+    add("--scenario", default="", help="only the scenarios whose name holds this text")
     add("--field", default="", help="only the fields whose path holds this text")
     add("--every", type=int, default=1, metavar="N", help="only every Nth case")
     add("--random-seed", type=int, default=0, help="picks the values of sampled fields")
@@ -51,6 +61,8 @@ def _arguments():
 
 
 def _chosen(arguments):
+    if arguments.family and _EDITS not in arguments.family:
+        return
     seeds = load_seeds()
     kinds = {kind.lower() for given in arguments.kind for kind in given.split(",")}
     if unknown := kinds - {seed.resource.kind.lower() for seed in seeds}:
@@ -61,6 +73,15 @@ def _chosen(arguments):
         sys.exit("no seed matches")
     for seed, cases in generate(wanted, Examples(seeds), arguments.random_seed):
         yield seed, [case for case in cases if arguments.field in case.field][:: arguments.every]
+
+
+def _families(arguments):
+    if arguments.kind or arguments.seeds or arguments.field or arguments.record:
+        return
+    for name in families.NAMES:
+        if name in arguments.family or not arguments.family:
+            every = families.scenarios_of(name, arguments.random_seed, 1 / arguments.every)
+            yield name, [each for each in every if arguments.scenario in each.name]
 
 
 def _connector(stack, name, start, *flags):
@@ -86,7 +107,7 @@ def _connector(stack, name, start, *flags):
 
 
 def main():
-    arguments, report, finished = _arguments(), Report(), False
+    arguments, report, tally, finished = _arguments(), Report(), Tally(), False
     stopping, reporting = threading.Event(), threading.Lock()
     # Stopped early, it still reports on the seeds that it finished.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -115,17 +136,20 @@ def main():
                 list(pool.map(try_in_turn, by_kind.values()))
             finally:
                 stopping.set()
+        for name, scenarios in _families(arguments):
+            print(f"{name}: {len(scenarios)} scenarios", file=sys.stderr)
+            tally.run(name, scenarios, ours().server, theirs().server)
         finished = True
     print(*report.disagreements(arguments.examples, arguments.fields), "", sep="\n")
-    if arguments.record or not report.counts:
+    print(*tally.disagreements(arguments.examples), "", sep="\n")
+    if report.counts and not arguments.record:
+        print(*report.summary(), sep="\n")
+        tally.counts[_EDITS] = report.total
+    if not tally.counts:
         return int(not finished)
-    print(*report.summary(), sep="\n")
-    seeded = {seed.resource for seed in load_seeds()}
-    served = builtin_resources({"api/all": "true"})
-    if unseeded := sorted({each.kind for each in served if each not in seeded}):
-        print(f"kinds with a version that has no seed: {', '.join(unseeded)}")
-    total = report.total
-    faults = total["refused"] + total["our 500"]
+    print(*tally.summary(), sep="\n")
+    total = tally.total
+    faults = total["one-sided"] + total["our 500"]
     agrees = not faults and total["differ"] <= total["cases"] * (1 - _NEEDED_AGREEMENT)
     return int(not (finished and agrees))
 

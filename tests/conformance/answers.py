@@ -9,14 +9,19 @@ import orjson
 
 from tests.conformance import trial
 from tests.conformance.corpus import digest
-from tests.harness import launch, program
+from tests.harness import launch, messages, program
 
 
 @cache
 def _directory():
     version = subprocess.check_output([program("kube-apiserver"), "--version"], text=True)
     # An answer also depends on the admission plugins that run, and on how it is asked for.
-    setup = digest([launch.MISSING_ADMISSION_PLUGINS, Path(trial.__file__).read_text()])
+    setup = digest(
+        [
+            launch.MISSING_ADMISSION_PLUGINS,
+            *(Path(each.__file__).read_text() for each in (trial, messages)),
+        ]
+    )
     root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return root / "kubestage" / "conformance" / f"{version.split()[-1]}-{setup}"
 

@@ -53,7 +53,7 @@ def test_a_sample_of_changes_agrees(reports):
     _, changes = reports
     total, listed = changes.total, "\n".join(changes.disagreements())
     assert total["cases"] > 500
-    assert total["refused"] == total["our 500"] == 0, listed
+    assert total["one-sided"] == total["our 500"] == 0, listed
     assert total["differ"] <= total["cases"] / 100, listed
 
 

@@ -12,6 +12,7 @@ import orjson
 from kubestage.api.objects import clone, dig
 from tests.conformance.values import REMOVE
 from tests.harness import NS, eventually
+from tests.harness.messages import comparable_cause
 
 _AS_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 _POLICIES = {"delete-orphan": "Orphan", "delete-foreground": "Foreground"}
@@ -164,7 +165,7 @@ class Trial:
         body = orjson.loads(text)
         if code >= 300:
             causes = dig(body, "details", "causes") or () if code == 422 else ()
-            found = sorted({f"{each.get('field')}: {each.get('reason')}" for each in causes})
+            found = sorted({comparable_cause(each, whole=False) for each in causes})
             return {"code": code, "causes": found, "message": body.get("message", "")[:600]}
         said = sorted(warning.replace(self._namespace, NS) for warning in warnings)
         return {"code": code, "body": self._comparable(body, case), "warnings": said}

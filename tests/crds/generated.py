@@ -2,14 +2,15 @@
 
 from copy import deepcopy
 
+from kubestage.cel.schemas import has_type
 from tests.crds.widgets import ANYTHING, INTEGER, KEEP, STRING, array, mapping, record, ruled
 
 NAMES = ("a", "b", "c")
-TEXTS = ["", "a", "ab", "abc", "\u00e9\u00e9", "B", "2024-01-01", "1h"]
+TEXTS = ["", "a", "ab", "abc", "\u00e9\u00e9", "B", "2024-01-01", "1h", "a\n<b>"]
 SCALARS = {
     "string": TEXTS,
     "integer": [-1, 0, 1, 2, 3, 4, 2**40],
-    "number": [-0.5, 0, 1, 1.5, 2, 4],
+    "number": [-0.5, 0, 0.3, 1, 1.5, 2, 4, 1e7, 2.5e30],
     "boolean": [True, False],
 }
 STRAYS = [None, "a", 1, 1.5, True, [], {}, [1], {"z": {"y": None}}]
@@ -22,7 +23,11 @@ LIMITS = {
         {"format": "date"},
         {"not": {"enum": ["a"]}},
         {"anyOf": [{"pattern": "b"}, {"pattern": "c"}]},
+        {"oneOf": [{"format": "date"}, {"minLength": 3}, {"pattern": "^a"}]},
+        {"allOf": [{"minLength": 1}, {"maxLength": 1}]},
         ruled({"maxLength": 9}, "self != 'ab'"),
+        ruled({"maxLength": 9}, {"rule": "self == 'a'", "messageExpression": "'not ' + self"}),
+        ruled({"maxLength": 9}, {"rule": "self == 'a'", "reason": "FieldValueDuplicate"}),
     ],
     "integer": [
         {"minimum": 1},
@@ -30,13 +35,34 @@ LIMITS = {
         {"multipleOf": 2},
         {"enum": [1, 2]},
         {"format": "int32"},
+        {"format": "int32", "maximum": 2**33},
+        {"minimum": 1.5},
+        {"multipleOf": 0.5},
+        {"maximum": 10**7},
         {"oneOf": [{"minimum": 2}, {"maximum": 3}]},
         ruled({}, {"rule": "self != 2", "reason": "FieldValueForbidden"}),
     ],
-    "number": [{"minimum": 0, "exclusiveMinimum": True}, {"maximum": 2}, ruled({}, "self != 1.0")],
+    "number": [
+        {"minimum": 0, "exclusiveMinimum": True},
+        {"maximum": 2},
+        ruled({}, "self != 1.0"),
+        {"multipleOf": 0.1},
+        {"multipleOf": 1.5},
+        {"minimum": 1.5},
+        {"enum": [1, 2.5]},
+        {"format": "float"},
+        {"maximum": 2.5e6},
+    ],
     "boolean": [{"enum": [True]}],
     "array": [{"maxItems": 1}, {"minItems": 2}],
-    "object": [{"maxProperties": 1}, {"minProperties": 2}, {"required": ["a"]}],
+    "object": [
+        {"maxProperties": 1},
+        {"minProperties": 2},
+        {"required": ["a"]},
+        {"not": {"required": ["b"]}},
+        {"x-kubernetes-map-type": "atomic"},
+        ruled({}, "has(self.a)"),
+    ],
 }
 SPECIAL = [
     ANYTHING,
@@ -44,6 +70,19 @@ SPECIAL = [
     {"x-kubernetes-int-or-string": True},
     ANYTHING | {"x-kubernetes-embedded-resource": True},
     mapping(True),
+    mapping(False),
+    {"x-kubernetes-int-or-string": True, "anyOf": [INTEGER, STRING], "pattern": "^a"},
+    array(record(a=STRING) | {"x-kubernetes-map-type": "atomic"}, "set"),
+    array(record("a", a=STRING, b=INTEGER | {"default": 1}), "map", "a", "b"),
+    ruled(record(a=INTEGER, b=mapping(STRING)), {"rule": "self.a > 1", "fieldPath": ".b['x.y']"}),
+    record(a=STRING, b=array(INTEGER))
+    | {
+        "anyOf": [
+            {"required": ["c"]},
+            {"properties": {"a": {"enum": ["z"]}}, "required": ["a"]},
+            {"properties": {"b": {"items": {"minimum": 9}, "minItems": 1}}, "required": ["b"]},
+        ]
+    },
     array(STRING, "set"),
     array(record("a", a=STRING, b=INTEGER | {"minimum": 1}), "map", "a"),
     record(a=STRING, b=STRING) | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]},
@@ -69,7 +108,52 @@ FAULTS = [
     {"not": {"items": {"nullable": True}}},
     {"oneOf": [{"properties": {"metadata": {}}}]},
     {"properties": {"metadata": record(labels=STRING), "kind": INTEGER}},
-    {"pattern": "(?=a)"},
+    *(
+        {"pattern": text}
+        for text in (
+            "(?=a)",
+            "(",
+            "[a",
+            "a**",
+            "\\8",
+            "*",
+            "a{1001}",
+            "\\pZz",
+            "[z-a]",
+            "\\C",
+            "(?<n>a)",
+            "a)",
+        )
+    ),
+    {"additionalItems": False},
+    {"dependencies": {"a": ["b"]}},
+    {"title": "t", "example": {"a": 1}, "externalDocs": {"url": "u"}},
+    *({"multipleOf": value} for value in (0, -1)),
+    *({"enum": value} for value in ([], [None], [{"a": 1}])),
+    *({key: -1} for key in ("maxLength", "minItems", "maxProperties")),
+    {"required": ["z", "z"]},
+    {
+        "anyOf": [
+            {"default": 1, "title": "t", "x-kubernetes-list-type": "set"},
+            {"additionalProperties": True},
+        ]
+    },
+    {"allOf": [ruled({}, "true")]},
+    *(
+        ruled({}, {"rule": "true"} | fields)
+        for fields in (
+            *({"rule": text} for text in (" ", "1", "true ||\n false", "[2, 1].sort() == []")),
+            *({"message": text} for text in (" ", "a\nb", "a\n")),
+            *({"messageExpression": text} for text in (" ", "1", "nothing", "'a' + string(1)")),
+            *(
+                {"fieldPath": text}
+                for text in (" ", ".a", "a", ".z", "['a']", ".a[0]", ".a.", ".a\n")
+            ),
+            *({"optionalOldSelf": value} for value in (True, False)),
+            {"rule": "oldSelf.hasValue()", "optionalOldSelf": True},
+            {"reason": "Other"},
+        )
+    ),
     {"nullable": True},
     {"uniqueItems": True},
     {"$ref": "#/a"},
@@ -98,7 +182,9 @@ def sound_schema(random, depth=0):
         case kind:
             schema = {"type": kind}
     if random.random() < 0.5:
-        schema |= deepcopy(random.choice(LIMITS[schema["type"]]))
+        limits = deepcopy(random.choice(LIMITS[schema["type"]]))
+        # No rule can be put on a list or a map of values that have no type.
+        schema |= limits if has_type(schema) else {}
     elif schema["type"] in SCALARS and random.random() < 0.5:
         schema["default"] = random.choice(SCALARS[schema["type"]])
     return schema | ({"nullable": True} if random.random() < 0.15 else {})
@@ -130,7 +216,9 @@ def value_for(schema, random):
     if kind != "object":
         return random.choice(SCALARS[kind])
     others = schema.get("additionalProperties")
-    parts = schema.get("properties") or dict.fromkeys(NAMES, others if others is not True else {})
+    parts = schema.get("properties") or dict.fromkeys(
+        NAMES, others if isinstance(others, dict) else {}
+    )
     value = {k: value_for(part or {}, random) for k, part in parts.items() if random.random() < 0.6}
     return value | ({"z": 1} if random.random() < 0.1 else {})
 

@@ -6,6 +6,7 @@ Of a message, only the phrases that clients match on are kept.
 """
 
 import re
+from copy import deepcopy
 
 PROTOCOL_PHRASES = re.compile(
     "|".join(
@@ -22,6 +23,18 @@ PROTOCOL_PHRASES = re.compile(
             r"^Apply failed with \d+ conflicts?",
             r'(?:unknown|duplicate) field "[^"]*"',
             r'admission webhook "[^"]*" denied the request|failed calling webhook "[^"]*"',
+            r"cannot change roleRef|StorageError: invalid object, Code: 4",
+            r"Precondition failed: \w+ in precondition|does not match the \w+ in record",
+            r"the eviction subresource does not support|Cannot evict pod as it would violate",
+            r'failed to call webhook|received invalid webhook response|Post "',
+            r"connect: connection refused|context deadline exceeded",
+            r"x509: certificate (?:signed by unknown authority|is valid for|has expired)",
+            r'service "[^"]*" not found|no endpoints available for service',
+            r"field label not supported|strict decoding error|object is being deleted",
+            r"is already assigned to node|has non-empty .spec.schedulingGates",
+            r"does not match the (?:name on the URL|namespace sent on|expected API version)",
+            r"unable to parse requirement|continue key is not valid",
+            r"must be specified for an update",
             r"exceeded quota|because it is being terminated|^Unauthorized$",
         )
     )
@@ -44,6 +57,14 @@ class Masker:
         self._literals.update(match.group() for match in _PICKED.finditer(text))
 
     def outcome(self, label, reply, step, *, events=False):
+        # What a dry run picks is gone with it, so a difference there shifts no later number.
+        numbers = deepcopy(self._numbers) if "dryRun" in step.params else self._numbers
+        try:
+            return self._outcome(label, reply, step, events)
+        finally:
+            self._numbers = numbers
+
+    def _outcome(self, label, reply, step, events):
         if events and reply.code == 200:
             body = [
                 {"type": event["type"], "object": self._body(_unstable_revision(event), step)}
@@ -72,7 +93,7 @@ class Masker:
             body = step.only(body)
         for path in step.ignore:
             body = _without(body, path.split("."))
-        return self._mask(body)
+        return self.mask(body)
 
     def _learn_generated_names(self, body):
         metadata = body.get("metadata") if isinstance(body, dict) else None
@@ -81,7 +102,7 @@ class Masker:
             if len(name) > 5 and name not in self._literals:
                 self._names = {name: f"{name[:-5]}<generated>", **self._names}
 
-    def _mask(self, value, key=None):
+    def mask(self, value, key=None):
         if key in _ALLOCATED and isinstance(value, str | int):
             return value if value in ("", "None") or str(value) in self._literals else "<allocated>"
         match value:
@@ -89,12 +110,12 @@ class Masker:
                 return self._mask_fields(value)
             case list() if key == "managedFields":
                 # The server sorts them by time, in whole seconds.
-                return sorted(map(self._mask, value), key=_manager_order)
+                return sorted(map(self.mask, value), key=_manager_order)
             case list() if key == "causes":
                 # The reference walks maps in a random order.
-                return sorted(map(self._mask, value), key=str)
+                return sorted(map(self.mask, value), key=str)
             case list():
-                return [self._mask(item, key) for item in value]
+                return [self.mask(item, key) for item in value]
             case str() if key == "resourceVersion" and value.isdecimal():
                 return self._numbered("revision", value)
             case str() if key == "continue" and value:
@@ -103,6 +124,8 @@ class Masker:
                 return "<age>"
             case str():
                 return self._text(value)
+            case int() if abs(value) >= 2**63:
+                return float(value)
         return value
 
     def _mask_fields(self, value):
@@ -111,7 +134,7 @@ class Masker:
         if isinstance(value.get("columnDefinitions"), list):
             value = _without(value, ["columnDefinitions", "*", "description"])
         # In one order for both servers, because uids and revisions are numbered as they are met.
-        return {self._text(key): self._mask(value[key], key) for key in sorted(value)}
+        return {self._text(key): self.mask(value[key], key) for key in sorted(value)}
 
     def _text(self, text):
         for name, mask in self._names.items():

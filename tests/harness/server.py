@@ -92,8 +92,9 @@ class Server:
             return self._http.send(request)
         except httpx.RemoteProtocolError:
             # If its handler answers just as the time runs out, the reference hangs up instead.
-            if self.name == "reference" and "timeout" in request.url.params:
-                return httpx.Response(504)
+            # It also hangs up when it panics.
+            if self.name == "reference":
+                return httpx.Response(504 if "timeout" in request.url.params else 500)
             raise
 
     @contextmanager

@@ -82,6 +82,7 @@ class Step:
     ignore: Sequence[str] = ()  # the body without these: "status.conditions.*.message"
     exact: bool = False  # whole messages, and not only their protocol phrases
     reply_headers: Sequence[str] = ()
+    note: Any = None  # names it in a report, in place of what it sends
     warnings: Callable = sorted  # `len` compares only how many there are
 
     def request(self, play):
@@ -183,7 +184,7 @@ class Edit(_OnObject):
         live = play.server.request("GET", path).ok()
         self.change(live)
         # As bytes, so that the server's own times and uids do not count as the case's literals.
-        return "PUT", path, json.dumps(live).encode()
+        return "PUT", path, json.dumps(live, separators=(",", ":")).encode()
 
 
 @dataclass

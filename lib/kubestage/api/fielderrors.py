@@ -8,9 +8,11 @@ from typing import Any, Self
 import orjson
 
 from kubestage.api.objects import Object
+from kubestage.api.quoting import bare, quoted
 
 _LONGEST_SHOWN_VALUE = 1000
 _LONGEST_SHOWN_TEXT = 10_000
+_FOR_HTML = {ord(mark): f"\\u{ord(mark):04x}" for mark in "<>&"}
 
 
 class Problem(Enum):
@@ -28,6 +30,8 @@ class Problem(Enum):
     INTERNAL = ("InternalError", "Internal error")
 
 
+UNSHOWN = object()
+"""For a value that its error leaves out."""
 _WITHOUT_VALUE = {Problem.REQUIRED, Problem.FORBIDDEN, Problem.TOO_LONG, Problem.INTERNAL}
 
 
@@ -49,7 +53,7 @@ class FieldError:
 
     @classmethod
     def not_supported(cls, path: str, value: Any, supported: Any) -> Self:
-        choices = ", ".join(f'"{choice}"' for choice in supported)
+        choices = ", ".join(quoted(str(choice)) for choice in supported)
         return cls(Problem.NOT_SUPPORTED, path, choices and f"supported values: {choices}", value)
 
     @classmethod
@@ -66,11 +70,17 @@ class FieldError:
 
     @classmethod
     def too_long(cls, path: str, limit: int) -> Self:
-        return cls(Problem.TOO_LONG, path, f"may not be more than {limit} bytes")
+        if limit < 0:
+            return cls(Problem.TOO_LONG, path, "value is too long")
+        return cls(Problem.TOO_LONG, path, f"may not be more than {limit} byte{'s' * (limit != 1)}")
 
     @classmethod
     def too_many(cls, path: str, count: int, limit: int) -> Self:
-        return cls(Problem.TOO_MANY, path, f"must have at most {limit} items", count)
+        if limit < 0:
+            return cls(Problem.TOO_MANY, path, "has too many items", count)
+        return cls(
+            Problem.TOO_MANY, path, f"must have at most {limit} item{'s' * (limit != 1)}", count
+        )
 
     @classmethod
     def immutable(cls, path: str, value: Any) -> Self:
@@ -82,10 +92,9 @@ class FieldError:
 
     def _message(self, shown: dict[int, str]) -> str:
         parts = [self.problem.value[1]]
-        if self.problem not in _WITHOUT_VALUE:
+        if self.problem not in _WITHOUT_VALUE and self.value is not UNSHOWN:
             if id(self.value) not in shown:
-                written = orjson.dumps(self.value, default=str).decode()
-                shown[id(self.value)] = cut(written, _LONGEST_SHOWN_VALUE)
+                shown[id(self.value)] = cut(_written(self.value), _LONGEST_SHOWN_VALUE)
             parts.append(shown[id(self.value)])
         if self.detail:
             parts.append(cut(self.detail, _LONGEST_SHOWN_TEXT))
@@ -96,6 +105,18 @@ class FieldError:
 
     def __str__(self) -> str:
         return f"{self.path}: {self.message}"
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, str):
+        return quoted(value[:_LONGEST_SHOWN_VALUE])
+    if isinstance(value, float):
+        return bare(value)
+    return (
+        orjson.dumps(value, default=str)[: 4 * _LONGEST_SHOWN_VALUE]
+        .decode(errors="ignore")
+        .translate(_FOR_HTML)
+    )
 
 
 def causes(errors: Sequence[FieldError]) -> Iterator[Object]:

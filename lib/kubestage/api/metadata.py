@@ -6,6 +6,7 @@ from functools import lru_cache
 from kubestage.api import names
 from kubestage.api.fielderrors import FieldError, cut
 from kubestage.api.objects import Object
+from kubestage.api.quoting import quoted
 
 Errors = Iterator[FieldError]
 
@@ -48,7 +49,9 @@ def finalizer_errors(finalizers: Sequence[str], path: str) -> Errors:
     for finalizer in finalizers:
         yield from _invalid(path, finalizer, names.qualified_name(finalizer))
     if ORPHAN in finalizers and FOREGROUND in finalizers:
-        yield FieldError.invalid(path, finalizers, f"{ORPHAN} and {FOREGROUND} cannot both be set")
+        yield FieldError.invalid(
+            path, finalizers, f"finalizer {ORPHAN} and {FOREGROUND} cannot be both set"
+        )
 
 
 def unprefixed_finalizer_errors(finalizers: Sequence[str], path: str) -> Errors:
@@ -73,7 +76,8 @@ def owner_errors(owners: Sequence[Object], path: str) -> Errors:
         if owner.get("controller"):
             this = cut(f"{owner.get('kind')}/{owner.get('name')}", names.LONGEST_SUBDOMAIN)
             if controller:
-                why = f"only one owner can be the controller, not both {controller} and {this}"
+                why = "Only one reference can have Controller set to true. "
+                why += f'Found "true" in references for {controller} and {this}'
                 yield FieldError.invalid(path, owners, why)
             controller = controller or this
 
@@ -114,7 +118,8 @@ def metadata_update_errors(new: Object, old: Object, path: str = "metadata") -> 
     if old.get("deletionTimestamp"):
         added = sorted(set(new.get("finalizers", ())) - set(old.get("finalizers", ())))
         if added:
-            why = f"no new finalizers can be added if the object is being deleted, found {added}"
+            why = "no new finalizers can be added if the object is being deleted, "
+            why += f"found new finalizers []string{{{', '.join(map(quoted, added))}}}"
             yield FieldError.forbidden(f"{path}.finalizers", why)
     for key in ("name", "namespace", "uid", "deletionTimestamp", "deletionGracePeriodSeconds"):
         if new.get(key) != old.get(key):

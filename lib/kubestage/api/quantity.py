@@ -35,6 +35,14 @@ def canonical_quantity(text: str) -> str:
     return canonical
 
 
+def is_written_whole(text: str) -> bool:
+    """Whether Go reads it as a machine integer, which `1000m` and `1.5Gi` are not."""
+    _, whole, fraction, suffix = _split(text)
+    if suffix.endswith("i"):
+        return not fraction and len(whole) <= 14 - 3 * _BINARY.index(suffix)
+    return len(whole + fraction) <= 18 and _exponent(suffix, _LIMIT_FOR_SUMS) >= len(fraction)
+
+
 def _check_limits(text: str) -> None:
     if len(text) > _LONGEST_TEXT:
         raise ValueError(f"a quantity may have {_LONGEST_TEXT} characters")
@@ -57,6 +65,10 @@ def format_quantity(value: Fraction | int, like: str) -> str:
 
 def _split(text: str) -> tuple[str, str, str, str]:
     match = _SYNTAX.fullmatch(text) if 0 < len(text) <= _LIMIT_FOR_SUMS else None
+    if not match and re.fullmatch(
+        r"[+-]?[0-9]*\.?[0-9]*[eEinumkKMGTP]*[-+]?[0-9]*", text[:_LIMIT_FOR_SUMS] or "?"
+    ):
+        raise ValueError("unable to parse quantity's suffix")
     if not match:
         raise ValueError(
             "quantities must match the regular expression "

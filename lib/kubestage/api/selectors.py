@@ -8,6 +8,7 @@ from functools import lru_cache
 from kubestage.api import names
 from kubestage.api.errors import bad_request
 from kubestage.api.objects import Object
+from kubestage.api.quoting import quoted
 
 _INTEGER = re.compile(r"([-+]?)0*([0-9]{1,19})")
 
@@ -96,13 +97,15 @@ def format_label_selector(selector: Object) -> str:
 _SPACE = " \t\r\n"
 _WORD = rf"[^{_SPACE},()=!<>]"
 _GAP = f"[{_SPACE}]*+"
-_TERM = re.compile(
+_BARE_TERM = re.compile(
     rf"""{_GAP}(?:!{_GAP}(?P<absent>{_WORD}+)
         |(?P<key>{_WORD}++){_GAP}(?:(?P<sign>==|!=|=|<|>){_GAP}(?P<value>{_WORD}*)
                                    |(?P<word>in|notin){_GAP}\((?P<values>[^()]*)\))?)
-        {_GAP}(?P<end>,|\Z)""",
+        {_GAP}""",
     re.VERBOSE,
 )
+_TERM = re.compile(rf"{_BARE_TERM.pattern}(?P<end>,|\Z)", re.VERBOSE)
+_TOKEN = re.compile(rf"{_WORD}{{1,100}}|[=!]=|.?", re.DOTALL)
 _OPERATORS = {"=": "In", "==": "In", "!=": "NotIn", ">": "Gt", "<": "Lt"}
 _OPERATORS |= {"in": "In", "notin": "NotIn"}
 
@@ -124,14 +127,26 @@ def _ends_badly(values: str) -> bool:
     return commas > 0 and commas % 2 == 0
 
 
+def _syntax_problem(rest: str, is_first: bool) -> str:
+    """`rest` starts with the requirement that cannot be read."""
+    term = _BARE_TERM.match(rest)
+    found = _TOKEN.findall(rest[term.end() if term else 0 :][:100])[0]
+    if not term and found != "!":
+        wanted = "!, identifier, or 'end of string'" if is_first else "identifier after ','"
+        return f"found '{found}', expected: {wanted}"
+    if term and (term["absent"] or term["value"]):
+        return f"found '{found}', expected: ',' or 'end of string'"
+    return f"unable to parse requirement: cannot understand {quoted(rest[:100])}"
+
+
 def _problems(requirement: Requirement) -> Iterator[str]:
     for problem in names.qualified_name(requirement.key):
-        yield f"key {requirement.key!r}: {problem}"
+        yield f"key {quoted(requirement.key)}: {problem}"
     for value in requirement.values:
         if requirement.operator in ("Gt", "Lt") and not is_int64(value):
-            yield f"value {value!r}: < and > compare integers"
+            yield f"value {quoted(value)}: < and > compare integers"
         for problem in names.label_value(value):
-            yield f"value {value!r}: {problem}"
+            yield f"value {quoted(value)}: {problem}"
 
 
 def _remembered(parse: Callable[[str], Selector]) -> Callable[[str], Selector]:
@@ -145,7 +160,9 @@ def parse_labels(text: str) -> Selector:
     position, more = 0, bool(text.strip(_SPACE))
     while more:
         if (term := _TERM.match(text, position)) is None or _ends_badly(term["values"] or ""):
-            raise bad_request(f"unable to parse requirement at {text[position:][:100]!r}")
+            raise bad_request(
+                _syntax_problem(text[position:].lstrip(_SPACE), is_first=not position)
+            )
         requirements.append(_requirement(term))
         if problem := next(_problems(requirements[-1]), ""):
             raise bad_request(f"unable to parse requirement: {problem}")
@@ -164,7 +181,7 @@ def parse_fields(text: str) -> Selector:
     requirements = []
     for term in sorted(_FIELD_TERMS.findall(text)):
         if (match := _FIELD_TERM.fullmatch(term)) is None:
-            raise bad_request(f"invalid field selector: cannot understand {term[:100]!r}")
+            raise bad_request(f"invalid selector: '{text[:100]}'; can't understand '{term[:100]}'")
         key, sign, value = match.groups()
         if key or value:
             value = re.sub(r"\\(.)", r"\1", value)

@@ -9,6 +9,8 @@ from ipaddress import IPv6Address
 from typing import NamedTuple
 from urllib.parse import parse_qs, quote, unquote, unquote_to_bytes, urlencode
 
+from kubestage.api.quoting import quoted
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
 _UNREADABLE = re.compile(rf";|{_BAD_ESCAPE.pattern}")
@@ -62,21 +64,25 @@ def parse_request_url(text: str) -> Url:
 
 def _parse(text: str, relative: bool) -> Url:
     if _CONTROL.search(text):
-        raise ValueError("invalid control character in URL")
+        raise ValueError("net/url: invalid control character in URL")
+    if text.startswith(":") or not (text or relative):
+        raise ValueError("missing protocol scheme" if text else "empty url")
     named = _SCHEME.match(text)
     scheme = named[1].lower() if named else ""
     rest, _, query = text[named.end() if named else 0 :].partition("?")
     if not rest.startswith("/") and text != "*":
         if scheme:
             return Url(scheme, query=query, opaque=rest)
-        if not relative or ":" in rest.partition("/")[0]:
-            raise ValueError("the URL has no scheme")
+        if not relative:
+            raise ValueError("invalid URI for request")
+        if ":" in rest.partition("/")[0]:
+            raise ValueError("first path segment in URL cannot contain colon")
     user, host = None, ""
     if rest.startswith("//") and (scheme or (relative and not rest.startswith("///"))):
         authority, slash, path = rest[2:].partition("/")
         before, at, host = authority.rpartition("@")
         if not _USER.fullmatch(before):
-            raise ValueError("invalid user information in URL")
+            raise ValueError("net/url: invalid userinfo")
         user, host, rest = unescape(before) if at else None, _host(host), slash + path
     unescape(rest)
     return Url(scheme, user, host, rest, query)
@@ -84,17 +90,31 @@ def _parse(text: str, relative: bool) -> Url:
 
 def _host(text: str) -> str:
     if "[" not in text:
-        if not _HOST.fullmatch(text) or (":" in text and not _PORT.search(text)):
-            raise ValueError("invalid host or port in URL")
+        _check_port(text)
+        if rest := _HOST.sub("", text, count=1):
+            why = (
+                f"URL escape {quoted(rest[:3])}"
+                if rest[0] == "%"
+                else f"character {quoted(rest[0])} in host name"
+            )
+            raise ValueError(f"invalid {why}")
         return unquote(text)
     # Go ignores whatever comes before the bracket.
     bracketed = text[text.rindex("[") :]
+    if "]" not in bracketed:
+        raise ValueError("missing ']' in host")
+    _check_port(bracketed.rpartition("]")[2])
     literal = _PORT.sub("", bracketed)
     address, zoned, zone = literal[1:-1].partition("%25")
     if not literal.endswith("]") or "%" in address or (zoned and not _is_zone(zone)):
         raise ValueError("invalid IPv6 host in URL")
     IPv6Address(address)
     return unquote(bracketed)
+
+
+def _check_port(text: str) -> None:
+    if ":" in text and not _PORT.search(text):
+        raise ValueError(f"invalid port {quoted(text[text.rindex(':') :])} after host")
 
 
 def _is_zone(text: str) -> bool:
@@ -105,7 +125,7 @@ def _is_zone(text: str) -> bool:
 def unescape(text: str) -> str:
     """Raises ValueError, where `unquote` would keep a malformed escape."""
     if bad := _BAD_ESCAPE.search(text):
-        raise ValueError(f"invalid URL escape {text[bad.start() : bad.start() + 3]!r}")
+        raise ValueError(f"invalid URL escape {quoted(text[bad.start() : bad.start() + 3])}")
     return unquote(text)
 
 

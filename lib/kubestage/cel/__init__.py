@@ -1,8 +1,7 @@
 """The one CEL environment that custom resources, admission, authentication and authorization use.
 
-cel-expr-python parses an expression, expands its macros and checks its types. The checked tree is
-then run here, because that library's own runtime stops at 10,000 iterations, counts no cost,
-cannot wait for an authorizer, and knows nothing of list types.
+An expression goes through `parser`, `macros`, `checker` and `literals`, and `evaluator` turns it
+into closures. `estimate` gives the most that it could cost.
 """
 
 from kubestage.cel.environment import Environment, Program

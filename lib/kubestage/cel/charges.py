@@ -6,17 +6,19 @@ caller could pad an object until it did. The rest of the work goes on a meter of
 
 from kubestage.cel.tree import Node
 
-_CONVERSIONS = {"bool", "bytes", "double", "duration", "dyn", "int", "string", "timestamp", "uint"}
-_LOOKUPS = {"_[_]", "_?._", "_[?_]"}
-_ON_TEXT = {"_+_", "_<_", "_<=_", "_>_", "_>=_"}
-_FLAT = {
-    # By the length of each string, rounded down.
-    **dict.fromkeys(("indexOf", "lastIndexOf", "isSorted", "min", "max"), 0),
-    # Only if the field is there.
-    **dict.fromkeys(("_?._", "_[?_]"), 0),
-    **dict.fromkeys(("isURL", "optional.unwrap", "unwrapOpt", "cel.@mapInsert", "slice"), 1),
-    **dict.fromkeys(("sort", "@sortByAssociatedKeys"), 1),
-}
+_CONVERSIONS = {"bool", "bytes", "double", "duration", "dyn", "int", "string", "timestamp"}
+_CONVERSIONS |= {"type", "uint"}
+LOOKUPS = {"_[_]", "_?._", "_[?_]"}
+_HASHED = {"bool", "int", "uint", "double", "string", "dyn"}
+
+
+def names_a_type(node: Node) -> bool:
+    kind = node.type
+    return (
+        node.form == "name"
+        and kind.name == "type"
+        and node.value in (each.name for each in kind.parameters)
+    )
 
 
 def is_constant(node: Node) -> bool:
@@ -24,33 +26,52 @@ def is_constant(node: Node) -> bool:
     if node.form == "call":
         return node.value in _CONVERSIONS and is_constant(node.parts[0])
     if node.form in ("list", "map"):
-        return not node.type.is_object and all(map(is_constant, node.parts))
-    return node.form == "constant"
+        return all(map(is_constant, node.parts))
+    return node.form == "constant" or names_a_type(node)
 
 
-def is_path(node: Node) -> bool:
-    """A variable, or a part of one. As a branch or an index, the variable's name is free."""
-    if node.form in ("select", "has") or (node.form == "call" and node.value in _LOOKUPS):
-        return is_path(node.parts[0])
-    return node.form == "name"
+def _is_step(node: Node) -> bool:
+    return node.form in ("select", "has") or (node.form == "call" and node.value in LOOKUPS)
+
+
+def _is_choice(node: Node) -> bool:
+    return (node.form, node.value) == ("call", "_?_:_")
+
+
+def starts_a_path(node: Node) -> bool:
+    """Whether it is the first step into something computed, which costs what a variable does."""
+    operand = node.parts[0] if _is_step(node) else None
+    return bool(
+        operand and not (operand.form == "name" or _is_step(operand) or _is_choice(operand))
+    )
+
+
+def has_free_start(node: Node) -> bool:
+    """As a branch or an index, a path does not pay for its start."""
+    if node.form == "has" or not _is_step(node):
+        return node.form == "name"
+    return starts_a_path(node) or has_free_start(node.parts[0])
+
+
+def _is_hashed(items: Node) -> bool:
+    is_plain = all(item.type.name in _HASHED for item in items.parts)
+    return items.form == "list" and is_plain and is_constant(items)
+
+
+def is_optional_lookup(call: Node) -> bool:
+    """It costs only if the field is there."""
+    is_optional = call.value != "_[_]" or call.parts[0].type.name == "optional_type"
+    return call.value in LOOKUPS and is_optional
 
 
 def flat_charge(call: Node) -> int | None:
-    """What a call costs whatever its arguments' sizes, or None if they count.
+    """What a call costs whatever its arguments, or None if they count.
 
-    They count only where the types that are known at compilation leave a single overload.
+    For CEL's own functions, they count only where the types leave a single overload.
     """
-    name, types = call.value, [part.type.name for part in call.parts]
-    if is_constant(call) or (name == "@in" and types[1] == "list" and is_constant(call.parts[1])):
+    if is_constant(call):
         return 0
-    if name in _ON_TEXT:
-        return None if "string" in types or "bytes" in types else 1
-    if name == "@in":
-        return None if types[1] == "list" else 1
-    if name in ("string", "bytes"):
-        return 1 if types[0] == "dyn" else None
-    if name == "_[_]" and types[0] == "optional_type":
+    if call.value == "@in" and _is_hashed(call.parts[1]) and len(call.overloads) == 1:
         return 0
-    if name == "matches":
-        return None if call.is_member else 1
-    return _FLAT.get(name)
+    is_known = len(call.overloads) == 1 or call.overloads[0].is_priced_by_name
+    return None if is_known else 1

@@ -1,214 +1,270 @@
-"""Has cel-expr-python parse and type-check an expression.
+"""Gives each part of an expression its type, and each call the overloads that fit it."""
 
-The library knows objects only as protobuf messages, so each object schema becomes one. Only the
-fields and functions that the text mentions are declared, which keeps a huge schema cheap.
-"""
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-import re
-from collections.abc import Mapping
-from functools import cache
-from typing import Any
-
-import orjson
-from cel_expr_python import cel
-from google.protobuf import descriptor_pool, duration_pb2, struct_pb2, timestamp_pb2
-from google.protobuf.descriptor_pb2 import (
-    DescriptorProto,
-    FieldDescriptorProto,
-    FileDescriptorProto,
-)
-
+from kubestage import offloop
 from kubestage.api.objects import Object
 from kubestage.cel import schemas
-from kubestage.cel.errors import CompileError
+from kubestage.cel.faults import NOWHERE, Faults
+from kubestage.cel.inference import Inference, is_dynamic, is_unknown, more_general
 from kubestage.cel.library import OVERLOADS, Overload
-from kubestage.cel.tree import DYNAMIC, Node, Type, read_checked
-from kubestage.cel.values import Duration, Timestamp
-from kubestage.expiring import remembered
+from kubestage.cel.tree import BROKEN, DYNAMIC, Node, Type
+from kubestage.cel.values import Duration, Timestamp, type_name
 
-_EXTENSIONS = [
-    {"name": "optional"},
-    {"name": "strings", "version": 2},
-    {"name": "sets"},
-    {"name": "lists", "version": 2},
-    {"name": "two-var-comprehensions"},
-]
-# The library takes no more overloads for a standard function, so these are declared afresh.
-_REDECLARED = ("_<_", "_<=_", "_>_", "_>=_", "string")
-_IMPORTS = (struct_pb2.DESCRIPTOR, timestamp_pb2.DESCRIPTOR, duration_pb2.DESCRIPTOR)
-_FIELD_TYPES = {
-    "bool": FieldDescriptorProto.TYPE_BOOL,
-    "int": FieldDescriptorProto.TYPE_INT64,
-    "double": FieldDescriptorProto.TYPE_DOUBLE,
-    "string": FieldDescriptorProto.TYPE_STRING,
-    "bytes": FieldDescriptorProto.TYPE_BYTES,
+_MOST_STEPS = 5_000_000
+_STEPS_IN_A_CHARGE = 1000
+_BOOL, _OPTIONAL = Type("bool"), "optional_type"
+_TYPE_NAMES = {
+    kind.name: kind
+    for kind in map(
+        Type.parse,
+        (
+            *("bool", "bytes", "double", "int", "uint", "string", "null_type", "type"),
+            *("list<dyn>", "map<dyn,dyn>", f"{_OPTIONAL}<dyn>", "net.IP", "net.CIDR"),
+            *(Timestamp.type_name, Duration.type_name),
+        ),
+    )
 }
-_FIRST_FIELD_NUMBER = 20_000
+_OPEN_STRUCT: Object = {"type": "object", schemas.OPEN: True}
 
-_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_TEXT = r"""//.*|\b[rR]('{3}|"{3}|'|")[\s\S]*?\1|('{3}|"{3}|'|")(?:\\.|[^\\])*?\2"""
-_TEXT_OR_INITIALIZER = re.compile(_TEXT + r"|(?P<name>(?<![\w.])Object(?:\.\w+)*)(?=\s*\{)")
-_TEXT_OR_PRESENCE = re.compile(_TEXT + r"|(?<![\w.])has\( *(?P<name>\w+\.\w+) *\)")
-_STATUS = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
+Scope = Mapping[str, Type]
 
 
-def check(
-    text: str, variables: Mapping[str, Object], structs: Mapping[str, Object], bindings: bool
-) -> Node:
-    words = set(_WORD.findall(text))
-    messages = _Messages(words)
-    for name, schema in structs.items():
-        messages.type_of(schema, name)
-    if "Object" in structs:
-        text = _TEXT_OR_INITIALIZER.sub(messages.declare_initializer, text)
-    if any("." in name for name in variables):
-        # The library reads `has(a.b)` as `a.b` when that is a variable's own name.
-        text = _TEXT_OR_PRESENCE.sub(
-            lambda found: "true".ljust(len(found[0])) if found["name"] in variables else found[0],
-            text,
-        )
-    config = {
-        "name": "kubernetes",
-        "extensions": _EXTENSIONS + ([{"name": "bindings"}] if bindings else []),
-        "stdlib": {"exclude_functions": [{"name": name} for name in _REDECLARED]},
-        "variables": [
-            {"name": name, **_described(messages.type_of(schema))}
-            for name, schema in variables.items()
-            if name.rpartition(".")[2] in words
-        ],
-        "functions": [
-            declaration
-            for name, declaration in _declarations().items()
-            if name.rpartition(".")[2] in words or (name[0] == "_" and name.strip("_") in text)
-        ],
-    }
-    try:
-        environment = cel.NewEnv(
-            descriptor_pool=messages.pool(),
-            config=_configuration(orjson.dumps(config).decode()),
-            extensions=[_list_searches()],
-        )
-        return read_checked(environment.compile(text).serialize())
-    except RuntimeError as error:
-        raise CompileError(f"compilation failed: {_STATUS.sub('', str(error))}") from None
+@dataclass(frozen=True)
+class Declarations:
+    variables: Mapping[str, Object]
+    structs: Mapping[str, Object]
+    is_new: bool
+    """Some functions are only for expressions that are already stored."""
+    is_tolerant: bool = False
+    """As release 0.1.0, to which a list or a map inside another was `dyn`."""
 
 
-@remembered(64, longest=64 << 10)
-def _configuration(text: str) -> Any:
-    """Reading one is a third of a small rule's compilation, and rules are much alike."""
-    return cel.NewEnvConfigFromYaml(text)
+def _qualified(node: Node) -> str:
+    """`a.b.c`, if the node is only that."""
+    if node.form == "select":
+        return (outer := _qualified(node.parts[0])) and f"{outer}.{node.value}"
+    return node.value if node.form == "name" else ""
 
 
-def _described(kind: Type) -> Object:
-    if kind.name == "T":
-        return {"type_name": "T", "is_type_param": True}
-    name = {"null_type": "null"}.get(kind.name, kind.name)
-    return {"type_name": name, "params": list(map(_described, kind.parameters))}
+class Checker:
+    def __init__(self, declared: Declarations, faults: Faults) -> None:
+        self._declared = declared
+        self._faults = faults
+        self._inference = Inference(self._step)
+        self._objects: dict[str, Object] = dict(declared.structs)
+        self._variable_types: dict[int, Type] = {}
+        self._steps = 0
 
+    def check(self, root: Node) -> None:
+        """Raises CompileError."""
+        self._check(root, {})
+        self._faults.raise_any()
+        for node in root.walk():
+            node.type = self._inference.resolved(node.type, finally_=True)
 
-@cache
-def _declarations() -> dict[str, Object]:
-    def described(number: int, name: str, overload: Overload) -> Object:
-        parameters = list(map(_described, overload.parameters))
-        target = {"target": parameters.pop(0)} if overload.is_member else {}
-        result = _described(overload.result)
-        return {"id": f"{name}{number}", **target, "args": parameters, "return": result}
+    def _step(self) -> None:
+        self._steps += 1
+        if not self._steps % _STEPS_IN_A_CHARGE:
+            offloop.charge(_STEPS_IN_A_CHARGE)
+            if self._steps > _MOST_STEPS:
+                raise self._faults.fatal(NOWHERE, "the expression is too complex to check")
 
-    declarations = {}
-    for name, overloads in OVERLOADS.items():
-        own = [overload for overload in overloads if overload.declared or name in _REDECLARED]
-        if own:
-            listed = [described(number, name, overload) for number, overload in enumerate(own)]
-            declarations[name] = {"name": name, "overloads": listed}
-    return declarations
+    def _fail(self, node: Node, message: str) -> Type:
+        self._faults.add(node.offset, message)
+        return BROKEN
 
+    def _undeclared(self, node: Node, name: str) -> Type:
+        return self._fail(node, f"undeclared reference to '{name}' (in container '')")
 
-@cache
-def _list_searches() -> Any:
-    """These share their names with string functions, which only an extension may do."""
-    parameters = [cel.Type.LIST, cel.Type.DYN]
-    functions = [
-        cel.FunctionDecl(name, [cel.Overload(f"list_{name}", cel.Type.INT, parameters, True)])
-        for name in ("indexOf", "lastIndexOf")
-    ]
-    return cel.CelExtension("list-searches", functions)
+    def _mismatch(self, node: Node, wanted: Type, found: Type) -> Type:
+        return self._fail(node, f"expected type '{wanted.spoken}' but found '{found.spoken}'")
 
+    def _check(self, node: Node, scope: Scope) -> Type:
+        self._step()
+        match node.form:
+            case "constant":
+                kind = Type(type_name(node.value))
+            case "name":
+                kind = self._lookup(node.value, scope) or self._undeclared(node, node.value)
+            case "select" if named := self._lookup(name := _qualified(node), scope):
+                node.form, node.value, node.parts, kind = "name", name, (), named
+            case "select" | "has":
+                kind = self._select(node, node.value, scope)
+            case "call":
+                kind = self._call(node, scope)
+            case "list" | "map":
+                kind = self._collection(node, scope)
+            case "struct":
+                kind = self._struct(node, scope)
+            case _:
+                kind = self._loop(node, scope)
+        node.type = _BOOL if node.form == "has" else kind
+        return node.type
 
-class _Messages:
-    def __init__(self, words: set[str]) -> None:
-        self._words = sorted(words)
-        self._file = FileDescriptorProto(name="types.proto", dependency=[f.name for f in _IMPORTS])
-        self._known: dict[int, tuple[Object, Type]] = {}
+    def _lookup(self, name: str, scope: Scope) -> Type | None:
+        if name in scope:
+            return scope[name]
+        if (schema := self._declared.variables.get(name)) is not None:
+            return self._variable(name, schema)
+        if name in _TYPE_NAMES:
+            return Type("type", (_TYPE_NAMES[name],))
+        if name.startswith("Object.") and "Object" in self._declared.structs:
+            self._objects[name] = _OPEN_STRUCT
+        return Type("type", (Type(name, is_object=True),)) if name in self._objects else None
 
-    def pool(self) -> Any:
-        pool: Any = descriptor_pool.DescriptorPool()
-        for imported in _IMPORTS:
-            pool.AddSerializedFile(imported.serialized_pb)
-        pool.Add(self._file)
-        return pool
-
-    def declare_initializer(self, match: re.Match[str]) -> str:
-        """`Object.spec{...}` may have any fields. It is renamed, keeping its length."""
-        if not match["name"]:
-            return match[0]
-        name = match["name"].replace(".", "_")
-        if all(message.name != name for message in self._file.message_type):
-            self.type_of({"type": "object", "x-cel-open": True}, name)
-        return name
-
-    def type_of(self, schema: Object, name: str = "") -> Type:
+    def _variable(self, name: str, schema: Object) -> Type:
         if schemas.OPTIONAL in schema:
-            return Type("optional_type", (self.type_of(schema[schemas.OPTIONAL]),))
+            return Type(_OPTIONAL, (self._variable(name, schema[schemas.OPTIONAL]),))
+        if id(schema) not in self._variable_types:
+            stem = "self" if name == "oldSelf" else name
+            self._variable_types[id(schema)] = self._type_of(
+                schema, f"{stem}Type{len(self._variable_types)}"
+            )
+        return self._variable_types[id(schema)]
+
+    def _type_of(self, schema: Object, name: str, is_inner: bool = False) -> Type:
+        """An object's type is named for its place, so two that look alike are still two."""
         if plain := schemas.plain_type(schema):
             return plain
         if (element := schemas.element_of(schema)) is not None:
-            inner = self.type_of(element)
-            is_list = schema["type"] == "array"
-            return Type("list", (inner,)) if is_list else Type("map", (Type("string"), inner))
+            if is_inner and self._declared.is_tolerant:
+                return DYNAMIC
+            if schema["type"] == "array":
+                return Type("list", (self._type_of(element, f"{name}.@idx", True),))
+            return Type("map", (Type("string"), self._type_of(element, f"{name}.@elem", True)))
         if schema.get("type") != "object":
             return DYNAMIC
-        if id(schema) not in self._known:
-            kind = Type(name or f"ObjectType{len(self._known)}", is_object=True)
-            # Holding the schema keeps its id from being used again.
-            self._known[id(schema)] = schema, kind
-            self._declare(kind.name, schema)
-        return self._known[id(schema)][1]
+        name = schema.get(schemas.NAME, name)
+        self._objects[name] = schema
+        return Type(name, is_object=True)
 
-    def _declare(self, name: str, schema: Object) -> None:
-        message = self._file.message_type.add(name=name)
-        declared = schemas.properties_of(schema)
-        undeclared = schemas.DYN if "x-cel-open" in schema else None
-        for word in self._words:
-            part = declared.get(schemas.unescape(word), undeclared)
-            if part is not None and schemas.has_type(part):
-                self._add_field(message, word, self.type_of(part))
+    def _field(self, node: Node, owner: str, field: str) -> Type:
+        if owner not in self._objects:
+            return self._fail(node, f"unexpected failed resolution of '{owner}'")
+        schema = schemas.field_of(self._objects[owner], field, self._declared.is_tolerant)
+        if schema is None:
+            return self._fail(node, f"undefined field '{field}'")
+        return self._type_of(schema, f"{owner}.{schemas.escape(schemas.unescape(field))}")
 
-    def _add_field(self, message: DescriptorProto, name: str, kind: Type) -> None:
-        number = _FIRST_FIELD_NUMBER + len(message.field)
-        field = message.field.add(name=name, number=number, json_name=f"{number}")
-        entry_name = "".join(word[:1].upper() + word[1:] for word in name.split("_")) + "Entry"
-        taken = entry_name in self._words or any(n.name == entry_name for n in message.nested_type)
+    def _select(self, node: Node, field: str, scope: Scope) -> Type:
+        operand = self._inference.resolved(self._check(node.parts[0], scope))
+        is_optional = operand.name == _OPTIONAL
+        owner, kind = operand.parameters[0] if is_optional else operand, DYNAMIC
+        if owner.name == "map":
+            kind = owner.parameters[1]
+        elif owner.is_object or owner.name.startswith("kubernetes."):
+            kind = self._field(node, owner.name, field)
+        elif is_unknown(owner):
+            self._inference.fit([DYNAMIC], [owner])
+        elif not is_dynamic(owner) and owner != BROKEN:
+            self._fail(node, f"type '{owner.spoken}' does not support field selection")
+        return Type(_OPTIONAL, (kind,)) if is_optional or node.form == "call" else kind
+
+    def _overloads(self, name: str) -> list[Overload]:
+        if name == "jsonpatch.escapeKey" and self._declared.is_new and not self._declared.structs:
+            return []
+        return [
+            each
+            for each in OVERLOADS.get(name, ())
+            if not (each.only_stored and self._declared.is_new)
+            and (self._declared.is_tolerant or not each.only_tolerated)
+        ]
+
+    def _call(self, node: Node, scope: Scope) -> Type:
+        if node.value == "_?._":
+            node.overloads = tuple(OVERLOADS[node.value])
+            return self._select(node, node.parts[1].value, scope)
+        if node.is_member and self._overloads(name := f"{_qualified(node.parts[0])}.{node.value}"):
+            node.value, node.parts, node.is_member = name, node.parts[1:], False
+        for part in (*node.parts[node.is_member :], *node.parts[: node.is_member]):
+            self._check(part, scope)
+        if node.value in ("_&&_", "_||_"):
+            wrong = [part for part in node.parts if not self._inference.fit([part.type], [_BOOL])]
+            return [_BOOL, *(self._mismatch(part, _BOOL, part.type) for part in wrong)][-1]
+        if not (overloads := self._overloads(node.value)):
+            return self._undeclared(node, node.value)
+        return self._resolve(node, [each for each in overloads if each.is_member == node.is_member])
+
+    def _resolve(self, call: Node, overloads: Sequence[Overload]) -> Type:
+        given, results, fitting = [part.type for part in call.parts], [], []
+        for overload in overloads:
+            wanted: Sequence[Type] = (overload.result, *overload.parameters)
+            if overload.is_generic:
+                wanted = self._inference.instance(wanted)
+            if self._inference.fit(given, wanted[1:]):
+                fitting.append(overload)
+                results.append(self._inference.resolved(wanted[0]))
+        call.overloads = tuple(fitting)
+        if results:
+            return results[0] if is_dynamic(results[0]) or len(set(results)) == 1 else DYNAMIC
+        shown = [self._inference.resolved(kind, finally_=True).spoken for kind in given]
+        target = f"{shown.pop(0)}." if call.is_member else ""
+        signature = f"{target}({', '.join(shown)})"
+        return self._fail(
+            call, f"found no matching overload for '{call.value}' applied to '{signature}'"
+        )
+
+    def _entry(self, node: Node, scope: Scope, is_optional: bool) -> Type:
+        kind = self._check(node, scope)
+        if is_optional and kind.name == _OPTIONAL:
+            return kind.parameters[0]
+        if is_optional and not is_dynamic(kind):
+            self._mismatch(node, Type(_OPTIONAL, (kind,)), kind)
+        return kind
+
+    def _collection(self, node: Node, scope: Scope) -> Type:
+        width = 1 if node.form == "list" else 2
+        joined: list[Type] = []
+        for position, part in enumerate(node.parts):
+            entry, column = divmod(position, width)
+            kind = self._entry(part, scope, column == width - 1 and entry in node.value)
+            if not entry:
+                joined.append(kind)
+            elif self._inference.fit([joined[column]], [kind]):
+                joined[column] = more_general(joined[column], kind)
+            else:
+                joined[column] = DYNAMIC
+        return Type(node.form, tuple(joined or (self._inference.unknown() for _ in range(width))))
+
+    def _struct(self, node: Node, scope: Scope) -> Type:
+        name, optional = node.value
+        if (named := self._lookup(name, scope)) is None:
+            return self._undeclared(node, name)
+        if named.name != "type":
+            kind = self._fail(node, f"'{named.name}' is not a type")
+        elif not (kind := named.parameters[0]).is_object:
+            kind = self._fail(node, f"'{kind.name}' is not a message type")
+        for position, (field, value) in enumerate(
+            zip(node.parts[::2], node.parts[1::2], strict=True)
+        ):
+            given = self._entry(value, scope, position in optional)
+            wanted = self._field(field, name, field.value)
+            if not self._inference.fit([wanted], [given]):
+                expected = f"expected type of field '{field.value}' is '{wanted.spoken}'"
+                self._fail(field, f"{expected} but provided type is '{given.spoken}'")
+        return kind
+
+    def _loop(self, node: Node, scope: Scope) -> Type:
+        source, start, going, step, result = node.parts
+        *names, total = node.value
+        self._check(source, scope)
+        outer = {**scope, total: self._check(start, scope)}
+        items = self._items(source, self._inference.resolved(source.type), len(names))
+        inner = outer | dict(zip(names, items, strict=True))
+        for part, wanted in ((going, _BOOL), (step, start.type)):
+            if not self._inference.fit([wanted], [self._check(part, inner)]):
+                self._mismatch(part, wanted, part.type)
+        return self._inference.resolved(self._check(result, outer))
+
+    def _items(self, source: Node, kind: Type, count: int) -> Sequence[Type]:
         if kind.name == "list":
-            _set_type(field, kind.parameters[0])
-            field.label = field.LABEL_REPEATED
-        elif kind.name == "map" and not taken and entry_name[0].isalpha():
-            entry = message.nested_type.add(name=entry_name, options={"map_entry": True})
-            for position, part in enumerate(("key", "value")):
-                _set_type(
-                    entry.field.add(name=part, number=position + 1), kind.parameters[position]
-                )
-            _set_type(field, Type(f"{message.name}.{entry_name}", is_object=True))
-            field.label = field.LABEL_REPEATED
-        else:
-            _set_type(field, kind)
-
-
-def _set_type(field: FieldDescriptorProto, kind: Type) -> None:
-    """A field cannot be a list of lists or of maps, so there the inner one is `dyn`."""
-    field.label = field.LABEL_OPTIONAL
-    if kind.name in _FIELD_TYPES:
-        field.type = _FIELD_TYPES[kind.name]
-        return
-    named = kind.is_object or kind.name in (Timestamp.type_name, Duration.type_name)
-    field.type = field.TYPE_MESSAGE
-    field.type_name = f".{kind.name}" if named else ".google.protobuf.Value"
+            return (Type("int"), kind.parameters[0])[-count:]
+        if kind.name == "map":
+            return kind.parameters[:count]
+        if is_dynamic(kind) or is_unknown(kind) or kind == BROKEN:
+            self._inference.fit([DYNAMIC], [kind])
+            return [DYNAMIC] * count
+        why = "cannot be range of a comprehension (must be list, map, or dynamic)"
+        return [self._fail(source, f"expression of type '{kind.spoken}' {why}")] * count

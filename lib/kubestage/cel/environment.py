@@ -1,6 +1,7 @@
 """Compiles expressions, and runs them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +9,9 @@ from kubestage import offloop
 from kubestage.api.objects import Object
 from kubestage.cel import schemas
 from kubestage.cel.errors import CompileError, CostExceeded, OwnLimit, Pending, ValueFault
+from kubestage.cel.faults import NOWHERE, Faults
 from kubestage.cel.meter import EXPRESSION_LIMIT, Budget, Frame
-from kubestage.cel.tree import DYNAMIC, Node, Type
+from kubestage.cel.tree import DYNAMIC, VARIABLES_TYPE, Node, Type
 
 if TYPE_CHECKING:
     from kubestage.cel.evaluator import Step
@@ -34,38 +36,63 @@ class Environment:
         self._structs = structs
         self._bindings = bindings
 
-    def compile(self, text: str, returns: Sequence[Object] = ()) -> "Program":
-        offloop.charge(offloop.HEAVY)
-        # These load the library, which a server with no expressions never needs.
-        from kubestage.cel.checker import check
-        from kubestage.cel.evaluator import Builder
-        from kubestage.cel.literals import check_literals
+    def compile(self, text: str, returns: Sequence[Object] = (), *, new: bool = False) -> "Program":
+        """A `new` expression is held to all that kube-apiserver asks of one.
 
+        Any other may already be stored, and may be whatever some release has accepted.
+        """
+        offloop.charge(offloop.HEAVY)
+        try:
+            return self._compile(text, returns, new, is_tolerant=False)
+        except CompileError:
+            with suppress(CompileError):
+                if not new:
+                    return self._compile(text, returns, new, is_tolerant=True)
+            raise
+
+    def _compile(
+        self, text: str, returns: Sequence[Object], new: bool, is_tolerant: bool
+    ) -> "Program":
+        # A server with no expressions never loads these.
+        from kubestage.cel.checker import Checker, Declarations
+        from kubestage.cel.evaluator import Builder
+        from kubestage.cel.literals import check_constants, literal_problems
+        from kubestage.cel.macros import Expander
+        from kubestage.cel.parser import parse
+
+        faults = Faults(text)
         if len(text) > MAX_LENGTH:
-            raise CompileError(f"compilation failed: longer than {MAX_LENGTH} characters")
-        root = check(text, self.variables, self._structs, self._bindings)
-        check_literals(root, text)
-        wanted = [_named(schema) for schema in returns]
-        if wanted and not any(_fits(root.type, kind) for kind in wanted):
-            names = " ".join(map(str, wanted))
-            expected = names if len(wanted) == 1 else f"one of [{names}]"
-            raise CompileError(f"must evaluate to {expected} but got {root.type}", wrong_type=True)
+            sizes = f"size: {len(text)}, limit {MAX_LENGTH}"
+            raise faults.fatal(NOWHERE, f"expression code point size exceeds limit: {sizes}")
         roots = {name.partition(".")[0] for name in self.variables}
-        return Program(self, text, root, Builder(roots, "self" in roots).build(root, {}))
+        try:
+            root = Expander(faults, self._bindings, new).expand(parse(text, faults))
+            faults.raise_any()
+            Checker(Declarations(self.variables, self._structs, new, is_tolerant), faults).check(
+                root
+            )
+            for node, problem in literal_problems(root, is_tolerant):
+                faults.add(node.offset, problem)
+            faults.raise_any()
+            _check_result(root.type, returns, is_tolerant)
+            if not is_tolerant:
+                check_constants(root)
+            return Program(self, text, root, Builder(roots, "self" in roots).build(root, {}))
+        except RecursionError:
+            raise faults.fatal(NOWHERE, "max recursion depth exceeded") from None
 
     def define(self, name: str, program: "Program | None") -> None:
         """Lets later expressions read `variables.NAME`. None stands for one that is broken."""
-        declared = self.variables.get(VARIABLES, {}).get("properties", {})
-        self.variables[VARIABLES] = schemas.record(**declared | {name: schemas.DYN})
-        kind = _portable(program.type) if program else DYNAMIC
-        self.variables[f"{VARIABLES}.{name}"] = {schemas.CEL_TYPE: kind}
+        empty = schemas.record() | {schemas.NAME: VARIABLES_TYPE, schemas.VERBATIM: True}
+        declared = self.variables.setdefault(VARIABLES, empty)["properties"]
+        declared[name] = {schemas.CEL_TYPE: _portable(program.type) if program else DYNAMIC}
         if program:
             self.definitions[name] = program
 
     @offloop.kept
     def converters(self) -> dict[str, schemas.Convert]:
         found = ((name, schemas.converter(schema)) for name, schema in self.variables.items())
-        return {name: convert for name, convert in found if convert}
+        return {name: convert for name, convert in found if convert and name != VARIABLES}
 
 
 def _named(schema: Object) -> Type:
@@ -75,15 +102,30 @@ def _named(schema: Object) -> Type:
     return schemas.plain_type(schema) or DYNAMIC
 
 
-def _fits(actual: Type, wanted: Type) -> bool:
-    """The items of an empty list have no known type, so inside a list `dyn` fits anything."""
+def _check_result(actual: Type, returns: Sequence[Object], is_tolerant: bool) -> None:
+    wanted = [_named(schema) for schema in returns]
+    if wanted and not any(_fits(actual, kind, is_tolerant) for kind in wanted):
+        names = " ".join(map(str, wanted))
+        expected = names if len(wanted) == 1 else f"one of [{names}]"
+        raise CompileError(f"must evaluate to {expected} but got {actual}", wrong_type=True)
+
+
+def _fits(actual: Type, wanted: Type, is_tolerant: bool) -> bool:
     pairs = zip(actual.parameters, wanted.parameters, strict=False)
-    return actual.name == wanted.name and all(a == DYNAMIC or _fits(a, w) for a, w in pairs)
+    return actual.name == wanted.name and all(
+        (is_tolerant and inner == DYNAMIC) or _fits(inner, other, is_tolerant)
+        for inner, other in pairs
+    )
 
 
 def _portable(kind: Type) -> Type:
-    """Object types belong to the expression that they were declared for."""
-    return DYNAMIC if kind.is_object else Type(kind.name, tuple(map(_portable, kind.parameters)))
+    """A variable keeps its type only as far as that is made of CEL's own."""
+    if kind.name in ("list", "map"):
+        return Type(kind.name, tuple(map(_portable, kind.parameters)))
+    is_plain = not (
+        kind.is_object or kind.parameters or kind.name.startswith(("net.", "kubernetes."))
+    )
+    return kind if is_plain else DYNAMIC
 
 
 class Program:

@@ -15,6 +15,9 @@ class EvalError(Exception):
 class ValueFault(EvalError):
     """An error that is a value in CEL's sense: `false && error` is false."""
 
+    source: object = None
+    """The call that failed, if all its arguments had been evaluated."""
+
 
 class CostExceeded(EvalError):
     def __init__(self, *, whole_budget: bool) -> None:

@@ -8,13 +8,19 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 from kubestage.cel import library
-from kubestage.cel.charges import flat_charge, is_constant, is_path
-from kubestage.cel.errors import CompileError, ValueFault, no_overload
+from kubestage.cel.charges import (
+    flat_charge,
+    has_free_start,
+    is_constant,
+    is_optional_lookup,
+    starts_a_path,
+)
+from kubestage.cel.errors import ValueFault, no_overload
 from kubestage.cel.library.access import find
 from kubestage.cel.meter import Frame
 from kubestage.cel.schemas import unescape
-from kubestage.cel.tree import Node
-from kubestage.cel.values import NOTHING, Maybe, TypeValue, UInt
+from kubestage.cel.tree import ACCUMULATOR, VARIABLES_TYPE, Node
+from kubestage.cel.values import NOTHING, Maybe, TypeValue, UInt, go_name
 
 Run = Callable[[Frame], Any]
 Slots = dict[str, object]
@@ -22,6 +28,7 @@ Slots = dict[str, object]
 
 LIST_COST = 10
 MAP_COST = 30
+STRUCT_COST = 40
 _KEY_TYPES = (str, int, bool, UInt)
 
 
@@ -46,25 +53,30 @@ class Builder:
         if node.form == "loop":
             return self._loop(node, slots)
         parts = [self.build(part, slots) for part in node.parts]
+        if starts_a_path(node):
+            parts[0] = Step(parts[0].run, parts[0].cost + 1)
         if node.form == "select":
-            return _select(parts[0], self._field(node.parts[0], node.value))
+            return _select(parts[0], self._field(node.parts[0], node.value), node.value)
         if node.form == "has":
             return _has(parts[0], self._field(node.parts[0], node.value))
         if node.form == "list":
             return _list(parts, node.value, 0 if is_constant(node) else LIST_COST)
         if node.form == "map":
             return _map(parts, node.value, 0 if is_constant(node) else MAP_COST)
+        if node.form == "struct":
+            return _map(parts, node.value[1], STRUCT_COST)
         return self._call(node, parts)
 
     def _field(self, operand: Node, name: str) -> str:
-        escaped = operand.type.is_object or (self._escaped and operand.type.name != "map")
-        return unescape(name) if escaped else name
+        kind = operand.type.parameters[0] if operand.type.name == "optional_type" else operand.type
+        escaped = kind.is_object or (self._escaped and kind.name != "map")
+        return unescape(name) if escaped and kind.name != VARIABLES_TYPE else name
 
     def _name(self, name: str, slots: Slots) -> Step:
         root, *fields = name.split(".")
         if root not in slots and root not in self._variables:
             kind = TypeValue(name)
-            return Step(lambda frame: kind, 1)
+            return Step(lambda frame: kind, 0)
         slot = slots.get(root, root)
 
         def run(frame: Frame) -> Any:
@@ -73,18 +85,18 @@ class Builder:
             except KeyError:
                 raise ValueFault(f"no such attribute(s): {root}") from None
             if type(value) is ValueFault:
-                raise value.with_traceback(None)
+                raise ValueFault(*value.args)
             return value
 
         step = Step(run, 1)
         for field in fields:
-            step = _select(step, field)
+            step = Step(_select(step, field, field).run, 1)
         return step
 
     def _call(self, node: Node, parts: list[Step]) -> Step:
         if node.value in ("_?_:_", "_[_]", "_[?_]"):
             for at, part in enumerate(node.parts[1:], 1):
-                parts[at] = Step(parts[at].run, parts[at].cost - is_path(part))
+                parts[at] = Step(parts[at].run, parts[at].cost - has_free_start(part))
         match node.value:
             case "@in" if node.parts[1].form == "list" and not node.parts[1].parts:
                 return Step(lambda frame: False, 0)
@@ -99,12 +111,13 @@ class Builder:
             case "_?._":
                 field = self._field(node.parts[0], node.parts[1].value)
                 parts[1] = Step(lambda frame: field, 0)
-            case "_+_" if node.parts[0].form == "name" and node.parts[0].value == "@result":
+            case "_+_" if node.parts[0].form == "name" and node.parts[0].value == ACCUMULATOR:
                 if node.parts[1].form == "list":
                     return _append(*parts)
-        if node.value not in library.OVERLOADS:
-            raise CompileError(f"compilation failed: undeclared reference to '{node.value}'")
-        run = library.caller(node.value, [part.run for part in parts], flat_charge(node))
+        if is_optional_lookup(node):
+            return _optional_lookup(*parts)
+        runs = [part.run for part in parts]
+        run = library.caller(node.value, runs, flat_charge(node), node.overloads)
         return Step(run, sum(part.cost for part in parts))
 
     def _loop(self, node: Node, slots: Slots) -> Step:
@@ -126,6 +139,7 @@ class Builder:
                 else:
                     frame[first] = item
                 if goes_on(frame) is False:
+                    frame.spend(going.cost)
                     break
                 spend(round_cost or 1)
                 try:
@@ -144,21 +158,39 @@ def _entries(source: Any, paired: bool) -> Iterable[Any]:
         return enumerate(source) if paired else source
     if isinstance(source, dict):
         return source.items() if paired else source
-    raise no_overload()
+    if paired:
+        raise ValueFault(f"unsupported comprehension range type: {go_name(source)}")
+    raise ValueFault(f"got '{go_name(source)}', expected iterable type")
 
 
-def _select(operand: Step, field: str) -> Step:
+def _optional_lookup(container: Step, key: Step) -> Step:
+    def run(frame: Frame) -> Any:
+        if (held := container.run(frame)) is NOTHING:
+            return NOTHING
+        frame.spend(key.cost)
+        found = find(held, key.run(frame))
+        frame.spend(found.present)
+        return found
+
+    return Step(run, container.cost)
+
+
+def _select(operand: Step, field: str, written: str) -> Step:
     get = operand.run
 
     def run(frame: Frame) -> Any:
         value = get(frame)
         try:
-            return value[field]
+            member = value[field]
         except (KeyError, TypeError):
             if isinstance(value, Maybe):
-                frame.refund(1)
-                return find(value, field)
-            raise ValueFault(f"no such key: {field}") from None
+                found = find(value, field)
+                frame.refund(not found.present)
+                return found
+            raise ValueFault(f"no such key: {written}") from None
+        if type(member) is ValueFault:
+            raise ValueFault(*member.args)
+        return member
 
     return Step(run, operand.cost + 1)
 
@@ -168,7 +200,11 @@ def _has(operand: Step, field: str) -> Step:
         value = operand.run(frame)
         if isinstance(value, Maybe):
             value = value.value
-        return isinstance(value, dict) and field in value
+        if not (isinstance(value, dict) and field in value):
+            return False
+        if type(member := dict.get(value, field)) is ValueFault:
+            raise ValueFault(*member.args)
+        return True
 
     return Step(run, operand.cost)
 
@@ -210,6 +246,11 @@ def _map(parts: list[Step], optional: frozenset[int], cost: int) -> Step:
     return Step(run, cost + sum(part.cost for part in parts))
 
 
+def _unspent(step: Step, fault: ValueFault) -> int:
+    """Where it is not known how far a step got, it is free: see `charges`."""
+    return 0 if fault.source is step.run else step.cost
+
+
 def _logic(left: Step, right: Step, decisive: bool) -> Step:
     """Either side decides, even if the other has failed."""
     get_left, get_right, right_cost = left.run, right.run, right.cost
@@ -219,7 +260,7 @@ def _logic(left: Step, right: Step, decisive: bool) -> Step:
             first = get_left(frame)
         except ValueFault as fault:
             first = fault
-            frame.refund(left.cost)
+            frame.refund(_unspent(left, fault))
         if first is decisive:
             return decisive
         frame.spend(right_cost)
@@ -227,7 +268,7 @@ def _logic(left: Step, right: Step, decisive: bool) -> Step:
             second = get_right(frame)
         except ValueFault as fault:
             second = fault
-            frame.refund(right_cost)
+            frame.refund(_unspent(right, fault))
         if second is decisive:
             return decisive
         if type(first) is bool and type(second) is bool:
@@ -268,7 +309,9 @@ def _not_false(operand: Step) -> Step:
 
 def _fallback(operand: Step, otherwise: Step, unwrap: bool) -> Step:
     def run(frame: Frame) -> Any:
-        held = _optional(operand.run(frame))
+        held = operand.run(frame)
+        if not isinstance(held, Maybe):
+            return held
         if held is NOTHING:
             frame.spend(otherwise.cost)
             return otherwise.run(frame)

@@ -8,19 +8,35 @@ from typing import Any
 
 from kubestage.api.duration import parse_nanoseconds
 from kubestage.api.objects import Object
-from kubestage.cel.errors import EvalError
+from kubestage.cel.errors import EvalError, ValueFault
 from kubestage.cel.tree import DYNAMIC, Type
 from kubestage.cel.values import NOTHING, Duration, KeyedList, Maybe, Timestamp
 
 CEL_TYPE = "x-cel-type"
 """Holds a `Type` that OpenAPI has no word for."""
 OPTIONAL = "x-cel-optional"
+NAME = "x-cel-name"
+"""Of an object's type, which is otherwise named for its place."""
+OPEN = "x-cel-open"
+"""Marks an object that may have any field."""
+VERBATIM = "x-cel-verbatim"
+"""Marks an object whose fields' names are not escaped."""
+SIZE = "x-cel-size"
+"""The most that `size()` could be, for the estimate."""
+KEYS = "x-cel-keys"
+"""The schema of a map's keys, for the estimate."""
+ANY_FIELD = "x-cel-any-field"
+"""Marks a map whose values the estimate knows under `a.key` as under `a['key']`."""
+
+AS_IT_IS = "x-cel-as-it-is"
+"""Marks a value that is not turned into the type that its schema promises."""
 
 BOOL: Object = {"type": "boolean"}
 INT: Object = {"type": "integer"}
 STRING: Object = {"type": "string"}
 DYN: Object = {CEL_TYPE: DYNAMIC}
 NULL: Object = {CEL_TYPE: Type("null_type")}
+UNSIZED: Object = STRING | {SIZE: 0}
 
 Convert = Callable[[Any], Any]
 
@@ -33,7 +49,9 @@ _FORMATS = {
     "date-time": Timestamp.type_name,
 }
 _SHORTEST_FORMATS = {"duration": 3, "date": 12, "date-time": 21}
+_LONGEST_FORMATS = {"duration": 32, "date": 12, "date-time": 32}
 _ESCAPES = {"underscores": "__", "dot": ".", "dash": "-", "slash": "/"}
+_ESCAPE_NAMES = {mark: name for name, mark in _ESCAPES.items()}
 _ESCAPE = re.compile(f"__({'|'.join(_ESCAPES)})__")
 _RESERVED = re.compile(
     "__(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package"
@@ -67,13 +85,27 @@ def map_of(values: Object) -> Object:
 _NAMES = record(name=STRING, generateName=STRING)
 
 
-def properties_of(schema: Object) -> Object:
+def properties_of(schema: Object, is_tolerant: bool = False) -> Object:
+    """A resource's own names and types count only if it declares all four."""
     declared: Object = schema.get("properties") or {}
     if not schema.get("x-kubernetes-embedded-resource"):
         return declared
-    own = declared.get("metadata", {}).get("properties")
-    metadata = record(**_NAMES["properties"] | own) if own else _NAMES
-    return {"apiVersion": STRING, "kind": STRING} | declared | {"metadata": metadata}
+    own = declared.get("metadata", {}).get("properties") or {}
+    parts = (*map(declared.get, ("apiVersion", "kind")), *map(own.get, _NAMES["properties"]))
+    if all(part and part.get("type") == "string" for part in parts):
+        return declared
+    metadata = record(**own | _NAMES["properties"]) if is_tolerant else _NAMES
+    return declared | {"apiVersion": STRING, "kind": STRING, "metadata": metadata}
+
+
+def field_of(schema: Object, name: str, is_tolerant: bool = False) -> Object | None:
+    """What an expression finds under a name, in an object of this schema."""
+    if OPEN in schema:
+        return DYN
+    key = name if VERBATIM in schema else unescape(name)
+    part: Object | None = properties_of(schema, is_tolerant).get(key)
+    is_reachable = is_tolerant or VERBATIM in schema or escape(key) in (name, f"__{name}__")
+    return part if part is not None and is_reachable and has_type(part) else None
 
 
 def element_of(schema: Object) -> Object | None:
@@ -103,6 +135,12 @@ def has_type(schema: Object) -> bool:
     return has_type(element) if element is not None else schema.get("type") == "object"
 
 
+def escape(key: str) -> str:
+    if _RESERVED.fullmatch(f"__{key}__"):
+        return f"__{key}__"
+    return re.sub(r"__|[-./]", lambda match: f"__{_ESCAPE_NAMES[match[0]]}__", key)
+
+
 def unescape(name: str) -> str:
     """The property that an expression means by `x__dash__y` or `__namespace__`."""
     if reserved := _RESERVED.fullmatch(name):
@@ -117,7 +155,7 @@ def min_serialized_size(schema: Object) -> int:
         return _SHORTEST_FORMATS.get(schema.get("format", ""), 2)
     if kind not in ("object", "array"):
         return 4 if kind == "boolean" else 1
-    declared = schema.get("properties") or {}
+    declared = properties_of(schema)
     return 2 + sum(
         len(name) + 4 + min_serialized_size(declared[name])
         for name in set(schema.get("required") or ())
@@ -127,6 +165,10 @@ def min_serialized_size(schema: Object) -> int:
 
 def max_size(schema: Object) -> int:
     """The most that `size()` could be. It is 0 for a value that has none."""
+    if SIZE in schema:
+        return int(schema[SIZE])
+    if schema.get("type") == "string" and schema.get("format") in _LONGEST_FORMATS:
+        return _LONGEST_FORMATS[schema["format"]]
     element = element_of(schema)
     if element is not None:
         limit, overhead = ("maxItems", 1) if "items" in schema else ("maxProperties", 6)
@@ -137,7 +179,9 @@ def max_size(schema: Object) -> int:
         return 0
     if "maxLength" in schema:
         return max(0, int(schema["maxLength"])) * (1 if kind.name == "bytes" else 4)
-    return max((len(str(word)) for word in schema.get("enum") or ()), default=_LARGEST_REQUEST - 2)
+    words = schema.get("enum") or () if kind.name == "string" else ()
+    lengths = (len(word.encode()) if isinstance(word, str) else 0 for word in words)
+    return max(lengths, default=_LARGEST_REQUEST - 2)
 
 
 def _duration(text: str) -> Duration:
@@ -146,8 +190,9 @@ def _duration(text: str) -> Duration:
     return Duration(parse_nanoseconds(hours.replace(" ", "")))
 
 
+_NOT_AN_INT = ValueFault("invalid data, expected int, got float64")
 _FROM_TEXT: dict[str, Convert] = {
-    "bytes": base64.b64decode,
+    "bytes": base64.urlsafe_b64decode,
     Duration.type_name: _duration,
     Timestamp.type_name: Timestamp.parse,
 }
@@ -161,13 +206,15 @@ def converter(schema: Object) -> Convert | None:
     if OPTIONAL in schema:
         inner = converter(schema[OPTIONAL]) or (lambda value: value)
         return lambda value: NOTHING if value is None else Maybe(True, inner(value))
+    if AS_IT_IS in schema:
+        return None
     kind = plain_type(schema)
     if kind is None:
         return _list_converter(schema) if schema.get("type") == "array" else _map_converter(schema)
     if kind.name == "double":
         return lambda value: float(value) if type(value) is int else value
     if kind.name == "int":
-        return lambda value: int(value) if type(value) is float and value.is_integer() else value
+        return lambda value: _NOT_AN_INT if type(value) is float else value
     if kind.name not in _FROM_TEXT:
         return None
 

@@ -3,8 +3,8 @@
 import base64
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta, timezone
 from typing import Any, ClassVar, Self
 
 from kubestage.cel.errors import ValueFault
@@ -46,6 +46,8 @@ class Duration(Opaque):
 class Timestamp(Opaque):
     type_name = "google.protobuf.Timestamp"
     nanoseconds: int
+    offset: timedelta = field(default=timedelta(), compare=False)
+    """Of the zone that it was written in, and is written in again."""
 
     def __post_init__(self) -> None:
         if self.nanoseconds not in _YEARS_1_TO_9999:
@@ -58,14 +60,17 @@ class Timestamp(Opaque):
         elapsed = moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC) - EPOCH
         fraction = text.partition(".")[2]
         digits = fraction[: len(fraction) - len(fraction.lstrip("0123456789"))]
-        return cls(elapsed // timedelta(seconds=1) * SECOND + int(digits[:9].ljust(9, "0")))
+        whole = elapsed // timedelta(seconds=1) * SECOND
+        return cls(whole + int(digits[:9].ljust(9, "0")), moment.utcoffset() or timedelta())
 
     @property
     def moment(self) -> datetime:
         return EPOCH + timedelta(microseconds=self.nanoseconds // 1000)
 
     def __str__(self) -> str:
-        return f"{self.moment.isoformat()[:19]}{_fraction(self.nanoseconds % SECOND)}Z"
+        local = self.moment.astimezone(timezone(self.offset)).isoformat(timespec="seconds")
+        zone = local[19:] if self.offset else "Z"
+        return f"{local[:19]}{_fraction(self.nanoseconds % SECOND)}{zone}"
 
 
 def _fraction(nanoseconds: int) -> str:
@@ -129,6 +134,12 @@ def type_name(value: Any) -> str:
     if isinstance(value, Opaque):
         return value.type_name
     return _TYPE_NAMES.get(type(value)) or ("list" if isinstance(value, list) else "map")
+
+
+def go_name(value: Any) -> str:
+    """As some of kube-apiserver's errors name a value's type."""
+    package, _, name = type_name(value).removesuffix("_type").rpartition(".")
+    return f"{'types' if package in ('', 'google.protobuf') else 'cel'}.{name[0].upper()}{name[1:]}"
 
 
 def equal(left: Any, right: Any) -> bool:

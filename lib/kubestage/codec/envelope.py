@@ -56,7 +56,7 @@ def from_protobuf(data: bytes, expected: GroupVersionKind | None = None) -> Obje
 def unwrap(data: bytes) -> tuple[bytes, bytes]:
     """The messages of the type and of the object. Raises ValueError."""
     if not data.startswith(MAGIC):
-        raise ValueError(f"it does not start with {MAGIC!r}")
+        raise ValueError("it does not start with k8s and a zero byte")
     fields = _few_fields(data, len(MAGIC))
     return fields.get(_FIRST, b""), fields.get(_SECOND, b"")
 

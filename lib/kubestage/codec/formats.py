@@ -1,8 +1,10 @@
 """What the three formats share."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import orjson
@@ -23,6 +25,7 @@ _LONGEST_SHOWN_STEP = 400
 
 INT64 = range(-(2**63), 2**63)
 
+_WHOLE_FLOAT = re.compile(rb"\.0[,}\]]|e\+?1[0-9][,}\]]")
 _SLIPS = {
     "": "the end of the input",
     "\t": "a tab: indent with spaces",
@@ -78,4 +81,26 @@ def field_note(problem: str, steps: Iterable[str | int]) -> str:
 
 def plain_number(number: float) -> int | float:
     """Go writes a whole float without a fraction, so it is read back as an integer."""
-    return int(number) if number.is_integer() and int(number) in INT64 else number
+    if not number.is_integer():
+        return number
+    # It is written with the fewest digits that tell it from its neighbours.
+    whole = int(number) if abs(number) < 2**53 else int(Decimal(repr(number)))
+    return whole if whole in INT64 else number
+
+
+def with_plain_numbers(value: Any) -> Any:
+    """The value itself, unless it holds a whole float."""
+    return _plain(value) if _WHOLE_FLOAT.search(orjson.dumps([value])) else value
+
+
+def plain_json(value: Any) -> bytes:
+    written = orjson.dumps(value)
+    return orjson.dumps(_plain(value)) if _WHOLE_FLOAT.search(written) else written
+
+
+def _plain(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _plain(member) for key, member in value.items()}
+    if type(value) is list:
+        return [_plain(item) for item in value]
+    return plain_number(value) if type(value) is float else value

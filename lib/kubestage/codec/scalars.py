@@ -98,6 +98,11 @@ def read_raw(message: bytes) -> Any:
 
 
 def as_bytes(value: Any) -> str | None:
+    if type(value) is list:
+        numbers = list(map(as_int32, value))
+        if beyond := [each for each in numbers if not 0 <= each < 256]:
+            raise mismatch(beyond[0], "uint8")
+        return read_bytes(bytes(numbers))
     return None if value is None else read_bytes(write_bytes(as_string(value)))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from kubestage import offloop
+from kubestage.api.quoting import bare, quoted
 from kubestage.codec.formats import MAX_DEPTH, Malformed, Parsed, encoding_of, hint_at, too_deep
 from kubestage.codec.jsontext import check_depth, note_duplicate, parse_json
 from kubestage.codec.yamlscalars import plain_scalar, tagged_scalar
@@ -113,7 +114,9 @@ class _Reader:
 
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
-            raise _refused(event, f"the anchor {event.anchor!r} is unknown, or contains itself")
+            raise _refused(
+                event, f"the anchor {quoted(bare(event.anchor))} is unknown, or contains itself"
+            )
         try:
             written = orjson.dumps(self._anchors[event.anchor])
         except orjson.JSONEncodeError:
@@ -148,14 +151,19 @@ class _Reader:
                 for merged in reversed(value) if isinstance(value, list) else (value,):
                     if not isinstance(merged, dict):
                         raise _refused(event, "<< merges a map, or a list of maps")
-                    members.update(merged)
+                    for name, member in merged.items():
+                        self._note_if_repeated(name, times_written)
+                        members[name] = member
             else:
-                times = times_written[key] = times_written.get(key, 0) + 1
-                if times == 2:
-                    note_duplicate(self._path, self._duplicates)
+                self._note_if_repeated(key, times_written)
                 members[key] = value
             self._path.pop()
         return members
+
+    def _note_if_repeated(self, key: str, times_written: dict[str, int]) -> None:
+        times = times_written[key] = times_written.get(key, 0) + 1
+        if times == 2:
+            note_duplicate([*self._path[:-1], key], self._duplicates)
 
     def _key(self, event: Any) -> str:
         is_collection = type(event).__name__ in ("MappingStartEvent", "SequenceStartEvent")

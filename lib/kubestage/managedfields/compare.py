@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import orjson
+
 from kubestage.api.objects import Object
 from kubestage.managedfields.fieldset import SELF, FieldSet, as_member
 from kubestage.managedfields.shape import Shape
@@ -15,24 +17,35 @@ class Changes(NamedTuple):
     removed: FieldSet
 
 
-def compare(old: Object, new: Object, shape: Shape) -> Changes:
-    written: FieldSet = {}
-    removed: FieldSet = {}
+def compare(old: Object, new: Object, shape: Shape, typed: bool = False) -> Changes:
+    """`typed` promises that no field is a boolean in one and a number in the other."""
+    written, removed = changes = Changes({}, {})
     members = shape.members
     for name, value in new.items():
         before = old.get(name, _ABSENT)
-        if before is value or before == value:
+        if before is value or (before == value and (typed or _is_alike(before, value))):
             continue
         step, child = members.get(name) or shape.member(name)
         if before is _ABSENT:
             written[step] = _everything(value, child)
         else:
-            _compare_values(before, value, child, step, written, removed)
+            _compare_values(before, value, child, step, changes, typed)
     for name, before in old.items():
         if name not in new:
             step, child = members.get(name) or shape.member(name)
             removed[step] = _everything(before, child)
-    return Changes(written, removed)
+    return changes
+
+
+def _is_alike(old: Any, new: Any) -> bool:
+    """For values that are equal to Python, to which `true` is 1."""
+    if type(old) not in (dict, list):
+        return (type(old) is bool) == (type(new) is bool)
+    if orjson.dumps(old) == orjson.dumps(new):
+        return True
+    if type(old) is list:
+        return all(map(_is_alike, old, new))
+    return all(_is_alike(part, new[name]) for name, part in old.items())
 
 
 def _everything(value: Any, shape: Shape) -> FieldSet:
@@ -56,17 +69,19 @@ def _everything(value: Any, shape: Shape) -> FieldSet:
 
 
 def _compare_values(
-    old: Any, new: Any, shape: Shape, step: str, written: FieldSet, removed: FieldSet
+    old: Any, new: Any, shape: Shape, step: str, changes: Changes, typed: bool
 ) -> None:
     """Records under `step` how two unequal values differ."""
-    kinds = type(old), type(new)
+    kinds, (written, removed) = (type(old), type(new)), changes
     if shape.granular_map and dict in kinds:
         container: type = dict
-        inner = compare(old if kinds[0] is dict else {}, new if kinds[1] is dict else {}, shape)
+        inner = compare(
+            old if kinds[0] is dict else {}, new if kinds[1] is dict else {}, shape, typed
+        )
     elif shape.granular_list and list in kinds:
         container = list
         inner = _compare_lists(
-            old if kinds[0] is list else [], new if kinds[1] is list else [], shape
+            old if kinds[0] is list else [], new if kinds[1] is list else [], shape, typed
         )
     else:
         written[step] = {}
@@ -80,24 +95,23 @@ def _compare_values(
         removed[step] = inner.removed
 
 
-def _compare_lists(old: list[Any], new: list[Any], shape: Shape) -> Changes:
-    written: FieldSet = {}
-    removed: FieldSet = {}
+def _compare_lists(old: list[Any], new: list[Any], shape: Shape, typed: bool) -> Changes:
+    written, removed = changes = Changes({}, {})
     child = shape.item
     old_items, new_items = grouped(old, shape), grouped(new, shape)
     for step, after in new_items.items():
         before = old_items.pop(step, None)
-        if before == after:
+        if before == after and (typed or _is_alike(before, after)):
             continue
         if before and len(before) == len(after) == 1:
-            _compare_values(before[0], after[0], child, step, written, removed)
+            _compare_values(before[0], after[0], child, step, changes, typed)
             continue
         written[step] = _everything(after[0], child) if len(after) == 1 else {}
         if before and 1 in (len(before), len(after)):
             old_items[step] = before
     for step, before in old_items.items():
         removed[step] = _everything(before[0], child) if len(before) == 1 else {}
-    return Changes(written, removed)
+    return changes
 
 
 def grouped(items: list[Any], shape: Shape) -> dict[str, list[Any]]:

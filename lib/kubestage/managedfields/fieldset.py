@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from kubestage.api.fielderrors import cut
+from kubestage.api.quoting import quoted
 
 FieldSet = dict[str, Any]
 Path = tuple[str, ...]
@@ -170,7 +171,7 @@ def normalized(fields: Any) -> FieldSet:
         if step == SELF:
             continue
         if step[1:2] != ":":
-            raise ValueError(f"{step!r} has no prefix")
+            raise ValueError(f"{quoted(step)} has no prefix")
         # Kinds of step that a later release may add are skipped.
         if step[0] in "fkvi":
             children = normalized(node)
@@ -184,7 +185,7 @@ def _normalized_step(step: str) -> str:
         return step
     value = orjson.loads(step[2:])
     if not isinstance(value, {"k": dict, "i": int, "v": object}[step[0]]):
-        raise ValueError(f"{step!r} is not a list item")
+        raise ValueError(f"{quoted(step)} is not a list item")
     try:
         return step[:2] + go_json(value)
     except orjson.JSONEncodeError:

@@ -148,7 +148,8 @@ class FieldManager:
             obj = codec.conform(obj, GroupVersionKind.of(obj["apiVersion"], self._gvk.kind))
             return await self._convert(clone(obj), version)
         converted = await self._convert(clone(obj), version)
-        _restore_nulls(obj, converted)
+        # An emptied container is null, and still has its owners.
+        values.restore_nulls(obj, converted)
         return converted
 
     def _check(self, applied: Object) -> None:
@@ -192,7 +193,7 @@ class FieldManager:
         return changes
 
     def _compare(self, old: Object, new: Object, shape: Shape) -> Changes:
-        written, removed = compare(old, new, shape)
+        written, removed = compare(old, new, shape, self._built_in)
         return Changes(_ownable(self._tracked(written)), self._tracked(removed))
 
     async def _record_update(self, old: Object, new: Object, entries: Entries, name: str) -> None:
@@ -244,19 +245,6 @@ class FieldManager:
         lost = _lost(whole, await self._in_version(pruned, version), shape)
         pruned = values.without(whole, fieldset.intersection(lost, last), shape)
         return await self._in_version(pruned, self._version)
-
-
-def _restore_nulls(source: object, converted: object) -> None:
-    """An emptied container is null, and still has its owners. Converting prunes it as absent."""
-    if isinstance(source, dict) and isinstance(converted, dict):
-        for name, part in source.items():
-            if part is None:
-                converted.setdefault(name, None)
-            else:
-                _restore_nulls(part, converted.get(name))
-    elif isinstance(source, list) and isinstance(converted, list) and len(source) == len(converted):
-        for pair in zip(source, converted, strict=True):
-            _restore_nulls(*pair)
 
 
 def _lost(whole: Object, part: Object, shape: Shape) -> FieldSet:

@@ -119,7 +119,7 @@ def _types(declared: Object) -> tuple[type, ...]:
         return _SCALARS[kind]
     if kind in ("object", "array"):
         return (dict,) if kind == "object" else (list,)
-    if "oneOf" in declared and "properties" not in declared:
+    if "oneOf" in declared and "properties" not in declared and "format" not in declared:
         return _ANY_SCALAR
     return (*_ANY_SCALAR, dict, list)
 

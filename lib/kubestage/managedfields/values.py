@@ -168,3 +168,18 @@ def without(value: Any, fields: FieldSet, shape: Shape) -> Any:
             if node is None or not is_member(node)
         ] or None
     return value
+
+
+def restore_nulls(source: Any, pruned: Any, sparing_metadata: bool = False) -> None:
+    """Puts back the nulls that a custom resource's schema has pruned as absent."""
+    if isinstance(source, dict) and isinstance(pruned, dict):
+        for name, part in source.items():
+            if sparing_metadata and name == "metadata" and "kind" in source:
+                continue
+            if part is None:
+                pruned.setdefault(name, None)
+            else:
+                restore_nulls(part, pruned.get(name), sparing_metadata)
+    elif isinstance(source, list) and isinstance(pruned, list) and len(source) == len(pruned):
+        for item, kept in zip(source, pruned, strict=True):
+            restore_nulls(item, kept, sparing_metadata)

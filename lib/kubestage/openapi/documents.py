@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from kubestage import offloop, schema
 from kubestage.api.objects import GroupVersionKind, Object
 from kubestage.api.resources import Resource
 from kubestage.openapi import definitions
+from kubestage.openapi.converting import as_v3
 from kubestage.openapi.custom import CustomPart
 from kubestage.openapi.extensions import merge_extension
 from kubestage.openapi.operations import (
@@ -58,8 +60,9 @@ class OpenApi:
     """The documents for one set of resources. Each is built on first use, which takes a while.
 
     `custom_schemas` holds each custom resource's `openAPIV3Schema`. `extension_v3` maps
-    `apis/GROUP/VERSION` to the URL at which an extension server's document is proxied. What
-    `previous` has built for a custom resource that has not changed is not built again.
+    `apis/GROUP/VERSION` to the URL at which an extension server's document is proxied, and
+    `only_v2` to the document of a server that has none in v3. What `previous` has built for a
+    custom resource that has not changed is not built again.
     """
 
     def __init__(
@@ -71,6 +74,7 @@ class OpenApi:
         extension_v3: Mapping[str, str] = MappingProxyType({}),
         bearer_token: bool = True,
         previous: "OpenApi | None" = None,
+        only_v2: Mapping[str, Object] = MappingProxyType({}),
     ) -> None:
         self._built_in = tuple(resource for resource in resources if not resource.custom)
         self._custom: dict[Resource, CustomPart] = {}
@@ -82,6 +86,7 @@ class OpenApi:
         """Each custom group version's v3 document, by the resources in it."""
         self._extension_v2 = extension_v2
         self._extension_v3 = extension_v3
+        self._only_v2 = only_v2
         self._bearer_token = bearer_token
         self._protobuf: dict[str, Document] = {}
 
@@ -127,6 +132,10 @@ class OpenApi:
                 self._by_parts[key] = _v3_document(operations, named, False)
             documents[root] = current[key] = self._by_parts[key]
         self._by_parts = current
+        for root, document in self._only_v2.items():
+            # One that is nested too deeply to write is no reason to fail the others.
+            with suppress(orjson.JSONEncodeError):
+                documents[root] = Document.of(orjson.dumps(as_v3(document)))
         return documents
 
     def _v2(self) -> Object:

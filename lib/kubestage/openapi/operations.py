@@ -92,9 +92,18 @@ def resource_operations(resource: Resource) -> Iterator[Operation]:
         if resource.custom:
             consumes = TEXT if operation.consumes == ANY else operation.consumes
             consumes = tuple(media_type for media_type in consumes if media_type != _STRATEGIC)
-            yield replace(operation, produces=TEXT, consumes=consumes, kind=resource.gvk)
+            operation = replace(operation, produces=TEXT, consumes=consumes, kind=resource.gvk)
+            yield _with_custom_parameters(operation)
         else:
             yield operation
+
+
+def _with_custom_parameters(operation: Operation) -> Operation:
+    if operation.action == "get":
+        return replace(operation, parameters=_PRETTY | options(f"{META}.GetOptions"))
+    if operation.action == "deletecollection":
+        return replace(operation, takes=None, parameters=_PRETTY | options(f"{META}.ListOptions"))
+    return operation
 
 
 class _Endpoints:

@@ -11,6 +11,7 @@ import orjson
 from kubestage import offloop
 from kubestage.api.errors import bad_request, too_large
 from kubestage.api.objects import Object, clone
+from kubestage.api.quoting import bare, quoted
 from kubestage.patch.errors import FailedTest, rejected
 
 MAX_OPERATIONS = 10_000
@@ -70,7 +71,9 @@ class _Document:
                 if not _same(self._get(path), operation.get("value")):
                     raise rejected(f"testing value {path} failed", FailedTest)
             case other:
-                raise _Failed(f"{other!r} is not one of add, remove, replace, move, copy and test")
+                raise _Failed(
+                    f"{quoted(bare(other))} is not one of add, remove, replace, move, copy and test"
+                )
 
     def _locate(self, path: str) -> tuple[Container, str]:
         """The container that holds the path's last step, and that step."""

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from kubestage.pb import user_pb2 as kubestage_dot_pb_dot_user__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18kubestage/pb/authn.proto\x12\x0ckubestage.v1\x1a\x17kubestage/pb/user.proto\"X\n\x0b\x43redentials\x12\x14\n\x0c\x63\x65rtificates\x18\x01 \x03(\x0c\x12%\n\x07headers\x18\x02 \x03(\x0b\x32\x14.kubestage.v1.Header\x12\x0c\n\x04path\x18\x03 \x01(\t\"%\n\x06Header\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"]\n\x08Identity\x12 \n\x04user\x18\x01 \x01(\x0b\x32\x12.kubestage.v1.User\x12\x15\n\rauthenticator\x18\x02 \x01(\t\x12\x18\n\x10identity_headers\x18\x03 \x03(\t\"1\n\rTokenQuestion\x12\r\n\x05token\x18\x01 \x01(\t\x12\x11\n\taudiences\x18\x02 \x03(\t\"Q\n\x0bTokenAnswer\x12 \n\x04user\x18\x01 \x01(\x0b\x32\x12.kubestage.v1.User\x12\x11\n\taudiences\x18\x02 \x03(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"\"\n\x05Named\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03uid\x18\x02 \x01(\t\"\xdb\x01\n\nTokenOrder\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12,\n\x0fservice_account\x18\x02 \x01(\x0b\x32\x13.kubestage.v1.Named\x12 \n\x03pod\x18\x03 \x01(\x0b\x32\x13.kubestage.v1.Named\x12#\n\x06secret\x18\x04 \x01(\x0b\x32\x13.kubestage.v1.Named\x12!\n\x04node\x18\x05 \x01(\x0b\x32\x13.kubestage.v1.Named\x12\x11\n\taudiences\x18\x06 \x03(\t\x12\x0f\n\x07seconds\x18\x07 \x01(\x03\"Q\n\x0bIssuedToken\x12\r\n\x05token\x18\x01 \x01(\t\x12\x11\n\taudiences\x18\x02 \x03(\t\x12\x0f\n\x07seconds\x18\x03 \x01(\x03\x12\x0f\n\x07\x65xpires\x18\x04 \x01(\x03\"\x1a\n\nIssuerPath\x12\x0c\n\x04path\x18\x01 \x01(\t\"4\n\x0eIssuerDocument\x12\x0c\n\x04\x62ody\x18\x01 \x01(\x0c\x12\x14\n\x0c\x63ontent_type\x18\x02 \x01(\t2\x9e\x02\n\x05\x41uthn\x12\x41\n\x0c\x41uthenticate\x12\x19.kubestage.v1.Credentials\x1a\x16.kubestage.v1.Identity\x12\x45\n\x0bReviewToken\x12\x1b.kubestage.v1.TokenQuestion\x1a\x19.kubestage.v1.TokenAnswer\x12\x41\n\nIssueToken\x12\x18.kubestage.v1.TokenOrder\x1a\x19.kubestage.v1.IssuedToken\x12H\n\x0e\x44\x65scribeIssuer\x12\x18.kubestage.v1.IssuerPath\x1a\x1c.kubestage.v1.IssuerDocumentb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18kubestage/pb/authn.proto\x12\x0ckubestage.v1\x1a\x17kubestage/pb/user.proto\"X\n\x0b\x43redentials\x12\x14\n\x0c\x63\x65rtificates\x18\x01 \x03(\x0c\x12%\n\x07headers\x18\x02 \x03(\x0b\x32\x14.kubestage.v1.Header\x12\x0c\n\x04path\x18\x03 \x01(\t\"%\n\x06Header\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"]\n\x08Identity\x12 \n\x04user\x18\x01 \x01(\x0b\x32\x12.kubestage.v1.User\x12\x15\n\rauthenticator\x18\x02 \x01(\t\x12\x18\n\x10identity_headers\x18\x03 \x03(\t\"1\n\rTokenQuestion\x12\r\n\x05token\x18\x01 \x01(\t\x12\x11\n\taudiences\x18\x02 \x03(\t\"Q\n\x0bTokenAnswer\x12 \n\x04user\x18\x01 \x01(\x0b\x32\x12.kubestage.v1.User\x12\x11\n\taudiences\x18\x02 \x03(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\"\"\n\x05Named\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03uid\x18\x02 \x01(\t\"\xf3\x01\n\nTokenOrder\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12,\n\x0fservice_account\x18\x02 \x01(\x0b\x32\x13.kubestage.v1.Named\x12 \n\x03pod\x18\x03 \x01(\x0b\x32\x13.kubestage.v1.Named\x12#\n\x06secret\x18\x04 \x01(\x0b\x32\x13.kubestage.v1.Named\x12!\n\x04node\x18\x05 \x01(\x0b\x32\x13.kubestage.v1.Named\x12\x11\n\taudiences\x18\x06 \x03(\t\x12\x0f\n\x07seconds\x18\x07 \x01(\x03\x12\x16\n\x0e\x61udiences_only\x18\x08 \x01(\x08\"Q\n\x0bIssuedToken\x12\r\n\x05token\x18\x01 \x01(\t\x12\x11\n\taudiences\x18\x02 \x03(\t\x12\x0f\n\x07seconds\x18\x03 \x01(\x03\x12\x0f\n\x07\x65xpires\x18\x04 \x01(\x03\"\x1a\n\nIssuerPath\x12\x0c\n\x04path\x18\x01 \x01(\t\"4\n\x0eIssuerDocument\x12\x0c\n\x04\x62ody\x18\x01 \x01(\x0c\x12\x14\n\x0c\x63ontent_type\x18\x02 \x01(\t2\x9e\x02\n\x05\x41uthn\x12\x41\n\x0c\x41uthenticate\x12\x19.kubestage.v1.Credentials\x1a\x16.kubestage.v1.Identity\x12\x45\n\x0bReviewToken\x12\x1b.kubestage.v1.TokenQuestion\x1a\x19.kubestage.v1.TokenAnswer\x12\x41\n\nIssueToken\x12\x18.kubestage.v1.TokenOrder\x1a\x19.kubestage.v1.IssuedToken\x12H\n\x0e\x44\x65scribeIssuer\x12\x18.kubestage.v1.IssuerPath\x1a\x1c.kubestage.v1.IssuerDocumentb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -45,13 +45,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NAMED']._serialized_start=425
   _globals['_NAMED']._serialized_end=459
   _globals['_TOKENORDER']._serialized_start=462
-  _globals['_TOKENORDER']._serialized_end=681
-  _globals['_ISSUEDTOKEN']._serialized_start=683
-  _globals['_ISSUEDTOKEN']._serialized_end=764
-  _globals['_ISSUERPATH']._serialized_start=766
-  _globals['_ISSUERPATH']._serialized_end=792
-  _globals['_ISSUERDOCUMENT']._serialized_start=794
-  _globals['_ISSUERDOCUMENT']._serialized_end=846
-  _globals['_AUTHN']._serialized_start=849
-  _globals['_AUTHN']._serialized_end=1135
+  _globals['_TOKENORDER']._serialized_end=705
+  _globals['_ISSUEDTOKEN']._serialized_start=707
+  _globals['_ISSUEDTOKEN']._serialized_end=788
+  _globals['_ISSUERPATH']._serialized_start=790
+  _globals['_ISSUERPATH']._serialized_end=816
+  _globals['_ISSUERDOCUMENT']._serialized_start=818
+  _globals['_ISSUERDOCUMENT']._serialized_end=870
+  _globals['_AUTHN']._serialized_start=873
+  _globals['_AUTHN']._serialized_end=1159
 # @@protoc_insertion_point(module_scope)

@@ -62,7 +62,7 @@ class Named(_message.Message):
     def __init__(self, name: _Optional[str] = ..., uid: _Optional[str] = ...) -> None: ...
 
 class TokenOrder(_message.Message):
-    __slots__ = ("namespace", "service_account", "pod", "secret", "node", "audiences", "seconds")
+    __slots__ = ("namespace", "service_account", "pod", "secret", "node", "audiences", "seconds", "audiences_only")
     NAMESPACE_FIELD_NUMBER: _ClassVar[int]
     SERVICE_ACCOUNT_FIELD_NUMBER: _ClassVar[int]
     POD_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +70,7 @@ class TokenOrder(_message.Message):
     NODE_FIELD_NUMBER: _ClassVar[int]
     AUDIENCES_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
+    AUDIENCES_ONLY_FIELD_NUMBER: _ClassVar[int]
     namespace: str
     service_account: Named
     pod: Named
@@ -77,7 +78,8 @@ class TokenOrder(_message.Message):
     node: Named
     audiences: _containers.RepeatedScalarFieldContainer[str]
     seconds: int
-    def __init__(self, namespace: _Optional[str] = ..., service_account: _Optional[_Union[Named, _Mapping]] = ..., pod: _Optional[_Union[Named, _Mapping]] = ..., secret: _Optional[_Union[Named, _Mapping]] = ..., node: _Optional[_Union[Named, _Mapping]] = ..., audiences: _Optional[_Iterable[str]] = ..., seconds: _Optional[int] = ...) -> None: ...
+    audiences_only: bool
+    def __init__(self, namespace: _Optional[str] = ..., service_account: _Optional[_Union[Named, _Mapping]] = ..., pod: _Optional[_Union[Named, _Mapping]] = ..., secret: _Optional[_Union[Named, _Mapping]] = ..., node: _Optional[_Union[Named, _Mapping]] = ..., audiences: _Optional[_Iterable[str]] = ..., seconds: _Optional[int] = ..., audiences_only: _Optional[bool] = ...) -> None: ...
 
 class IssuedToken(_message.Message):
     __slots__ = ("token", "audiences", "seconds", "expires")

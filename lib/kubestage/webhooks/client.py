@@ -15,7 +15,9 @@ from kubestage.rpc import time_left
 from kubestage.tasks import patience
 from kubestage.telemetry.tracing import trace_headers
 from kubestage.webhooks.endpoint import Endpoint, WebhookError
+from kubestage.webhooks.failures import connection_problem
 from kubestage.webhooks.replies import read_json
+from kubestage.webhooks.routing import REDIRECTS, proxy_for, redirected
 from kubestage.webhooks.services import ServiceResolver
 
 if TYPE_CHECKING:
@@ -35,6 +37,16 @@ class _Busy(WebhookError):
     def __init__(self, code: int, seconds: int) -> None:
         super().__init__(f"the webhook answered {code}", code)
         self.seconds = seconds
+
+
+class _Moved(WebhookError):
+    def __init__(self, code: int, location: str) -> None:
+        super().__init__(f"stopped after {_MOST_RETRIES} redirects", code)
+        self.location = location
+
+
+class _Unresolved(WebhookError):
+    """The Service has no address."""
 
 
 class WebhookClient:
@@ -67,23 +79,29 @@ class WebhookClient:
         chooses that, and could make any webhook fail. A request that expires is cancelled.
         """
         session = await self._open()
-        from aiohttp import ClientError, ClientResponseError
+        from aiohttp import ClientError, ClientHttpProxyError, ClientResponseError
 
-        ignorable = True
+        ignorable, target = True, endpoint
         try:
             async with patience(timeout, _TICK):
                 for _ in range(_MOST_RETRIES):
                     try:
-                        return await self._exchange(session, method, endpoint, body)
+                        return await self._exchange(session, method, target, body)
                     except _Busy as busy:
                         await asyncio.sleep(busy.seconds)
-                return await self._exchange(session, method, endpoint, body)
+                    except _Moved as moved:
+                        target = redirected(target, moved.location, bool(body))
+                return await self._exchange(session, method, target, body)
         except TimeoutError:
             why = "context deadline exceeded"
+        except ClientHttpProxyError as error:
+            why = f"proxyconnect: the proxy answered {error.status}"
         except ClientResponseError:
             why = "the reply is not HTTP"
+        except _Unresolved as error:
+            why = str(error)
         except (ClientError, OSError, ValueError) as error:
-            why = str(error) or type(error).__name__
+            why = _problem(error, target)
             ignorable = getattr(error, "errno", None) not in _OUT_OF_RESOURCES
         raise WebhookError(f'{method.title()} "{endpoint.url}": {why}', ignorable=ignorable)
 
@@ -115,7 +133,10 @@ class WebhookClient:
         if endpoint.service is not None:
             if self._resolver is None:
                 raise WebhookError("this webhook cannot be named by a Service")
-            host, port = await self._resolver.resolve(endpoint.service)
+            try:
+                host, port = await self._resolver.resolve(endpoint.service)
+            except WebhookError as error:
+                raise _Unresolved(str(error)) from None
             host, parts = host_to_dial(host), urlsplit(url)
             headers["Host"] = parts.netloc
             address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
@@ -128,6 +149,7 @@ class WebhookClient:
             ssl=endpoint.tls(),
             server_hostname=endpoint.server_name or None,
             allow_redirects=False,
+            proxy=None if endpoint.service else proxy_for(url),
         ) as response:
             content = bytearray()
             async for chunk in response.content.iter_any():
@@ -138,6 +160,9 @@ class WebhookClient:
             pause = response.headers.get("Retry-After", "")
             if (response.status == 429 or response.status >= 500) and pause.isdecimal():
                 raise _Busy(response.status, int(pause[:9]))
+            # After the others, a client asks again with GET.
+            if response.status in (REDIRECTS if method == "GET" else (307, 308)):
+                raise _Moved(response.status, response.headers.get("Location", ""))
             if not 200 <= response.status < 300:
                 raise WebhookError(f"the webhook answered {response.status}", response.status)
             return bytes(content)
@@ -149,6 +174,13 @@ def excusable(error: WebhookError) -> bool:
     if time_left() <= 0:
         raise timed_out("request did not complete within the allotted timeout")
     return error.ignorable
+
+
+def _problem(error: Exception, endpoint: Endpoint) -> str:
+    if isinstance(error, ValueError) and not isinstance(error, OSError):
+        return str(error)
+    parts = urlsplit(endpoint.url)
+    return connection_problem(error, parts.hostname or "", parts.port)
 
 
 def _headers(endpoint: Endpoint) -> dict[str, str]:

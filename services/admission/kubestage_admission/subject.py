@@ -11,6 +11,7 @@ from kubestage.api.selectors import format_label_selector, from_label_selector
 from kubestage.api.users import new_user, user_info
 from kubestage.contracts.authz import AUTHORIZE
 from kubestage.pb.authz_pb2 import Access, Verdict
+from kubestage.schema.structs import struct_of
 from kubestage_admission import matching
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.request import CONNECT, DELETE, AdmissionRequest
@@ -72,7 +73,7 @@ class Subject:
         ):
             return None
         if version == self.request.resource:
-            return self.described
+            return await self._described_whole()
         resource = await self._served(version)
         assert resource is not None
         if resource not in self._converted:
@@ -155,6 +156,16 @@ class Subject:
         return found or next(
             (r for r in (await catalog.current()).resources if r.gvr == wanted), None
         )
+
+    async def _described_whole(self) -> Object:
+        """What a strategy or a plugin has left is not yet in the form that Go would write."""
+        described, request = self.described, self.request
+        if described["object"] and request.operation != CONNECT and struct_of(request.kind):
+            weight = offloop.weigh(request.object)
+            described["object"] = await offloop.run(
+                weight, codec.conform, request.object, request.kind
+            )
+        return described
 
     async def _described_as(self, resource: Resource) -> Object:
         described = self.described | {"resource": resource.gvr._asdict()}

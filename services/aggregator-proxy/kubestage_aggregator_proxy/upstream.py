@@ -12,6 +12,7 @@ import zttp
 from kubestage.api.errors import ApiError
 from kubestage.tasks import log_failure
 from kubestage.telemetry.tracing import trace_headers
+from kubestage.webhooks.failures import connection_problem
 from kubestage_aggregator_proxy.egress import BUFFER, Egress, Streams, authority
 from kubestage_aggregator_proxy.identity import Headers
 
@@ -142,7 +143,7 @@ class Upstream:
                     kept = None
             yield reply
         except _FAILURES as error:
-            raise UpstreamError(_why(error)) from None
+            raise UpstreamError(_why(error, target)) from None
         finally:
             sent = not sending or (sending.done() and not sending.exception())
             if sending:
@@ -184,11 +185,13 @@ class Upstream:
                     del self._idle[target]
 
 
-def _why(error: Exception) -> str:
+def _why(error: Exception, target: Target) -> str:
     if isinstance(error, TimeoutError):
         return "timed out"
     if isinstance(error, EOFError):
         return "the server closed the connection"
+    if isinstance(error, ssl.SSLError):
+        return connection_problem(error, target.server_name or target.host, target.port)
     return str(error) if isinstance(error, OSError) else "the exchange is not valid HTTP"
 
 

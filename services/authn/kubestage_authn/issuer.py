@@ -72,6 +72,8 @@ class Issuer:
         if self._signing_key is None:
             raise method_not_allowed("tokens need --service-account-signing-key-file")
         audiences, seconds = list(order.audiences or self.audiences), order.seconds
+        if order.audiences_only:
+            return IssuedToken(audiences=audiences)
         if 0 < self._longest < seconds:
             shortened = f"{seconds} seconds shortened to {self._longest} seconds"
             notes.warn(f"requested expiration of {shortened}")

@@ -21,6 +21,7 @@ class Specifications(NamedTuple):
     tag: str = ""
     v2: Sequence[Object] = ()
     v3: Mapping[str, str] = {}
+    only_v2: Mapping[str, Object] = {}
 
 
 class Extensions:
@@ -81,17 +82,30 @@ class Extensions:
             ]
         return self._versions
 
+    async def converts(self, path: str) -> bool:
+        """Whether this is the path of a v3 document that is made here, from a server's v2."""
+        root = path.strip("/").removeprefix("openapi/v3/")
+        return path.startswith("/openapi/") and root in (await self.specifications()).only_v2
+
     async def specifications(self) -> Specifications:
         if not self.remote:
             return Specifications()
         if described := await self._describe(self._specifications.tag, True):
-            v2 = dict.fromkeys(each.openapi_v2 for each in described.extensions if each.openapi_v2)
-            v3 = {
-                "apis/{2}/{0}".format(*each.name.partition(".")): each.openapi_v3_url
+            by_root = {
+                "apis/{2}/{0}".format(*each.name.partition(".")): each
                 for each in described.extensions
-                if each.openapi_v3_url
             }
-            self._specifications = Specifications(described.tag, list(map(orjson.loads, v2)), v3)
+            texts = dict.fromkeys(each.openapi_v2 for each in described.extensions)
+            v2 = {text: orjson.loads(text) for text in texts if text}
+            v3 = {
+                root: each.openapi_v3_url for root, each in by_root.items() if each.openapi_v3_url
+            }
+            only_v2 = {
+                root: v2[each.openapi_v2]
+                for root, each in by_root.items()
+                if each.openapi_v2 and root not in v3
+            }
+            self._specifications = Specifications(described.tag, list(v2.values()), v3, only_v2)
         return self._specifications
 
 

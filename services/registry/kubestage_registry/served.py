@@ -10,8 +10,10 @@ from kubestage import notes, offloop
 from kubestage.api.changes import changes
 from kubestage.api.errors import ApiError, bad_request, not_found
 from kubestage.api.objects import GroupVersionKind, Object, clone
+from kubestage.api.quoting import quoted
 from kubestage.api.selectors import Requirement, Selector, parse_fields, parse_labels
 from kubestage.managedfields import FieldManager
+from kubestage_registry.empties import recall_empties
 from kubestage_registry.family import Family, Version
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.collection import Collection
@@ -107,7 +109,9 @@ class Served:
 
     def accept(self, obj: Object, unknown: list[str] | None = None) -> Object:
         """A conformed and defaulted copy of something that came from outside."""
-        obj = self.version.conform(obj, unknown)
+        sent, obj = obj, self.version.conform(obj, unknown)
+        if not self.resource.custom:
+            recall_empties(self.resource.kind, sent, obj)
         before = clone(obj) if notes.explaining() else None
         self.strategy.defaults(obj)
         if before is not None and before != obj:
@@ -154,5 +158,8 @@ class Served:
                 self.strategy.field_aliases[wanted.key], wanted.operator, wanted.values
             )
         if wanted.key not in ("metadata.name", "metadata.namespace", *self.strategy.fields):
-            raise bad_request(f"field label not supported: {wanted.key}")
+            if self.resource.custom or self.strategy.fields or self.strategy.field_aliases:
+                raise bad_request(f"field label not supported: {wanted.key}")
+            known = 'only "metadata.name", "metadata.namespace"'
+            raise bad_request(f"{quoted(wanted.key)} is not a known field selector: {known}")
         return wanted

@@ -86,6 +86,8 @@ class Update:
 
     By default: `status` for the main resource, if that is a subresource; `spec` for the others.
     """
+    takes_status: bool = False
+    """Otherwise a kind with a status subresource keeps its old one, before `prepare`."""
 
 
 @dataclass(frozen=True)
@@ -221,3 +223,5 @@ class Action:
     defaults: Callable[[Object], None] = _nothing
     also_accepts: tuple[str, ...] = ()
     """Other apiVersions of the same shape, whose bodies are read as the served version's."""
+    prepare: Callable[[Object, Write], Awaitable[None]] | None = None
+    """Completes and checks the body, between mutating and validating admission."""

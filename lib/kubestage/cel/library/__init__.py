@@ -5,6 +5,7 @@ from kubestage.cel.library import (  # noqa: F401
     authorizer,
     conversions,
     formats,
+    formatting,
     lists,
     network,
     operators,
@@ -12,6 +13,6 @@ from kubestage.cel.library import (  # noqa: F401
     strings,
     times,
 )
-from kubestage.cel.library.overloads import OVERLOADS, Overload, caller, size_of, static_cost
+from kubestage.cel.library.overloads import OVERLOADS, Overload, caller, size_of
 
-__all__ = ["OVERLOADS", "Overload", "caller", "size_of", "static_cost"]
+__all__ = ["OVERLOADS", "Overload", "caller", "size_of"]

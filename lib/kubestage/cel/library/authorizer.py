@@ -8,10 +8,10 @@ import orjson
 
 from kubestage.api.objects import Object
 from kubestage.cel.errors import Pending
-from kubestage.cel.library.overloads import declare
+from kubestage.cel.library.overloads import declare, tenths
 from kubestage.cel.values import Opaque
 
-_CHECK_COST = 350_000
+CHECK_COST = 350_000
 """Allows two checks in an expression."""
 
 _PACKAGE = "kubernetes.authorization"
@@ -114,6 +114,11 @@ def _narrowing(name: str) -> Callable[[ResourceCheck, str], ResourceCheck]:
     return lambda check, text: check.having(**{name: text})
 
 
+def selector_cost(length: int) -> int:
+    """A list, and an entry in it for every two characters."""
+    return 10 + tenths(length) + 50 * ((length + 1) // 2)
+
+
 def _asking(section: str) -> Callable[[_Question, str], Decision]:
     return lambda check, verb: check.ask(section, verb)
 
@@ -127,10 +132,16 @@ declare(
 )
 declare(f"{_A} . serviceAccount(string, string) -> {_A}", Authorizer.service_account)
 declare(f"{_G} . resource(string) -> {_R}", _resource)
-for _name in ("subresource", "namespace", "name", "fieldSelector", "labelSelector"):
+for _name in ("subresource", "namespace", "name"):
     declare(f"{_R} . {_name}(string) -> {_R}", _narrowing(_name))
-declare(f"{_P} . check(string) -> {_D}", _asking("nonResourceAttributes"), lambda *_: _CHECK_COST)
-declare(f"{_R} . check(string) -> {_D}", _asking("resourceAttributes"), lambda *_: _CHECK_COST)
+for _name in ("fieldSelector", "labelSelector"):
+    declare(
+        f"{_R} . {_name}(string) -> {_R}",
+        _narrowing(_name),
+        lambda _, text: selector_cost(len(text)),
+    )
+declare(f"{_P} . check(string) -> {_D}", _asking("nonResourceAttributes"), lambda *_: CHECK_COST)
+declare(f"{_R} . check(string) -> {_D}", _asking("resourceAttributes"), lambda *_: CHECK_COST)
 declare(f"{_D} . allowed() -> bool", lambda decision: bool(decision.status.get("allowed")))
 declare(f"{_D} . reason() -> string", lambda decision: decision.status.get("reason", ""))
 declare(f"{_D} . errored() -> bool", lambda decision: bool(decision.status.get("evaluationError")))

@@ -2,13 +2,13 @@
 
 import math
 import re
-from decimal import Decimal
 from typing import Any
 
 from kubestage.api.booleans import parse_bool
+from kubestage.api.quoting import float_text
 from kubestage.cel.library.operators import checked_int, checked_uint
 from kubestage.cel.library.overloads import implement, scan
-from kubestage.cel.values import SECOND, TypeValue, type_name
+from kubestage.cel.values import INT64, SECOND, TypeValue, type_name
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
 
@@ -18,18 +18,24 @@ def _unconvertible(target: str) -> ValueError:
 
 
 def _whole(value: str | float, target: str) -> int:
-    if isinstance(value, str) and not _INTEGER.fullmatch(value):
-        raise _unconvertible(target)
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError("integer overflow")
+    span = INT64 if target == "int" else range(2**64)
+    if isinstance(value, str):
+        is_number = _INTEGER.fullmatch(value) and (target == "int" or value[0].isdigit())
+        if not is_number or int(value) not in span:
+            raise _unconvertible(target)
+    elif isinstance(value, float) and not (span.start < value < span.stop or value == 0):
+        return span.stop
     return int(value)
 
 
 def _double(text: str) -> float:
     try:
         if text.isascii() and text == text.strip() and "_" not in text:
-            return float(text)
-    except ValueError:
+            is_hexadecimal = "x" in text.lower() and "p" in text.lower()
+            number = float.fromhex(text) if is_hexadecimal else float(text)
+            if not math.isinf(number) or "inf" in text.lower():
+                return number
+    except (ValueError, OverflowError):
         pass
     raise _unconvertible("double")
 
@@ -40,15 +46,11 @@ def _boolean(text: str) -> bool:
     return value
 
 
-def double_text(value: float) -> str:
-    """The fewest digits that read back the same, with an exponent from a million up."""
-    if not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "+Inf" if value > 0 else "-Inf"
-    exact = Decimal(repr(value)).normalize()
-    exponent = exact.adjusted()
-    if -4 <= exponent < 6:
-        return f"{exact:f}"
-    return f"{exact.scaleb(-exponent):f}e{exponent:+03d}"
+def _text(raw: bytes) -> str:
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        raise ValueError("invalid UTF-8 in bytes, cannot convert to string") from None
 
 
 def _same(value: Any) -> Any:
@@ -63,11 +65,12 @@ implement("int(timestamp) -> int", lambda moment: moment.nanoseconds // SECOND)
 implement("int(duration) -> int", lambda duration: duration.nanoseconds)
 for _kind in ("string", "int", "uint", "timestamp", "duration"):
     implement(f"string({_kind}) -> string", str)
-implement("string(double) -> string", double_text)
+implement("string(double) -> string", lambda value: float_text(value, 6))
 implement("string(bool) -> string", lambda value: str(value).lower())
-implement("string(bytes) -> string", bytes.decode, scan)
+implement("string(bytes) -> string", _text, scan)
 implement("bytes(string) -> bytes", str.encode, scan)
 implement("bool(string) -> bool", _boolean)
-for _kind in ("bytes", "bool", "dyn", "timestamp", "duration"):
+for _kind in ("bytes", "bool", "timestamp", "duration"):
     implement(f"{_kind}({_kind}) -> {_kind}", _same)
-implement("type(dyn) -> type", lambda value: TypeValue(type_name(value)))
+implement("dyn(T) -> dyn", _same)
+implement("type(T) -> type<T>", lambda value: TypeValue(type_name(value)))

@@ -3,10 +3,11 @@
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import Any
 
-from kubestage.cel.library.overloads import implement, scan
+from kubestage.cel.library.overloads import implement, size_of, tenths
 from kubestage.cel.values import INT64, KeyedList, UInt, equal
 
 _NUMBERS = ("int", "uint", "double")
@@ -35,7 +36,7 @@ def quotient(left: int, right: int) -> int:
 def _remainder(left: int, right: int) -> int:
     if not right:
         raise ValueError("modulus by zero")
-    return left - quotient(left, right) * right
+    return left - checked_int(quotient(left, right)) * right if left < 0 else left % abs(right)
 
 
 def _divide_doubles(left: float, right: float) -> float:
@@ -52,12 +53,18 @@ def _concatenate(left: list[Any], right: list[Any]) -> list[Any]:
     return left + right
 
 
-def _shorter(left: int, right: int) -> int:
-    return scan(min(left, right))
+def _ordered(compare: Callable[[float, float], bool], left: float, right: float) -> bool:
+    if math.isnan(left) or math.isnan(right):
+        raise ValueError("NaN values cannot be ordered")
+    return compare(left, right)
 
 
-def _both(left: int, right: int) -> int:
-    return scan(left + right)
+def _shorter(left: Any, right: Any) -> int:
+    return tenths(min(size_of(left), size_of(right)))
+
+
+def _both(left: Any, right: Any) -> int:
+    return tenths(len(left) + len(right))
 
 
 for _sign, _whole, _real in (
@@ -74,15 +81,16 @@ for _sign, _whole, _real in (
 
 implement("_+_(string, string) -> string", operator.add, _both)
 implement("_+_(bytes, bytes) -> bytes", operator.add, _both)
-implement("_+_(list, list) -> list", _concatenate, _both)
+implement("_+_(list<T>, list<T>) -> list<T>", _concatenate, work=_both)
 implement("-_(int) -> int", lambda value: checked_int(-value))
 implement("-_(double) -> double", operator.neg)
 implement("!_(bool) -> bool", operator.not_)
-implement("_==_(dyn, dyn) -> bool", equal, _shorter)
-implement("_!=_(dyn, dyn) -> bool", lambda left, right: not equal(left, right), _shorter)
+implement("_==_(T, T) -> bool", equal, _shorter)
+implement("_!=_(T, T) -> bool", lambda left, right: not equal(left, right), _shorter)
 
 for _sign, _compare in _ORDERS.items():
     for _left, _right in product(_NUMBERS, repeat=2):
-        implement(f"_{_sign}_({_left}, {_right}) -> bool", _compare)
+        _run = partial(_ordered, _compare) if "double" in (_left, _right) else _compare
+        implement(f"_{_sign}_({_left}, {_right}) -> bool", _run)
     for _kind in ("bool", "string", "bytes", "timestamp", "duration"):
         implement(f"_{_sign}_({_kind}, {_kind}) -> bool", _compare, _shorter)

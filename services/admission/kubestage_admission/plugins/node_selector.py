@@ -3,6 +3,7 @@
 from kubestage.api import names
 from kubestage.api.errors import internal
 from kubestage.api.pods import annotations_of
+from kubestage.api.quoting import quoted
 from kubestage.configfile import Section
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, mutates, validates
@@ -16,7 +17,7 @@ def _labels(text: str) -> dict[str, str]:
     for term in text.split(",") if text else ():
         key, equals, value = (part.strip() for part in term.partition("="))
         if not equals or names.qualified_name(key) or names.label_value(value):
-            raise ValueError(f"{text!r} is not a list of labels such as a=b,c=d")
+            raise ValueError(f"{quoted(text)} is not a list of labels such as a=b,c=d")
         labels[key] = value
     return labels
 

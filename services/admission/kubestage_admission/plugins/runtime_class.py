@@ -43,8 +43,9 @@ class RuntimeClass(Plugin):
         if "overhead" in runtime:
             if amounts(spec.get("overhead")) != amounts(runtime["overhead"].get("podFixed")):
                 raise request.forbid(_OTHER_OVERHEAD)
-        elif spec.get("overhead"):
-            raise request.forbid("pod rejected: only a RuntimeClass may set a pod's overhead")
+        elif "overhead" in spec:
+            why = "Pod Overhead set without corresponding RuntimeClass defined Overhead"
+            raise request.forbid(f"pod rejected: {why}")
 
     async def _class_of(self, request: AdmissionRequest) -> Object:
         name = request.object["spec"]["runtimeClassName"]

@@ -10,6 +10,7 @@ from kubestage import notes, offloop
 from kubestage.api import pods
 from kubestage.api.errors import invalid
 from kubestage.api.objects import GroupVersionResource, Object, dig
+from kubestage.api.quoting import quoted
 from kubestage.configfile import Section
 from kubestage_admission.cluster import Cluster
 from kubestage_admission.plugin import Plugin, validates
@@ -53,7 +54,7 @@ class _Defaults(Section, rename="kebab"):
     def __post_init__(self) -> None:
         for version in (self.enforce_version, self.audit_version, self.warn_version):
             if not is_version(version):
-                raise ValueError(f'{version!r} is neither "latest" nor like "v1.34"')
+                raise ValueError(f'{quoted(version)} is neither "latest" nor like "v1.34"')
 
 
 class _Exemptions(Section):

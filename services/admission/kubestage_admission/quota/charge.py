@@ -40,7 +40,9 @@ class Charge:
         before = self.meter.measure(old) if old and self._counts(quota, old) else {}
         wanted = growth(self.meter.measure(self.request.object), before)
         totals = {name: _sum(used[name], wanted[name]) for name in names if name in wanted}
-        if over := [k for k, v in totals.items() if parse_quantity(v) > parse_quantity(hard[k])]:
+        over = [k for k, v in totals.items() if parse_quantity(v) > parse_quantity(hard[k])]
+        # A status reports what has already been taken.
+        if over and self.request.subresource != "status":
             figures = ", ".join(
                 f"{label}: {','.join(f'{name}={usage[name]}' for name in over)}"
                 for label, usage in (("requested", wanted), ("used", used), ("limited", hard))

@@ -1,11 +1,12 @@
 """Decides which requests quotas apply to."""
 
 from collections.abc import Iterable
+from operator import ne
 from typing import Literal
 
 import msgspec
 
-from kubestage.api.objects import Object
+from kubestage.api.objects import Object, dig
 from kubestage.configfile import Section
 from kubestage.quota.scopes import in_scope, scopes_of
 from kubestage.quota.usage import growth
@@ -62,6 +63,15 @@ class ResourceQuota(Plugin):
         """A deadline moves a pod from one scope to another."""
         key = "activeDeadlineSeconds"
         if (key in request.object["spec"]) != (key in request.old_object["spec"]):
+            await self._charge(request)
+
+    @validates("persistentvolumeclaims/status", UPDATE)
+    async def charge_grown_claim(self, request: AdmissionRequest) -> None:
+        sizes = (
+            dig(each, "status", "allocatedResources")
+            for each in (request.object, request.old_object)
+        )
+        if ne(*sizes):
             await self._charge(request)
 
     @validates("pods/resize services persistentvolumeclaims", UPDATE)

@@ -3,6 +3,7 @@
 import base64
 import logging
 import math
+import re
 import time
 import uuid
 from collections.abc import Iterator
@@ -15,7 +16,9 @@ import msgspec
 from kubestage import codec, notes
 from kubestage.api.errors import ApiError, bad_request, internal
 from kubestage.api.objects import GroupVersionKind, Object
+from kubestage.api.quoting import quoted
 from kubestage.cel.admission import activation
+from kubestage.codec.scalars import as_bytes
 from kubestage.rpc import time_left
 from kubestage.telemetry.conventions import Attributes
 from kubestage.telemetry.tracing import calling
@@ -30,6 +33,7 @@ from kubestage_admission.subject import Subject
 log = logging.getLogger(__name__)
 
 _STATUS = GroupVersionKind("", "v1", "Status")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
 class _Status(msgspec.Struct):
@@ -43,7 +47,7 @@ class _Response(msgspec.Struct, rename="camel"):
     uid: str | None = None
     allowed: bool | None = None
     status: _Status | None = None
-    patch: str | None = None
+    patch: str | list[int] | None = None
     patch_type: str | None = None
     audit_annotations: dict[str, str | None] | None = None
     warnings: list[str | None] | None = None
@@ -126,17 +130,16 @@ class Webhook:
         for key, value in (response.audit_annotations or {}).items():
             notes.annotate(f"{self.name}/{key}", value or "")
         for warning in filter(None, response.warnings or ()):
-            notes.warn(warning)
+            if not _CONTROL.search(warning):
+                notes.warn(warning)
         if not response.allowed:
             raise self._denial(response.status or _Status())
-        # Some encoders break the line once a patch is long enough.
-        patch = (response.patch or "").replace("\r", "").replace("\n", "")
+        if response.patch and response.patch_type not in ("JSONPatch", None):
+            raise WebhookError(f"unsupported patch type {quoted(response.patch_type or '')}")
         try:
-            return base64.b64decode(patch, validate=True)
-        except ValueError:
-            raise WebhookError(
-                "received invalid webhook response: the patch is not base64"
-            ) from None
+            return base64.b64decode(as_bytes(response.patch) or "")
+        except ValueError as error:
+            raise WebhookError(f"failed to call webhook: {error}") from None
 
     @cached_property
     def _attributes(self) -> Attributes:
@@ -159,13 +162,20 @@ class Webhook:
         seconds = self._declared.get("timeoutSeconds", 10)
         url = f"{self._endpoint.url}?timeout={max(1, math.ceil(min(seconds, time_left())))}s"
         try:
+            self._endpoint.tls()
+        except WebhookError as error:
+            why = f"could not get REST client: unable to load root certificates: {error}"
+            raise WebhookError(why) from None
+        try:
             body = await self._client.post(replace(self._endpoint, url=url), review_body, seconds)
             reply = msgspec.convert(body, _Reply)
         except WebhookError as error:
             why = f"failed to call webhook: {error}"
             raise WebhookError(why, error.code, ignorable=error.ignorable) from None
         except msgspec.ValidationError as error:
-            raise WebhookError(f"received invalid webhook response: {error}") from None
+            is_mistyped = body.get("response") is not None
+            why = "failed to call webhook" if is_mistyped else "received invalid webhook response"
+            raise WebhookError(f"{why}: {error}") from None
         if known[0] == "v1" and (problem := self._problem(reply, api_version, uid)):
             raise WebhookError(f"received invalid webhook response: {problem}")
         return reply.response
@@ -178,8 +188,8 @@ class Webhook:
             return f'expected response.uid="{uid}"'
         if not self._mutating and (response.patch or response.patch_type):
             return "a validating webhook may not return a patch"
-        if response.patch_type != ("JSONPatch" if response.patch else None):
-            return "response.patch and a response.patchType of JSONPatch must come together"
+        if bool(response.patch) != (response.patch_type is not None):
+            return "response.patch and response.patchType must come together"
         return ""
 
     def _denial(self, status: _Status) -> ApiError:

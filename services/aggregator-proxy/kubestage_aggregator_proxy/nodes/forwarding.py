@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager
 
 from kubestage.api.addresses import host_to_dial
 from kubestage.api.errors import ApiError, bad_request, internal
+from kubestage.api.quoting import quoted
 from kubestage.flags import FlagError, Settings
 from kubestage.pb.connect_pb2 import Location
 from kubestage.webhooks import Endpoint
@@ -26,7 +27,7 @@ async def _refuse_own_host(host: str) -> None:
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, None)
     except (OSError, UnicodeError):
-        raise bad_request(f"cannot resolve the node's address {host!r}") from None
+        raise bad_request(f"cannot resolve the node's address {quoted(host)}") from None
     for *_, (text, *_) in found:
         address = ipaddress.ip_address(text)
         address = getattr(address, "ipv4_mapped", None) or address
@@ -96,8 +97,10 @@ class Workloads:
                 if reply.code not in _REASONS:
                     raise internal(complaint)
                 raise ApiError(reply.code, _REASONS[reply.code], complaint)
+            if caller.head.upgrade.lower() == "websocket":
+                return await websocket.log(caller, reply)
             await caller.start(200, [(b"content-type", b"text/plain")])
-            await copy(reply.read, caller.write)
+            return await copy(reply.read, caller.write)
 
     async def _proxy(self, caller: Caller, target: Target) -> None:
         location = caller.head.location

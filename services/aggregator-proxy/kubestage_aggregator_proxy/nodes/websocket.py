@@ -1,6 +1,7 @@
 """Ends a client's WebSocket here, and speaks SPDY to the kubelet, which is all that some know."""
 
 import asyncio
+import base64
 from collections.abc import AsyncIterator
 from urllib.parse import parse_qs
 
@@ -18,6 +19,7 @@ CHANNELS_V5 = b"v5.channel.k8s.io"
 TUNNEL_PREFIX = b"SPDY/3.1+"
 VERSION_HEADER = b"x-stream-protocol-version"
 
+_BINARY, _BASE64 = b"binary.k8s.io", b"base64.binary.k8s.io"
 _LARGEST_FRAME = 8 << 20
 _MOST_UNSENT = 1 << 20
 _STDIN, _STDOUT, _STDERR, _ERROR, _RESIZE, _CLOSE = 0, 1, 2, 3, 4, 255
@@ -44,7 +46,8 @@ class WebSocket:
         self._protocol = Protocol(Side.SERVER, state=State.OPEN, max_size=_LARGEST_FRAME)
 
     async def accept(self, subprotocol: bytes) -> None:
-        agreed = [(b"sec-websocket-accept", self._proof), (b"sec-websocket-protocol", subprotocol)]
+        agreed = [(b"sec-websocket-accept", self._proof)]
+        agreed += [(b"sec-websocket-protocol", subprotocol)] if subprotocol else []
         await self._caller.start(101, upgrade_headers(b"websocket") + agreed)
 
     async def frames(self) -> AsyncIterator[Frame]:
@@ -61,6 +64,11 @@ class WebSocket:
             self._protocol.send_binary(data)
             await self._flush()
 
+    async def send_base64(self, data: bytes) -> None:
+        if self._protocol.state is State.OPEN:
+            self._protocol.send_text(base64.b64encode(data))
+            await self._flush()
+
     async def close(self) -> None:
         if self._protocol.state is State.OPEN:
             self._protocol.send_close(CloseCode.NORMAL_CLOSURE)
@@ -68,6 +76,26 @@ class WebSocket:
 
     async def _flush(self) -> None:
         await self._caller.write(b"".join(self._protocol.data_to_send()))
+
+
+async def log(caller: Caller, kubelet: Reply) -> None:
+    """As dashboards in a browser ask for one. The first message is empty."""
+    offered = caller.values(b"sec-websocket-protocol") or [b""]
+    protocol = next((each for each in offered if each in (b"", _BINARY, _BASE64)), None)
+    if protocol is None:
+        raise bad_request(f"a log is sent as {_BINARY.decode()} or as {_BASE64.decode()}")
+    socket = WebSocket(caller)
+    send = socket.send_base64 if protocol == _BASE64 else socket.send
+
+    async def listen() -> None:
+        async for _ in socket.frames():
+            pass
+        kubelet.writer.close()
+
+    await socket.accept(protocol)
+    await send(b"")
+    await both_ways(copy(kubelet.read, send), listen())
+    await socket.close()
 
 
 async def tunnel(socket: WebSocket, kubelet: Reply) -> None:

@@ -63,7 +63,7 @@ def dispatch(
     async def other(request: Request) -> None:
         match request.info.path.strip("/").split("/"):
             case ["apis", group, version] | ["openapi", "v3", "apis", group, version] if (
-                await is_remote(group, version)
+                await is_remote(group, version) and not await extensions.converts(request.info.path)
             ):
                 await forwarding.to_extension(request, group, version)
             case ["apis"] if request.info.path.endswith("//"):

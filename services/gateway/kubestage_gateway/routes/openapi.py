@@ -28,7 +28,15 @@ def _build(catalog: Catalog, extensions: Specifications, previous: OpenApi | Non
             fields = own.pop("x-kubernetes-selectable-fields", ())
             selectable[resource.gvk] = [{"jsonPath": each["fieldPath"]} for each in fields]
     v2, v3 = extensions.v2, extensions.v3
-    return OpenApi(catalog.resources, schemas, selectable, v2, v3, previous=previous)
+    return OpenApi(
+        catalog.resources,
+        schemas,
+        selectable,
+        v2,
+        v3,
+        previous=previous,
+        only_v2=extensions.only_v2,
+    )
 
 
 def _acceptable(accept: str) -> bool:

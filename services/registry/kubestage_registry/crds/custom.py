@@ -5,10 +5,11 @@ from functools import partial
 from zlib import crc32
 
 from kubestage import offloop
-from kubestage.api.errors import forbidden
+from kubestage.api.errors import forbidden, invalid
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import GroupVersionKind, Object, dig
 from kubestage.api.resources import Resource, Subresource
+from kubestage.codec.formats import plain_json, with_plain_numbers
 from kubestage.discovery.versions import version_rank
 from kubestage_registry.crds.columns import as_text, table_of
 from kubestage_registry.crds.conversion import Webhook
@@ -43,11 +44,12 @@ def family_of(crd: Object, webhook: Webhook | None, is_terminating: Callable[[],
 
     async def convert(objects: Sequence[Object], api_version: str) -> list[Object]:
         if webhook and objects:
-            objects = await offloop.on_loop(partial(webhook.convert, objects, api_version))
+            asking = partial(webhook.convert, with_plain_numbers(list(objects)), api_version)
+            objects = with_plain_numbers(await offloop.on_loop(asking))
         conform = versions[api_version].conform
         return [conform(obj | {"apiVersion": api_version}, None) for obj in objects]
 
-    return Family(versions, f"{group}/{_storage_version(crd)}", convert, tag_of(crd))
+    return Family(versions, f"{group}/{_storage_version(crd)}", convert, tag_of(crd), plain_json)
 
 
 def _storage_version(crd: Object) -> str:
@@ -151,7 +153,9 @@ class _Custom:
     def _errors(self, obj: Object, old: Object | None = None) -> Iterable[FieldError]:
         kind = self._crd["status"]["acceptedNames"]["kind"]
         if obj["kind"] != kind:
-            return [FieldError.invalid("kind", obj["kind"], f"must be {kind}")]
+            wrong = FieldError.invalid("kind", obj["kind"], f"must be {kind}")
+            name = obj["metadata"].get("name", "")
+            raise invalid(self._crd["spec"]["group"], obj["kind"], name, [wrong])
         return self._validator.errors(obj, old)
 
     def _status_errors(self, obj: Object, old: Object) -> Iterable[FieldError]:

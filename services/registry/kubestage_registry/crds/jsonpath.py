@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from kubestage import offloop
+from kubestage.api.quoting import quoted
 
 
 class _Exhausted(Exception):
@@ -75,7 +76,7 @@ def _path(text: str) -> Find:
     while position < len(text):
         match = _STEP.match(text, position)
         if not match or len(steps) == _MAX_STEPS:
-            raise ValueError(f"cannot read the JSONPath at {text[position:][:40]!r}")
+            raise ValueError(f"cannot read the JSONPath at {quoted(text[position:][:40])}")
         steps.append(_step(match))
         position = match.end()
 
@@ -143,12 +144,14 @@ def _sliced(chosen: slice, value: Any, _: _Effort) -> Iterable[Any]:
 
 def _subscript(text: str) -> Step:
     if re.fullmatch(r"'[^']*'", text):
-        return partial(_member, text[1:-1].replace("\\", ""))
+        # A dot is a step even here, unless it is escaped.
+        find = _path(f".{text[1:-1]}")
+        return lambda value, effort: [each for each in (find(value, effort),) if each is not None]
     if re.fullmatch(r"-?\d{1,9}", text):
         return partial(_sliced, slice(int(text), int(text) + 1 or None))
     if match := _SLICE.fullmatch(":" if text == "*" else text):
         return partial(_sliced, slice(*(int(part) if part else None for part in match.groups())))
-    raise ValueError(f"invalid array index {text[:40]!r}")
+    raise ValueError(f"invalid array index {quoted(text[:40])}")
 
 
 def _condition(text: str) -> Find:
@@ -157,7 +160,7 @@ def _condition(text: str) -> Find:
         present = _operand(text)
         return lambda item, effort: present(item, effort) is not None
     if match[2] not in _OPERATORS:
-        raise ValueError(f"unrecognized filter operator {match[2][:40]!r}")
+        raise ValueError(f"unrecognized filter operator {quoted(match[2][:40])}")
     left, compare, right = _operand(match[1]), _OPERATORS[match[2]], _operand(match[3])
 
     def holds(item: Any, effort: _Effort) -> bool:

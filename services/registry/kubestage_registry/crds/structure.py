@@ -21,7 +21,8 @@ RESOURCE_FIELDS = ("apiVersion", "kind", "metadata")
 NO_FIELD = "<nil>"
 """The `field` of a cause that is about the whole object."""
 
-_PATH_STEP = re.compile(r"\.([^.\[\]]+)|\['((?:[^'\\]|\\.)*)'\]")
+_PATH_TOKEN = re.compile(r"[.\[\]]|'.*?(?:(?<!\\)'|$)|[^.\[\]]+", re.DOTALL)
+_CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 
 
 def properties_of(schema: Object) -> dict[str, Object]:
@@ -88,15 +89,30 @@ def follow(schema: Object, path: str, *, brackets: bool) -> tuple[str, Object]:
 
     Raises ValueError.
     """
-    shown, position = "", 0
-    while position < len(path):
-        step = _PATH_STEP.match(path, position)
-        if not step or (step[1] is None and not brackets):
-            form = ".name or ['name']" if brackets else ".name"
-            raise ValueError(f"each step must look like {form}")
-        name, position = step[1] or re.sub(r"\\(.)", r"\1", step[2]), step.end()
+    shown, tokens = "", iter(_PATH_TOKEN.findall(path))
+
+    def following() -> str:
+        if (token := next(tokens, None)) is None:
+            raise ValueError("unexpected end of JSON path")
+        return str(token)
+
+    for mark in tokens:
+        if mark == "[" and not brackets:
+            raise ValueError("array notation is not allowed")
+        if mark not in (".", "["):
+            raise ValueError(f"expected [ or . but got: {mark}")
+        name = following() if mark == "." else _unquoted(following())
         shown += f".{name}" if properties_of(schema) else f"[{name}]"
-        if (member := member_of(schema, name)) is None:
+        member = properties_of(schema).get(name) if properties_of(schema) else values_of(schema)
+        if member is None:
             raise ValueError("does not refer to a valid field")
+        if mark == "[" and (closing := following()) != "]":
+            raise ValueError(f"expected ] but got {closing}")
         schema = member
     return shown, schema
+
+
+def _unquoted(token: str) -> str:
+    if not re.fullmatch(r"'(?:[^\\]|\\[abfnrtv'\\])*'", token):
+        raise ValueError(f"expected single quoted string but got {token}")
+    return re.sub(r"\\(.)", lambda escape: _CONTROLS.get(escape[1], escape[1]), token[1:-1])

@@ -14,7 +14,7 @@ from kubestage_registry.reactions import alone
 from kubestage_registry.rules.defaults import defaults
 from kubestage_registry.rules.kinds import keep_all_but_status, kind
 from kubestage_registry.rules.tables import AGE, NAME, column
-from kubestage_registry.strategy import Create, Table, Update
+from kubestage_registry.strategy import Create, Table, Update, Write
 
 _GROUP = "apiregistration.k8s.io"
 _CRDS = ("apiextensions.k8s.io", "customresourcedefinitions")
@@ -60,9 +60,19 @@ _RULE = r.fields(
         ),
     ),
 )
+
+
+def _prepare_status(new: Object, old: Object, write: Write) -> None:
+    """A deletionTimestamp is not undone here, but refused."""
+    marked = new["metadata"].get("deletionTimestamp")
+    keep_all_but_status(new, old, write)
+    if marked:
+        new["metadata"]["deletionTimestamp"] = marked
+
+
 _CONDITION = r.fields(status=r.always("", r.one_of("True", "False", "Unknown")))
 _STATUS = Update(
-    keep_all_but_status,
+    _prepare_status,
     r.updating(r.fields(status=r.fields(conditions=r.each(_CONDITION)))),
     reset_fields=(("spec",), ("metadata",)),
 )

@@ -5,18 +5,22 @@ from datetime import UTC, datetime
 
 from kubestage.api.errors import bad_request, conflict, invalid, not_found
 from kubestage.api.fielderrors import FieldError
-from kubestage.api.objects import GroupResource, Object, dig, timestamp
+from kubestage.api.objects import GroupResource, GroupVersionKind, Object, dig, timestamp
 from kubestage.api.users import user_info
 from kubestage.contracts.authn import ISSUE_TOKEN, REVIEW_TOKEN
 from kubestage.pb.authn_pb2 import Named, TokenOrder, TokenQuestion
 from kubestage_registry.api import Api
-from kubestage_registry.rules import between, fields
+from kubestage_registry.rules import all_of, fields, must
 from kubestage_registry.rules.defaults import defaults
 from kubestage_registry.strategy import Action, Write
 
 GROUP = "authentication.k8s.io"
 
-_TOKEN_REQUEST = fields(spec=fields(expirationSeconds=between(600, 1 << 32)))
+_LIFETIME = all_of(
+    must(lambda seconds: seconds >= 600, "may not specify a duration less than 10 minutes"),
+    must(lambda seconds: seconds <= 1 << 32, "may not specify a duration larger than 2^32 seconds"),
+)
+_TOKEN_REQUEST = fields(spec=fields(expirationSeconds=_LIFETIME))
 _BINDABLE = {"Pod": "pods", "Secret": "secrets", "Node": "nodes"}
 
 
@@ -37,7 +41,9 @@ class _Tokens:
         spec = review["spec"]
         if not spec.get("token"):
             raise bad_request("token is required for TokenReview in authentication")
-        question = TokenQuestion(token=spec["token"], audiences=spec.get("audiences"))
+        # As it would be read from a header. One that comes from a file often keeps its line end.
+        token = spec["token"].rstrip().partition(" ")[0] or spec["token"]
+        question = TokenQuestion(token=token, audiences=spec.get("audiences"))
         answer = await self.api.context.call(REVIEW_TOKEN, question)
         review["status"] = {
             "authenticated": answer.HasField("user"),
@@ -47,28 +53,37 @@ class _Tokens:
         }
         return review
 
-    async def request(self, request: Object, write: Write) -> Object:
-        metadata, spec = request["metadata"], request["spec"]
+    async def complete(self, request: Object, write: Write) -> None:
+        metadata = request["metadata"]
         if metadata.setdefault("name", write.name) != write.name:
-            why = "must be the service account's name, if it is given"
+            why = "must match the service account name if specified"
             wrong = FieldError.invalid("metadata.name", metadata["name"], why)
             raise invalid(GROUP, "TokenRequest", write.name, [wrong])
         account = _named(await self._existing("serviceaccounts", write.name, write.namespace))
         if metadata.setdefault("uid", account.uid) != account.uid:
-            why = "metadata.uid is not the service account's"
+            why = (
+                f"the UID in the token request ({metadata['uid']}) does not match the UID of the "
+                f"service account ({account.uid})"
+            )
             raise conflict(GroupResource(GROUP, "TokenRequest"), write.name, why)
         if errors := list(_TOKEN_REQUEST(request)):
             raise invalid(GROUP, "TokenRequest", "", errors)
+        metadata["creationTimestamp"], request["status"] = timestamp(), {}
+        if not request["spec"].get("audiences"):
+            usual = await self.api.context.call(ISSUE_TOKEN, TokenOrder(audiences_only=True))
+            request["spec"]["audiences"] = list(usual.audiences)
+
+    async def request(self, request: Object, write: Write) -> Object:
+        spec = request["spec"]
         order = TokenOrder(
             namespace=write.namespace,
-            service_account=account,
+            service_account=_named(request),
             audiences=spec.get("audiences"),
             seconds=spec["expirationSeconds"],
         )
         if (reference := spec.get("boundObjectRef")) is not None:
             await self._bind(order, reference)
         issued = await self.api.context.call(ISSUE_TOKEN, order)
-        metadata["creationTimestamp"] = timestamp()
         spec.update(audiences=list(issued.audiences), expirationSeconds=issued.seconds)
         expires = timestamp(datetime.fromtimestamp(issued.expires, UTC))
         request["status"] = {"token": issued.token, "expirationTimestamp": expires}
@@ -82,19 +97,26 @@ class _Tokens:
     async def _bind(self, order: TokenOrder, reference: Object) -> None:
         kind, name = reference.get("kind", ""), reference.get("name", "")
         if kind not in _BINDABLE or reference.get("apiVersion", "").rpartition("/")[0]:
-            raise bad_request(f"a token is bound to a Pod, a Secret or a Node, not to {kind!r}")
+            named = GroupVersionKind.of(reference.get("apiVersion", ""), kind)
+            raise bad_request(f"cannot bind token to object of type {named}")
         if not name:
-            raise bad_request("spec.boundObjectRef needs a name")
+            raise bad_request("Name parameter required.")
         obj = await self._existing(_BINDABLE[kind], name, "" if kind == "Node" else order.namespace)
         getattr(order, kind.lower()).CopyFrom(_named(obj))
         if kind == "Pod":
             if dig(obj, "spec", "serviceAccountName") != order.service_account.name:
-                raise bad_request(f"the pod {name} runs as another service account")
+                raise bad_request(
+                    f'cannot bind token for serviceaccount "{order.service_account.name}" to pod '
+                    "running with different serviceaccount name."
+                )
             if node_name := dig(obj, "spec", "nodeName"):
                 node = await self.api.objects("", "nodes").get(node_name)
                 order.node.CopyFrom(_named(node) if node else Named(name=node_name))
         if reference.get("uid") not in (None, obj["metadata"]["uid"]):
-            why = "spec.boundObjectRef.uid is not the object's; it may have been made again"
+            why = (
+                f"the UID in the bound object reference ({reference['uid']}) does not match the "
+                "UID in record. The object might have been deleted and then recreated"
+            )
             raise conflict(GroupResource("", kind), name, why)
 
 
@@ -103,4 +125,6 @@ def install(api: Api) -> None:
     api.action(GROUP, "tokenreviews", "", Action(tokens.review))
     api.action(GROUP, "selfsubjectreviews", "", Action(_who_am_i))
     an_hour = defaults(spec=defaults(expirationSeconds=3600))
-    api.action("", "serviceaccounts", "token", Action(tokens.request, an_hour))
+    api.action(
+        "", "serviceaccounts", "token", Action(tokens.request, an_hour, prepare=tokens.complete)
+    )

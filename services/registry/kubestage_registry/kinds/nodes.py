@@ -48,6 +48,13 @@ _taints = r.all_of(
 )
 
 
+_controller = r.must(
+    lambda signature: signature.get("podController", {}).get("controller") is True,
+    "must point to a controller",
+)
+_avoided = r.fields(preferAvoidPods=r.each(r.fields(podSignature=r.always({}, _controller))))
+
+
 def _annotation_errors(node: Object) -> r.Errors:
     for key, shape in ((_TAINTS, list), (_AVOID_PODS, dict)):
         if not (text := annotation(node, key)):
@@ -56,7 +63,7 @@ def _annotation_errors(node: Object) -> r.Errors:
             value = orjson.loads(text) or shape()
             if not isinstance(value, shape):
                 raise TypeError
-            yield from r.under(key, _taints(value)) if key == _TAINTS else ()
+            yield from r.under(key, (_taints if key == _TAINTS else _avoided)(value))
         except (ValueError, TypeError, AttributeError):
             yield FieldError.invalid("", text, f"{key} does not hold the JSON that it should")
 
@@ -118,7 +125,10 @@ def _change_errors(node: Object, old: Object) -> r.Errors:
     spec, before = node["spec"], old["spec"]
     for key in ("podCIDRs", "providerID", "externalID"):
         if (key in before or key == "externalID") and spec.get(key) != before.get(key):
-            yield FieldError.forbidden(f"spec.{key}", "may not be changed once it is set")
+            why = f'node updates may not change {key.removesuffix("s")} except from "" to valid'
+            yield FieldError.forbidden(
+                f"spec.{key}", "may not be updated" if key == "externalID" else why
+            )
 
 
 def _drop_config_source(node: Object, *_: object) -> None:

@@ -32,7 +32,7 @@ def _value_errors(priority_class: Object) -> r.Errors:
 
 def _change_errors(new: Object, old: Object) -> r.Errors:
     if new["value"] != old["value"]:
-        yield FieldError.forbidden("value", "may not be changed in an update")
+        yield FieldError.forbidden("value", "may not be changed in an update.")
     yield from r.immutable("preemptionPolicy")(new, old)
 
 

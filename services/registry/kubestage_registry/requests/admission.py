@@ -4,6 +4,7 @@ import orjson
 
 from kubestage.api.errors import forbidden
 from kubestage.api.objects import Object, dig
+from kubestage.codec.formats import plain_json
 from kubestage.contracts.admission import MUTATE, VALIDATE
 from kubestage.contracts.authz import AUTHORIZE
 from kubestage.explain import assumed
@@ -24,6 +25,8 @@ class _Remote:
         options = {"kind": f"{operation.title()}Options", "apiVersion": "meta.k8s.io/v1"}
         name = request.name or dig(obj, "metadata", "name") or ""
         is_namespace = (request.group, request.resource) == ("", "namespaces")
+        # A webhook in Go cannot read 3.0 into an integer.
+        dump = plain_json if self._call.served.resource.custom else orjson.dumps
         return Review(
             operation=operation,
             group=request.group,
@@ -34,8 +37,8 @@ class _Remote:
             name=name,
             api_version=kind.api_version,
             kind=kind.kind,
-            object=orjson.dumps(obj) if obj else b"",
-            old_object=orjson.dumps(old) if old else b"",
+            object=dump(obj) if obj else b"",
+            old_object=dump(old) if old else b"",
             options=orjson.dumps(options | self._options),
             dry_run=bool(self._options.get("dryRun")),
             user=request.user,
@@ -48,6 +51,9 @@ class _Remote:
 
     async def validate(self, operation: str, obj: Object | None, old: Object | None) -> None:
         await self._call.api.context.call(VALIDATE, self._review(operation, obj, old))
+
+    def with_options(self, more: Object) -> Admission:
+        return _Remote(self._call, self._options | more)
 
     async def authorize_create(self) -> None:
         request = self._call.request

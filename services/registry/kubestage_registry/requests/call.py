@@ -7,10 +7,11 @@ from kubestage import codec, notes
 from kubestage.api import names
 from kubestage.api.errors import bad_request, method_not_allowed, no_such_path
 from kubestage.api.objects import GroupResource, Object
+from kubestage.api.quoting import quoted
 from kubestage.api.users import API_SERVER
 from kubestage.pb.registry_pb2 import Reply, Request
 from kubestage_registry.grants import require_gateway, require_grant
-from kubestage_registry.requests.forms import Form, negotiate, wants_pretty
+from kubestage_registry.requests.forms import Form, check_form, negotiate, wants_pretty
 from kubestage_registry.requests.options import Query
 from kubestage_registry.requests.rendering import PLAIN_JSON, render, render_entry, render_object
 from kubestage_registry.served import Selection, Served
@@ -52,6 +53,8 @@ class Call:
         return Write(resource, self.namespace, request.name, part, user, dry_run)
 
     async def reply(self, outcome: Outcome) -> Reply:
+        if isinstance(outcome.value, Entry) or outcome.value.get("kind") != "Status":
+            check_form(self.form, self.request.verb)
         reply = Reply(code=outcome.code, content_type=self.form.media_type)
         reply.body = await self._render(outcome.value, self.form, self.pretty)
         if self.request.audit_objects and (self.form != PLAIN_JSON or self.pretty):
@@ -88,7 +91,7 @@ async def open_call(api: ServedApi, request: Request) -> Call:
     _check_verb(served, request)
     for what, value in (("name", request.name), ("namespace", namespace)):
         if value and (problems := names.path_segment(value)):
-            raise bad_request(f"{what} {value!r} is invalid: {problems[0]}")
+            raise bad_request(f"invalid {what} {quoted(value)}: {problems[0]}")
     if served.resource.deprecation:
         notes.warn(served.resource.deprecation)
     query = Query(request.query)

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from kubestage import codec, notes, offloop
 from kubestage.api.errors import ApiError, bad_request, too_large, unsupported_media_type
 from kubestage.api.objects import GroupVersionKind, Object
+from kubestage.api.quoting import bare
 from kubestage.codec.envelope import MAGIC
 from kubestage.pb.registry_pb2 import Request
+from kubestage.schema.structs import struct_of
 from kubestage_registry.requests.options import (
     UNSAFE_DELETE,
     Query,
@@ -56,28 +58,40 @@ def strictness_problem(validation: str, findings: Sequence[str]) -> str:
     return ""
 
 
+def _other_version(api_version: str, gvk: GroupVersionKind, custom: bool) -> ApiError:
+    is_retired = "alpha" in api_version or "beta" in api_version
+    if custom or is_retired or struct_of(GroupVersionKind.of(api_version, gvk.kind)):
+        return bad_request(
+            f"the API version in the data ({api_version}) does not match the expected API version "
+            f"({gvk.api_version})"
+        )
+    unknown = f'no kind "{gvk.kind}" is registered for version "{api_version}"'
+    return bad_request(f"{unknown}; this path takes {gvk.api_version}")
+
+
 def with_type(value: object, gvk: GroupVersionKind, required: bool) -> Object:
     """Checks that a body is of the kind that its URL is for, or makes it so."""
     if not isinstance(value, dict):
         raise bad_request(f"the body must be a {gvk.kind} object")
     if required and not value.get("kind"):
         raise bad_request(f"Object 'Kind' is missing: the body must say that it is a {gvk.kind}")
-    kind = value.get("kind") or gvk.kind
-    api_version = value.get("apiVersion") or ("" if required else gvk.api_version)
-    if api_version != gvk.api_version:
-        raise bad_request(
-            f"the API version in the data ({api_version}) does not match the expected API version "
-            f"({gvk.api_version})"
-        )
+    # Go finds a built-in kind's type whatever the case of the two keys.
+    named = {key.lower(): value[key] for key in value}
+    kind = (value if required else named).get("kind") or gvk.kind
+    api_version = value.get("apiVersion", "") if required else named.get("apiversion")
+    if api_version != gvk.api_version and (api_version or required):
+        raise _other_version(bare(api_version), gvk, required)
     # A custom resource of another kind fails validation, with a 422.
     if not isinstance(kind, str) or (kind != gvk.kind and not required):
-        raise bad_request(f'{kind} in version "{gvk.version}" cannot be handled as a {gvk.kind}')
-    if not isinstance(metadata := value.get("metadata") or {}, dict):
+        raise bad_request(
+            f'{bare(kind)} in version "{gvk.version}" cannot be handled as a {gvk.kind}'
+        )
+    if not isinstance(metadata := {} if value.get("metadata") is None else value["metadata"], dict):
         raise bad_request("metadata must be an object")
     # Both forms clear a built-in kind's owners, but conforming would drop the empty list.
     if metadata.get("managedFields") == [] and not required:
         metadata = metadata | {"managedFields": [{}]}
-    return value | {"kind": kind, "apiVersion": api_version, "metadata": metadata}
+    return value | {"kind": kind, "apiVersion": gvk.api_version, "metadata": metadata}
 
 
 def decode(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from kubestage.api.booleans import parse_bool
 from kubestage.api.errors import bad_request, not_acceptable
+from kubestage.api.quoting import quoted
 from kubestage.codec import JSON, PROTOBUF, YAML
 from kubestage.codec.accept import Accepted, parse_accept
 from kubestage.pb.registry_pb2 import Request
@@ -45,29 +46,35 @@ def _offered(accepted: Accepted, custom: bool, watching: bool) -> Form | None:
 
 @lru_cache(512)
 def _negotiated(accept: str, custom: bool, watching: bool) -> Form:
-    for accepted in parse_accept(accept):
+    clauses = parse_accept(accept)
+    # The reference's router refuses these, and its errors have details.
+    is_routed = custom or any(each.media_type in _MEDIA_TYPES for each in clauses)
+    for accepted in clauses if is_routed else ():
         if form := _offered(accepted, custom, watching):
             return form
     offered = [JSON] + ([] if watching else [YAML]) + ([] if custom else [PROTOBUF])
     error = not_acceptable(f"only the following media types are accepted: {', '.join(offered)}")
-    if not custom and not any(each.media_type in _MEDIA_TYPES for each in parse_accept(accept)):
-        # The reference's router refuses these, and its errors have details.
-        error.details = {}
+    error.details = None if is_routed else {}
     raise error
 
 
 def negotiate(request: Request, query: Query, custom: bool) -> Form:
     form = _negotiated(request.accept[:2048], custom, request.verb == "watch")
     if form.shape == TABLE:
-        include = query.text("includeObject") or "Metadata"
-        if include not in ("None", "Metadata", "Object"):
-            raise bad_request(f"includeObject must be None, Metadata or Object, not {include!r}")
-        return form._replace(include_object=include)
-    if form.shape and (form.shape == METADATA_LIST) != (
-        request.verb in ("list", "deletecollection")
-    ):
-        raise not_acceptable(f"you requested {form.shape}, which a {request.verb} does not give")
+        form = form._replace(include_object=query.text("includeObject") or "Metadata")
+    # These may end in a Status, which needs no form.
+    if request.verb not in ("get", "list", "delete"):
+        check_form(form, request.verb)
     return form
+
+
+def check_form(form: Form, verb: str) -> None:
+    if form.shape == TABLE:
+        if form.include_object not in ("None", "Metadata", "Object"):
+            given = quoted(form.include_object[:100])
+            raise bad_request(f"includeObject must be None, Metadata or Object, not {given}")
+    elif form.shape and (form.shape == METADATA_LIST) != (verb in ("list", "deletecollection")):
+        raise not_acceptable(f"you requested {form.shape}, which a {verb} does not give")
 
 
 def wants_pretty(request: Request, query: Query) -> bool:

@@ -9,6 +9,8 @@ from kubestage.api.booleans import switches_on
 from kubestage.api.errors import bad_request, invalid
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
+from kubestage.api.quoting import quoted
+from kubestage.api.selectors import parse_fields, parse_labels
 
 _is_integer = re.compile(r"[-+]?[0-9]{1,18}").fullmatch
 _LONGEST_MANAGER = 128
@@ -38,13 +40,13 @@ class Query:
         if name not in self._values:
             return None
         if not _is_integer(text := self.text(name)):
-            raise bad_request(f"{name} must be a whole number, not {text[:100]!r}")
+            raise bad_request(f"{name} must be a whole number, not {quoted(text[:100])}")
         return int(text)
 
     def revision(self) -> int:
         text = self.text("resourceVersion")
         if text and not (_is_integer(text) and text[0].isdigit()):
-            raise bad_request(f"invalid resource version: {text[:100]!r}")
+            raise bad_request(f"invalid resource version: {quoted(text[:100])}")
         return int(text or 0)
 
 
@@ -134,6 +136,11 @@ def check_delete_options(options: Object) -> None:
 
 
 def check_list_options(query: Query, watching: bool) -> None:
+    """What cannot be read is reported before what does not fit together."""
+    query.integer("limit")
+    query.integer("timeoutSeconds")
+    parse_labels(query.text("labelSelector"))
+    parse_fields(query.text("fieldSelector"))
     match, initial = query.text("resourceVersionMatch"), "sendInitialEvents" in query
     revision, path = query.text("resourceVersion"), "resourceVersionMatch"
 

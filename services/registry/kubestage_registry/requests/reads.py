@@ -15,6 +15,7 @@ from kubestage.offloop import Pacer
 from kubestage.pb.registry_pb2 import Reply
 from kubestage.rpc import make_room
 from kubestage_registry.requests.call import Call
+from kubestage_registry.requests.forms import check_form
 from kubestage_registry.requests.options import check_list_options
 from kubestage_registry.requests.rendering import PLAIN_JSON, render_list
 from kubestage_registry.served import Served
@@ -57,7 +58,9 @@ def _read_token(token: str) -> tuple[int, str]:
             is_clean = not key.startswith("/") and posixpath.normpath(f"/{key}") == f"/{key}"
             if start and is_clean and type(revision) is int and 0 < abs(revision) < 2**63:
                 return revision, key
-    raise bad_request("invalid continue token: it is not one that the server gave")
+    raise bad_request(
+        "invalid continue token: continue key is not valid: this server did not give it"
+    )
 
 
 async def require_revision(served: Served, revision: int) -> None:
@@ -91,6 +94,8 @@ async def serve_get(call: Call) -> Reply:
         raise bad_request(f"{request.verb} is not a get")
     if request.subresource and "update" not in served.subresources[request.subresource].verbs:
         raise no_such_path()
+    if call.query.switch("export"):
+        raise bad_request("the export parameter, deprecated since v1.14, is no longer supported")
     if served.resource.storage_prefix:
         await _be_new_enough(call)
         entry = served.collection.entries.get(served.key(call.namespace, request.name))
@@ -113,11 +118,11 @@ async def _as_of(call: Call, revision: int, start: str) -> list[Entry]:
 
 
 async def _candidates(call: Call, limit: int) -> tuple[list[Entry], int]:
-    query, wanted = call.query, call.query.revision()
+    query = call.query
     if token := query.text("continue"):
-        if wanted:
-            raise bad_request("specifying resource version is not allowed when using continue")
         revision, start = _read_token(token)
+        if query.revision():
+            raise bad_request("specifying resource version is not allowed when using continue")
         if revision < 0:
             await call.served.cache.catch_up()
             revision = call.served.cache.revision
@@ -125,7 +130,7 @@ async def _candidates(call: Call, limit: int) -> tuple[list[Entry], int]:
             return await _as_of(call, revision, start), revision
         except Compacted:
             raise _PageExpired(start) from None
-    match = query.text("resourceVersionMatch")
+    match, wanted = query.text("resourceVersionMatch"), query.revision()
     if match == "Exact" or (wanted and limit and not match):
         try:
             return await _as_of(call, wanted, ""), wanted
@@ -137,8 +142,8 @@ async def _candidates(call: Call, limit: int) -> tuple[list[Entry], int]:
 
 async def find_page(call: Call) -> tuple[Sequence[Entry], Object]:
     """The entries that a list request selects, and the list's metadata."""
+    check_list_options(call.query, watching=False)
     served, selection, query = call.served, call.selection, call.query
-    check_list_options(query, watching=False)
     if not served.resource.storage_prefix:
         return (await matching(served, selection, await _computed(call)))[0], {}
     limit = max(query.integer("limit") or 0, 0)
@@ -163,6 +168,7 @@ async def serve_list(call: Call) -> AsyncGenerator[Reply, None]:
     except _PageExpired as error:
         yield call.failure(error.status())
         return
+    check_form(call.form, "list")
     chunks = await render_list(call.served, entries, metadata, call.form, call.pretty)
     await make_room(sum(len(each.data) for each in entries[:256]))
     first = Reply(code=200, content_type=call.form.media_type, body=next(chunks))

@@ -143,6 +143,9 @@ async def render_list(
     pretty = pretty and form.media_type == codec.JSON
     if form.shape == TABLE:
         return await _table_chunks(served, entries, metadata, form, pretty)
+    if form.shape and not entries:
+        empty = {"kind": METADATA_LIST, "apiVersion": form.shape_version, "metadata": metadata}
+        return iter([codec.encode(empty | {"items": None}, form.media_type, pretty=pretty)])
     items = await render_entries(served, entries, form)
     if pretty:
         return _pretty_list(served, items, metadata, form)

@@ -25,7 +25,7 @@ from kubestage_registry.requests.options import (
 from kubestage_registry.requests.reads import find_page
 from kubestage_registry.requests.rendering import render_list
 from kubestage_registry.store.admit import mutated
-from kubestage_registry.store.create import create, place_in_namespace
+from kubestage_registry.store.create import create, place_in_namespace, wipe_server_fields
 from kubestage_registry.store.delete import delete
 from kubestage_registry.store.operation import Operation, Outcome
 from kubestage_registry.store.update import Revision, check_name, update
@@ -82,9 +82,13 @@ async def _act(call: Call, action: Action, operation: Operation, options: WriteO
     request = call.request
     decode = partial(decoding.decode, request, gvk, accept, options.validation)
     obj = _placed(call, await _reading(call, partial(decode, aliases=action.also_accepts)))
+    if not request.subresource:
+        wipe_server_fields(obj)
     owning = builtin_manager(gvk, request.subresource).update(None, obj, options.manager)
     await offloop.drive(weight := offloop.weigh(obj), owning)
     obj = await mutated(operation, obj, None, accept)
+    if action.prepare is not None:
+        await action.prepare(obj, operation.write)
     await operation.admission.validate("CREATE", obj, None)
     result = await action.run(obj, operation.write)
     if result.get("kind") == "Status":
@@ -145,7 +149,6 @@ async def _delete(call: Call) -> Reply:
 
 async def _delete_collection(call: Call) -> Reply:
     query = call.query
-    query.integer("timeoutSeconds")
     check_list_options(query, watching=bool(query.switch("watch")))
     options = await _delete_options(call)
     if query.revision() and not (query.text("resourceVersionMatch") or query.text("continue")):

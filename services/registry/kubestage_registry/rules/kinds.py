@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.metadata import metadata_errors
-from kubestage.api.names import NameRule
+from kubestage.api.names import NameRule, dns_subdomain
 from kubestage.api.objects import Object, dig
 from kubestage_registry.rules.gated import Gated
 from kubestage_registry.rules.structure import Rule
@@ -67,8 +67,11 @@ def kind(
 
 def rechecking_prefix(strategy: Strategy) -> Strategy:
     """For a kind whose updates hold `generateName` to the rule for its names."""
-    validate = updating(_prefix_rule(strategy.name), strategy.update.validate)
-    return replace(strategy, update=replace(strategy.update, validate=validate))
+    return replace(strategy, update=rechecking(strategy.update, strategy.name))
+
+
+def rechecking(update: Update, name_rule: NameRule = dns_subdomain) -> Update:
+    return replace(update, validate=updating(_prefix_rule(name_rule), update.validate))
 
 
 def spec_of(obj: Object) -> Any:

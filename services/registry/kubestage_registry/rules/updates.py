@@ -13,14 +13,15 @@ from kubestage_registry.rules.structure import Errors, Rule
 UpdateRule = Callable[[Any, Any], Iterable[FieldError]]
 
 
-def immutable(*paths: str) -> UpdateRule:
+def immutable(*paths: str, why: str = "field is immutable") -> UpdateRule:
     """The fields at these dotted paths keep their values."""
     split = [(path, path.split(".")) for path in paths]
 
     def check(new: Any, old: Any) -> Errors:
         for path, keys in split:
-            if (value := dig(new, *keys)) != dig(old, *keys):
-                yield FieldError.immutable(path, value)
+            if (value := dig(new, *keys)) != (before := dig(old, *keys)):
+                is_blank = value is None and isinstance(before, str)
+                yield FieldError.invalid(path, "" if is_blank else value, why)
 
     return check
 

@@ -14,6 +14,7 @@ from kubestage.api import names
 from kubestage.api.errors import ApiError, already_exists, bad_request
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig, timestamp
+from kubestage.api.selectors import is_int64
 from kubestage_registry.served import Served
 from kubestage_registry.storage.cache import LostRace
 from kubestage_registry.storage.entry import Entry
@@ -49,7 +50,7 @@ def place_in_namespace(obj: Object, namespace: str) -> None:
         metadata["namespace"] = namespace
 
 
-def _wipe_server_fields(obj: Object) -> None:
+def wipe_server_fields(obj: Object) -> None:
     for key in _SET_BY_SERVER:
         obj["metadata"].pop(key, None)
 
@@ -57,7 +58,7 @@ def _wipe_server_fields(obj: Object) -> None:
 async def create(operation: Operation, obj: Object) -> Outcome:
     """`obj` is conformed and defaulted."""
     served = operation.served
-    _wipe_server_fields(obj)
+    wipe_server_fields(obj)
     owning = served.field_manager("").update(None, obj, operation.manager)
     await offloop.drive(offloop.weigh(obj), owning)
     await note_parents(operation)
@@ -83,7 +84,7 @@ async def insert(operation: Operation, obj: Object) -> Outcome:
     strategy = served.strategy
     write.name = metadata.get("name", "")
     place_in_namespace(obj, write.namespace)
-    _wipe_server_fields(obj)
+    wipe_server_fields(obj)
     metadata["uid"], metadata["creationTimestamp"] = str(uuid.uuid4()), timestamp()
     async with operation.transaction(obj, None):
         if "status" in served.subresources and not strategy.create.keeps_status:
@@ -110,6 +111,8 @@ async def _store_new(operation: Operation, obj: Object) -> Entry:
     if write.dry_run and (taken := await operation.served.current(write.namespace, write.name)):
         raise LostRace(taken)
     await store_under_parents(operation, entry)
+    if write.dry_run and is_int64(sent := obj["metadata"].get("resourceVersion", "")):
+        entry.revision = max(0, int(sent))
     return entry
 
 
@@ -141,7 +144,8 @@ def warn_of_finalizers(served: Served, obj: Object, old: Object | None) -> None:
     for error in meta.unprefixed_finalizer_errors(sorted(added), ""):
         notes.warn(
             f'metadata.finalizers: "{error.value}": prefer a domain-qualified finalizer name '
-            "with a path (/), which other writers will not clash with"
+            f"{'including a path (/) ' if '.' in error.value else ''}"
+            "to avoid accidental conflicts with other finalizer writers"
         )
 
 

@@ -6,11 +6,12 @@ from datetime import UTC, datetime, timedelta
 from kubestage import notes
 from kubestage.api.errors import details_of
 from kubestage.api.metadata import FOREGROUND, ORPHAN
-from kubestage.api.objects import Object, clone, timestamp
+from kubestage.api.objects import GroupResource, Object, clone, timestamp
 from kubestage_registry.served import Served
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.store import finishing, witness
 from kubestage_registry.store.operation import Operation, Outcome
+from kubestage_registry.store.preconditions import mismatch, refused_deletion, unmet
 
 # Past this, a time no longer fits in a timestamp.
 _LONGEST_GRACE = 200 * 365 * 86400
@@ -66,8 +67,9 @@ async def delete(operation: Operation, options: Object, always_object: bool = Fa
         rules.check(old)
         _check_preconditions(operation, old, options.get("preconditions") or {})
         new = _marked(served, old, options)
-        await operation.admission.mutate("DELETE", None, old)
-        await operation.admission.validate("DELETE", None, old)
+        admission = operation.admission.with_options(_settled_options(served, new, options))
+        await admission.mutate("DELETE", None, old)
+        await admission.validate("DELETE", None, old)
         if new == old and "deletionTimestamp" in old["metadata"] and not is_released(served, old):
             await operation.confirm(entry)
             return _kept(entry, options)
@@ -86,6 +88,15 @@ async def delete(operation: Operation, options: Object, always_object: bool = Fa
         return Outcome(new if rules.returns_object or always_object else _success(served, new))
 
     return await operation.against_current(attempt)
+
+
+def _settled_options(served: Served, marked: Object, options: Object) -> Object:
+    rules, metadata = served.strategy.delete, marked["metadata"]
+    if rules.mark is not None:
+        return {"preconditions": {"uid": metadata.get("uid")} | options.get("preconditions", {})}
+    if rules.grace_period is not None:
+        return {"gracePeriodSeconds": metadata.get("deletionGracePeriodSeconds", 0)}
+    return {}
 
 
 async def _mark_and_remove(operation: Operation, entry: Entry, marked: Entry, obj: Object) -> int:
@@ -107,19 +118,13 @@ def _success(served: Served, obj: Object) -> Object:
 
 
 def _check_preconditions(operation: Operation, obj: Object, preconditions: Object) -> None:
-    for key, word in (("uid", "UID"), ("resourceVersion", "ResourceVersion")):
-        wanted, actual = preconditions.get(key), obj["metadata"].get(key, "")
-        if wanted is not None and wanted != actual:
-            error = operation.conflict(
-                f"Precondition failed: {word} in precondition: {wanted}, "
-                f"{word} in object meta: {actual}"
-            )
-            if operation.served.strategy.delete.mark is None and error.details:
-                # Here alone, the reference names the kind and not the resource.
-                resource = operation.served.resource
-                error.details["kind"] = resource.kind
-                error.message = error.message.replace(resource.plural, resource.kind, 1)
-            raise error
+    if failed := unmet(preconditions, obj):
+        if operation.served.strategy.delete.mark is not None:
+            raise operation.conflict(mismatch(*failed))
+        # Here alone, the reference names the kind and not the resource.
+        resource = operation.served.resource
+        kind = GroupResource(resource.group, resource.kind)
+        raise refused_deletion(kind, operation.write.name, *failed)
 
 
 def _marked(served: Served, old: Object, options: Object) -> Object:

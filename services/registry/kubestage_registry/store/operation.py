@@ -29,6 +29,9 @@ class Admission(Protocol):
     async def authorize_create(self) -> None:
         """For an update or a patch that turns out to create."""
 
+    def with_options(self, more: Object) -> "Admission":
+        """Shows plugins options that the request left to the store."""
+
 
 class _NoAdmission:
     async def mutate(self, operation: str, obj: Object | None, old: Object | None) -> None:
@@ -39,6 +42,9 @@ class _NoAdmission:
 
     async def authorize_create(self) -> None:
         return None
+
+    def with_options(self, more: Object) -> Admission:
+        return self
 
 
 NO_ADMISSION = _NoAdmission()

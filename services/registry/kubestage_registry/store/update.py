@@ -19,6 +19,7 @@ from kubestage_registry.store.create import insert, place_in_namespace, warn_of_
 from kubestage_registry.store.delete import is_released, remove
 from kubestage_registry.store.operation import Operation, Outcome
 from kubestage_registry.store.parents import note_parents
+from kubestage_registry.store.preconditions import mismatch, stale
 from kubestage_registry.store.views import View
 
 MODIFIED = (
@@ -39,7 +40,10 @@ class Revision:
 
 
 def check_name(obj: Object, name: str) -> None:
-    if (own := obj["metadata"].get("name", "")) != name:
+    if not (own := obj["metadata"].get("name")):
+        why = "was undeterminable: name must be provided"
+        raise bad_request(f"the name of the object ({name} based on URL) {why}")
+    if own != name:
         raise bad_request(
             f"the name of the object ({own}) does not match the name on the URL ({name})"
         )
@@ -53,10 +57,7 @@ async def update(operation: Operation, revision: Revision) -> Outcome:
         if old is None and not revision.may_create:
             raise served.not_found(write.name)
         if revision.uid and revision.uid != (uid := old["metadata"].get("uid", "") if old else ""):
-            raise operation.conflict(
-                f"Precondition failed: UID in precondition: {revision.uid}, "
-                f"UID in object meta: {uid}"
-            )
+            raise operation.conflict(stale(write, mismatch("UID", revision.uid, uid)))
         old_shown = old and view.show(old, with_owners=True)
         shown = await revision.make(old_shown)
         place_in_namespace(shown, write.namespace)
@@ -85,7 +86,7 @@ async def _replace(
         await offloop.run(weight, _prepare, served, new, old, operation)
         await operation.validate(weight, partial(_errors, served, new, old, write.subresource))
         await offloop.run(weight, _warn, served, new, old, write.subresource)
-        await operation.admission.validate("UPDATE", view.show(new, True), view.show(old, True))
+        await operation.admission.validate("UPDATE", view.reviewed(new), view.reviewed(old))
         if "deletionTimestamp" in old["metadata"] and is_released(served, new):
             await remove(operation, entry, old)
             return Outcome(await offloop.run(weight, served.accept, new))
@@ -125,9 +126,10 @@ def _prepare(served: Served, new: Object, old: Object, operation: Operation) -> 
     subresource, counted = operation.write.subresource, served.strategy.generation
     before = old["metadata"]
     _copy("generation", before, new["metadata"])
-    if subresource in ("", "scale") and "status" in served.subresources:
+    rules = served.update_rules(subresource)
+    if subresource in ("", "scale") and "status" in served.subresources and not rules.takes_status:
         _copy("status", old, new)
-    served.update_rules(subresource).prepare(new, old, operation.write)
+    rules.prepare(new, old, operation.write)
     # A hook may have put the old metadata in its place.
     metadata = new["metadata"] = dict(new["metadata"])
     if counted is not None and subresource != "status" and counted(new) != counted(old):

@@ -1,7 +1,7 @@
 """A schema's defaults must be values that the schema itself would keep and accept."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import suppress
 
 from kubestage.api import names
 from kubestage.api.errors import ApiError
@@ -12,8 +12,8 @@ from kubestage.codec import conform_metadata
 from kubestage_registry.crds.objects.extensions import embedded_rule
 from kubestage_registry.crds.objects.pruning import prune
 from kubestage_registry.crds.objects.rules import Outcome, RuleTree
-from kubestage_registry.crds.objects.values import INTEGER_OR_STRING, Finding, compile_check
-from kubestage_registry.crds.structure import EMBEDDED, NO_FIELD, items_of, properties_of
+from kubestage_registry.crds.objects.values import INTEGER_OR_STRING, Finding, compile_check, placed
+from kubestage_registry.crds.structure import EMBEDDED, items_of, properties_of
 
 Errors = Iterator[FieldError]
 
@@ -26,15 +26,27 @@ def _errors_below(schema: Object, path: str, in_metadata: tuple[str | int, ...] 
     """`in_metadata` is the node's place inside a resource's metadata, if it is there."""
     if "default" in schema:
         field = f"{path}.default"
+        if not in_metadata and _has_unknown_fields(schema):
+            yield FieldError.invalid(field, schema["default"], "must not have unknown fields")
         errors = [*_shape_errors(schema, field, in_metadata)] or [*_value_errors(schema, field)]
         value = schema["default"]
-        yield from errors or RuleTree(schema).run(value, value, Outcome(), field).errors
+        rules = RuleTree(schema)
+        for old in (value, None):
+            errors = errors or rules.run(value, old, Outcome(), field).errors
+        yield from errors
     if items := items_of(schema):
         yield from _errors_below(items, f"{path}.items", in_metadata and (*in_metadata, 0))
     for name, part in properties_of(schema).items():
         starts = name == "metadata" and schema.get(EMBEDDED)
         place = (name,) if starts else in_metadata and (*in_metadata, name)
         yield from _errors_below(part, f"{path}.properties[{name}]", place)
+
+
+def _has_unknown_fields(schema: Object) -> bool:
+    dropped: list[str] = []
+    with suppress(ApiError):
+        prune(clone(schema)["default"], schema, (), dropped)
+    return any("metadata." not in note for note in dropped)
 
 
 def _shape_errors(schema: Object, field: str, in_metadata: tuple[str | int, ...] | None) -> Errors:
@@ -45,16 +57,18 @@ def _shape_errors(schema: Object, field: str, in_metadata: tuple[str | int, ...]
                 value = [value] if isinstance(step, int) else {step: value}
             metadata = {"name": "unnamed"} | conform_metadata(value)
             for error in metadata_errors(metadata, names.path_segment, "namespace" in metadata):
-                yield FieldError.invalid(field, schema["default"], f"is invalid metadata: {error}")
+                yield FieldError.invalid(
+                    field, schema["default"], f"must result in valid metadata: {error}"
+                )
             return
-        dropped: list[str] = []
-        prune(value, schema, (), dropped)
+        prune(value, schema, (), [])
     except ApiError as error:
-        yield FieldError.invalid(field, schema["default"], error.message)
+        yield FieldError.invalid(
+            field,
+            schema["default"],
+            "must result in valid metadata: " * bool(in_metadata) + error.message,
+        )
         return
-    if any("metadata." not in note for note in dropped):
-        yield FieldError.invalid(field, schema["default"], "must not have unknown fields")
-        yield from _value_errors(schema, field)
     yield from embedded_rule(schema)(value, field)
 
 
@@ -64,4 +78,4 @@ def _value_errors(schema: Object, field: str) -> Errors:
     for _, error in found:
         # The reference does not hold a default to x-kubernetes-int-or-string.
         if INTEGER_OR_STRING not in error.detail:
-            yield replace(error, path=field if error.path == NO_FIELD else f"{field}.{error.path}")
+            yield placed(field, error)

@@ -21,6 +21,7 @@ from kubestage_registry.crds.structure import (
 Errors = Iterator[FieldError]
 
 _TYPES = ("array", "boolean", "integer", "number", "object", "string")
+_IN_A_MAP_LIST = f"if parent array's {LIST_TYPE} is map"
 _RESOURCE_STEPS = {f"properties[{name}]": name for name in RESOURCE_FIELDS}
 
 
@@ -38,7 +39,7 @@ def keyword_errors(
     if no_defaults and "default" in schema:
         yield FieldError.forbidden(f"{path}.default", f"must not be set {no_defaults}")
     if in_metadata and schema.get(EMBEDDED):
-        yield FieldError.forbidden(f"{path}.{EMBEDDED}", "must not be used inside of metadata")
+        yield FieldError.forbidden(f"{path}.{EMBEDDED}", "must not be used inside of resource meta")
     for step, part in (*children(schema), *alternatives(schema)):
         name = _RESOURCE_STEPS.get(step) if is_root or schema.get(EMBEDDED) else None
         where = no_defaults
@@ -56,17 +57,21 @@ def _own_errors(schema: Object, path: str) -> Errors:
     if schema.get("type", "object") not in _TYPES:
         yield FieldError.not_supported(f"{path}.type", schema["type"], _TYPES)
     if schema.get("type") == "null":
-        yield FieldError.forbidden(f"{path}.type", "cannot be null, use nullable instead")
+        yield FieldError.forbidden(
+            f"{path}.type", "type cannot be set to null, use nullable as an alternative"
+        )
     for keyword in UNSUPPORTED:
         if keyword in schema:
             yield FieldError.forbidden(f"{path}.{keyword}", f"{keyword} is not supported")
     if isinstance(schema.get("items"), list):
-        yield FieldError.forbidden(f"{path}.items", "items must be a schema, not a list of them")
+        yield FieldError.forbidden(
+            f"{path}.items", "items must be a schema object and not an array"
+        )
     if schema.get("uniqueItems"):
-        why = f"uniqueItems takes quadratic time; set {LIST_TYPE} to set instead"
+        why = "uniqueItems cannot be set to true since the runtime complexity becomes quadratic"
         yield FieldError.forbidden(f"{path}.uniqueItems", why)
     if properties_of(schema) and schema.get("additionalProperties", True) is not True:
-        why = "additionalProperties and properties are mutually exclusive"
+        why = "additionalProperties and properties are mutual exclusive"
         yield FieldError.forbidden(f"{path}.additionalProperties", why)
     if schema.get(KEEPS_UNKNOWN) is False:
         yield FieldError.invalid(f"{path}.{KEEPS_UNKNOWN}", False, "must be true or undefined")
@@ -83,7 +88,7 @@ def _topology_errors(schema: Object, path: str) -> Errors:
                 yield FieldError.not_supported(f"{path}.{keyword}", schema[keyword], choices)
     list_type, items = schema.get(LIST_TYPE), items_of(schema)
     if LIST_KEYS in schema and list_type != "map":
-        field, why = f"{path}.{LIST_TYPE}", f"must be map if {LIST_KEYS} is not empty"
+        field, why = f"{path}.{LIST_TYPE}", f"must be map if {LIST_KEYS} is non-empty"
         missing = list_type is None
         yield (
             FieldError.required(field, why)
@@ -98,8 +103,8 @@ def _topology_errors(schema: Object, path: str) -> Errors:
     elif list_type == "set" and items and schema.get("type") == "array":
         keyword, usual = (LIST_TYPE, "atomic") if items.get("type") == "array" else (MAP_TYPE, None)
         if items.get("type") in ("array", "object") and items.get(keyword, usual) != "atomic":
-            why = "must be atomic as item of a set"
-            yield FieldError.invalid(f"{path}.items.{keyword}", items.get(keyword), why)
+            why = f"must be atomic as item of a list with {LIST_TYPE}=set"
+            yield FieldError.invalid(f"{path}.items.{keyword}", items.get(LIST_TYPE), why)
 
 
 def _keyed_list_errors(schema: Object, path: str) -> Errors:
@@ -110,13 +115,20 @@ def _keyed_list_errors(schema: Object, path: str) -> Errors:
     if "items" not in schema:
         yield FieldError.required(f"{path}.items", f"must have a schema {because}")
     elif items is None:
-        yield FieldError.invalid(f"{path}.items", schema["items"], f"must be one schema {because}")
+        yield FieldError.invalid(
+            f"{path}.items", schema["items"], f"must only have a single schema {because}"
+        )
     elif items.get("type") != "object":
         actual = items.get("type", "")
-        yield FieldError.invalid(f"{path}.items.type", actual, f"must be object {because}")
-    elif len(set(keys)) < len(keys) or set(keys) - properties_of(items).keys():
-        why = "must be names of item properties, each given once"
-        yield FieldError.invalid(f"{path}.{LIST_KEYS}", keys, why)
+        yield FieldError.invalid(f"{path}.items.type", actual, f"must be object {_IN_A_MAP_LIST}")
+    else:
+        if set(keys) - properties_of(items).keys():
+            why = "entries must all be names of item properties"
+            yield FieldError.invalid(f"{path}.{LIST_KEYS}", keys, why)
+        if len(set(keys)) < len(keys):
+            yield FieldError.invalid(
+                f"{path}.{LIST_KEYS}", keys, "must not contain duplicate entries"
+            )
     for key, part in properties_of(items or {}).items():
         if items and key in keys:
             yield from _key_errors(items, key, part, f"{path}.items.properties[{key}]")
@@ -125,8 +137,12 @@ def _keyed_list_errors(schema: Object, path: str) -> Errors:
 def _key_errors(items: Object, key: str, part: Object, path: str) -> Errors:
     subject = f"this property is in {LIST_KEYS}, so it"
     if items.get("type") == "object" and part.get("type") in ("array", "object"):
-        yield FieldError.invalid(f"{path}.type", part["type"], f"{subject} must be a scalar")
+        yield FieldError.invalid(
+            f"{path}.type", "object", f"must be a scalar type {_IN_A_MAP_LIST}"
+        )
     if key not in items.get("required", ()) and "default" not in part:
-        yield FieldError.required(f"{path}.default", f"{subject} needs a default or to be required")
+        yield FieldError.required(
+            f"{path}.default", f"{subject} must have a default or be a required property"
+        )
     if part.get("nullable"):
         yield FieldError.forbidden(f"{path}.nullable", f"{subject} cannot be nullable")

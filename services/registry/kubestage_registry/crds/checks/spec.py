@@ -14,6 +14,8 @@ from kubestage_registry.rules.webhooks import client_config_errors
 
 Errors = Iterator[FieldError]
 
+_APPROVAL_RULES = "https://github.com/kubernetes/enhancements/pull/1111"
+
 
 def definition_errors(crd: Object, old: Object | None = None) -> Errors:
     spec, old_spec = folded_spec(crd["spec"]), old and folded_spec(old["spec"])
@@ -72,12 +74,16 @@ def _preserving_errors(spec: Object, old_spec: Object | None) -> Errors:
         dig(version, "schema", "openAPIV3Schema") or {} for version in spec["versions"] or ()
     )
     if not dig(old_spec, "preserveUnknownFields"):
-        why = f"cannot set to true, set {KEEPS_UNKNOWN} in spec.versions[*].schema instead"
+        why = f"cannot set to true, set {KEEPS_UNKNOWN} to true in spec.versions[*].schema instead"
         yield FieldError.invalid(field, True, why)
-    elif any("default" in node for schema in schemas for node in walk(schema)):
-        yield FieldError.invalid(field, True, "must be false in order to use defaults")
+    if any("default" in node for schema in schemas for node in walk(schema)):
+        yield FieldError.invalid(
+            field, True, "must be false in order to use defaults in the schema"
+        )
     if (strategy := spec["conversion"]["strategy"]) != "None":
-        yield FieldError.invalid("spec.conversion.strategy", strategy, f"must be None with {field}")
+        yield FieldError.invalid(
+            "spec.conversion.strategy", strategy, f"must be None if {field} is true"
+        )
 
 
 def _stored_version_errors(versions: list[Object], stored: list[str]) -> Errors:
@@ -85,27 +91,31 @@ def _stored_version_errors(versions: list[Object], stored: list[str]) -> Errors:
     if not stored:
         yield FieldError.invalid(field, stored, "must have at least one stored version")
         return
+    unclaimed = set(stored)
     for version in versions:
-        if version["storage"] and version["name"] not in stored:
-            yield FieldError.invalid(
-                field, stored, f"must have the storage version {version['name']}"
-            )
+        if version["storage"] and version["name"] not in unclaimed:
+            why = f"must have the storage version {version['name']}"
+            yield FieldError.invalid(field, stored, why)
+        unclaimed.discard(version["name"])
     for index, name in enumerate(stored):
         if all(version["name"] != name for version in versions):
-            why = "missing from spec.versions, though objects may still be stored in it"
+            why = (
+                f"missing from spec.versions; {name} was previously a storage version, and must "
+                "remain in spec.versions until a storage migration ensures no data remains "
+                f"persisted in {name} and removes {name} from status.storedVersions"
+            )
             yield FieldError.invalid(f"{field}[{index}]", name, why)
 
 
 def _approval_errors(crd: Object, old: Object | None) -> Errors:
     state, field = approval_of(crd), f"metadata.annotations[{APPROVAL}]"
-    if old and approval_of(old) == state:
+    if old and approval_of(old | {"spec": crd["spec"]}) == state:
         return
-    why = (
-        'a protected group needs the URL of its approval, or a reason that starts with "unapproved"'
-    )
+    why = f'protected groups must have approval annotation "{APPROVAL}"'
     if state == "MissingAnnotation":
-        yield FieldError.required(field, why)
+        yield FieldError.required(field, f"{why}, see {_APPROVAL_RULES}")
     elif state == "InvalidAnnotation":
+        why += f' with either a URL or a reason starting with "unapproved", see {_APPROVAL_RULES}'
         yield FieldError.invalid(field, crd["metadata"]["annotations"][APPROVAL], why)
 
 
@@ -115,7 +125,9 @@ def _change_errors(crd: Object, old: Object) -> Errors:
         fixed += ["scope", "names.kind"]
         if has_usable_bundle(old) and not has_usable_bundle(crd):
             field = "spec.conversion.webhookClientConfig.caBundle"
-            yield FieldError.invalid(field, "", "must hold certificates in PEM form")
+            given = dig(crd["spec"], "conversion", "webhook", "clientConfig", "caBundle")
+            why = "unable to load root certificates: unable to parse bytes as PEM block"
+            yield FieldError.invalid(field, given, why)
     for path in fixed:
         value = dig(crd["spec"], *path.split("."))
         if value != dig(old["spec"], *path.split(".")):
@@ -128,10 +140,16 @@ def _conversion_errors(spec: Object, old_spec: Object | None) -> Errors:
     if conversion["strategy"] != "Webhook":
         for key in ("webhookClientConfig", "conversionReviewVersions"):
             if conversion.get(key):
-                yield FieldError.forbidden(f"{path}.{key}", "may be set only for a Webhook")
+                yield FieldError.forbidden(
+                    f"{path}.{key}", "should not be set when strategy is not set to Webhook"
+                )
         return
-    config = conversion.get("webhookClientConfig") or {}
-    yield from client_config_errors(config, f"{path}.webhookClientConfig")
+    if (config := conversion.get("webhookClientConfig")) is None:
+        yield FieldError.required(
+            f"{path}.webhookClientConfig", "required when strategy is set to Webhook"
+        )
+    else:
+        yield from client_config_errors(config, f"{path}.webhookClientConfig")
     offered, field = conversion.get("conversionReviewVersions"), f"{path}.conversionReviewVersions"
     if not offered:
         yield FieldError.required(field)

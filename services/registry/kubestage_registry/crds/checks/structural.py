@@ -23,10 +23,12 @@ from kubestage_registry.crds.structure import (
 Errors = Iterator[FieldError]
 
 UNSUPPORTED = ("id", "$ref", "additionalItems", "patternProperties", "definitions", "dependencies")
-_ONLY_OUTSIDE_JUNCTORS = (
-    *("type", "additionalProperties", "default", "title", "description", "nullable"),
-    *(KEEPS_UNKNOWN, EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, RULES),
-)
+_ONLY_OUTSIDE_JUNCTORS = {
+    **dict.fromkeys(("type", "title", "description", LIST_KEYS, RULES), "empty"),
+    **dict.fromkeys(("additionalProperties", "default", LIST_TYPE, MAP_TYPE), "undefined"),
+    **dict.fromkeys(("nullable", KEEPS_UNKNOWN, EMBEDDED, INT_OR_STRING), "false"),
+}
+_AT_ROOT = "at the root"
 _INTEGER_OR_STRING = [{"type": "integer"}, {"type": "string"}]
 
 
@@ -43,7 +45,7 @@ def unsupported_keyword(schema: Object) -> str | None:
 
 
 def structural_errors(schema: Object, path: str) -> list[FieldError]:
-    errors = [*_root_errors(schema, path), *_node_errors(schema, path, is_root=True)]
+    errors = [*_root_errors(schema, path), *_node_errors(schema, path, _AT_ROOT)]
     for step, branch in alternatives(schema):
         errors += _undeclared(branch, schema, path, f"{path}.{step}")
     return sorted(errors, key=str)
@@ -60,29 +62,32 @@ def _root_errors(schema: Object, path: str) -> Errors:
     if "additionalProperties" in schema:
         yield FieldError.forbidden(f"{path}.additionalProperties", "must not be used at the root")
     if "type" in schema:
-        yield from wrong_type(schema, path, "object", "at the root")
+        yield from wrong_type(schema, path, "object", _AT_ROOT)
     metadata = properties_of(schema).get("metadata", {})
     keywords = metadata.keys() - {"type", "default", "properties", "example", "externalDocs"}
     if keywords or properties_of(metadata).keys() - {"name", "generateName"}:
-        why = "must not specify anything other than name and generateName"
+        why = "must not specify anything other than name and generateName, "
+        why += "but metadata is implicitly specified"
         yield FieldError.forbidden(f"{path}.properties[metadata]", why)
 
 
-def _node_errors(schema: Object, path: str, *, is_root: bool = False) -> Errors:
+def _node_errors(schema: Object, path: str, where: str) -> Errors:
     if schema.get("type") == "array" and items_of(schema) is None:
         yield FieldError.required(f"{path}.items", "must be specified")
     for step, part in children(schema):
-        yield from _node_errors(part, f"{path}.{step}")
+        what = "array items" if step == "items" else "object fields"
+        yield from _node_errors(part, f"{path}.{step}", f"for specified {what}")
     for other in (KEEPS_UNKNOWN, EMBEDDED):
         if schema.get(INT_OR_STRING) and schema.get(other):
-            yield FieldError.invalid(f"{path}.{other}", True, f"must be false with {INT_OR_STRING}")
+            yield FieldError.invalid(
+                f"{path}.{other}", True, f"must be false if {INT_OR_STRING} is true"
+            )
     yield from _value_errors(_without_int_or_string(schema), path)
     if schema.get(EMBEDDED):
         yield from _embedded_errors(schema, path)
     elif not ("type" in schema or schema.get(INT_OR_STRING) or schema.get(KEEPS_UNKNOWN)):
-        where = "at the root" if is_root else "for specified fields and items"
         yield FieldError.required(f"{path}.type", f"must not be empty {where}")
-    if is_root or schema.get(EMBEDDED):
+    if where == _AT_ROOT or schema.get(EMBEDDED):
         for name, wanted in (("apiVersion", "string"), ("kind", "string"), ("metadata", "object")):
             declared = properties_of(schema).get(name)
             if declared is not None and (actual := declared.get("type", "")) != wanted:
@@ -93,7 +98,9 @@ def _node_errors(schema: Object, path: str, *, is_root: bool = False) -> Errors:
 def _embedded_errors(schema: Object, path: str) -> Errors:
     yield from wrong_type(schema, path, "object", f"if {EMBEDDED} is true")
     if "additionalProperties" in schema:
-        yield FieldError.forbidden(f"{path}.additionalProperties", f"not allowed with {EMBEDDED}")
+        yield FieldError.forbidden(
+            f"{path}.additionalProperties", f"must not be used if {EMBEDDED} is set"
+        )
     if not schema.get(KEEPS_UNKNOWN) and not properties_of(schema):
         why = f"must not be empty if {EMBEDDED} is true without {KEEPS_UNKNOWN}"
         yield FieldError.required(f"{path}.properties", why)
@@ -126,9 +133,9 @@ def _branch_errors(branch: Object, path: str) -> Errors:
     for step, part in children(branch):
         if step != "additionalProperties":
             yield from _branch_errors(part, f"{path}.{step}")
-    for keyword in _ONLY_OUTSIDE_JUNCTORS:
+    for keyword, absent in _ONLY_OUTSIDE_JUNCTORS.items():
         if keyword in branch:
-            yield FieldError.forbidden(f"{path}.{keyword}", "must be empty to be structural")
+            yield FieldError.forbidden(f"{path}.{keyword}", f"must be {absent} to be structural")
     if "metadata" in properties_of(branch):
         why = "must not be specified in a nested context"
         yield FieldError.forbidden(f"{path}.properties[metadata]", why)

@@ -1,14 +1,16 @@
 """Checks a definition's versions, and what each has: schema, subresources, columns and fields."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from kubestage.api import names
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig
+from kubestage.api.quoting import quoted
 from kubestage_registry.crds.checks.schema import schema_errors
 from kubestage_registry.crds.checks.structural import structural_errors, unsupported_keyword
 from kubestage_registry.crds.jsonpath import compile_path
-from kubestage_registry.crds.structure import follow
+from kubestage_registry.crds.structure import RULES, follow, walk
 
 Errors = Iterator[FieldError]
 
@@ -19,13 +21,17 @@ _SCALE_PATHS = {
     "statusReplicasPath": (".status.",),
     "labelSelectorPath": (".spec.", ".status."),
 }
+MIXED_CASE = "may have mixed case, but should otherwise match: "
 _MAX_SELECTABLE_FIELDS = 8
 _LONGEST_WARNING = 256
+_NEEDS_A_DOT = "must be a simple json path starting with ."
 
 
 def label_errors(name: str, path: str, *, mixed_case: bool = False) -> Errors:
     if problems := names.dns_1035_label(name.lower() if mixed_case else name):
-        yield FieldError.invalid(path, name, ",".join(problems))
+        yield FieldError.invalid(
+            path, name, (MIXED_CASE if mixed_case else "") + ",".join(problems)
+        )
 
 
 def version_errors(spec: Object, old_spec: Object | None) -> Errors:
@@ -40,18 +46,18 @@ def version_errors(spec: Object, old_spec: Object | None) -> Errors:
     if spec.get("version"):
         yield from label_errors(spec["version"], "spec.version")
     accepted = [(_schema_of(part), _has_status(part, old_spec)) for part in _parts(old_spec)]
-    shared = _schema_of(spec)
+    shared, stored = _schema_of(spec), _expressions(old_spec)
     for index, part in enumerate([spec, *versions], -1):
         path = "spec" if part is spec else f"spec.versions[{index}]"
         schema, has_status = _schema_of(part), _has_status(part, spec)
         field = f"{path}.{'validation' if part is spec else 'schema'}.openAPIV3Schema"
         if schema is not None and (schema, has_status) not in accepted:
-            yield from schema_errors(schema, field, has_status=has_status)
+            yield from schema_errors(schema, field, has_status=has_status, stored=stored)
         if part is not spec:
             yield from label_errors(part["name"], f"{path}.name")
             yield from _deprecation_errors(part, f"{path}.deprecationWarning")
             if schema is None and shared is None and not _lacks_schema(old_spec):
-                yield FieldError.required(field, "schemas are required")
+                yield FieldError.required(field)
         yield from _scale_errors(dig(part, "subresources", "scale"), f"{path}.subresources.scale")
         for number, column in enumerate(part.get("additionalPrinterColumns", ())):
             yield from _column_errors(column, f"{path}.additionalPrinterColumns[{number}]")
@@ -79,6 +85,12 @@ def _parts(spec: Object | None) -> list[Object]:
     return [spec, *spec["versions"]] if spec else []
 
 
+def _expressions(spec: Object | None) -> set[str]:
+    nodes = (node for part in _parts(spec) for node in walk(_schema_of(part) or {}))
+    rules = (rule for node in nodes for rule in node.get(RULES, ()))
+    return {rule.get(key, "") for rule in rules for key in ("rule", "messageExpression")}
+
+
 def _schema_of(part: Object) -> Object | None:
     holder = part.get("validation") or part.get("schema") or {}
     return holder.get("openAPIV3Schema")
@@ -101,8 +113,15 @@ def _deprecation_errors(version: Object, path: str) -> Errors:
         return
     if not version.get("deprecated"):
         yield FieldError.invalid(path, warning, "can only be set for deprecated versions")
-    elif not 0 < len(warning.encode()) <= _LONGEST_WARNING or not warning.isprintable():
-        yield FieldError.invalid(path, warning, f"must be 1 to {_LONGEST_WARNING} printable bytes")
+        return
+    if len(warning.encode()) > _LONGEST_WARNING:
+        yield FieldError.invalid(path, warning, f"must be <= {_LONGEST_WARNING} characters long")
+    if not warning:
+        yield FieldError.invalid(path, warning, "must not be an empty string")
+    if not warning.isprintable():
+        index = len("".join(takewhile(str.isprintable, warning)).encode())
+        why = "must only contain printable UTF-8 characters; non-printable character found at index"
+        yield FieldError.invalid(path, warning, f"{why} {index}")
 
 
 def _scale_errors(scale: Object | None, path: str) -> Errors:
@@ -111,21 +130,22 @@ def _scale_errors(scale: Object | None, path: str) -> Errors:
         if not given and name != "labelSelectorPath":
             yield FieldError.required(f"{path}.{name}")
         elif given and not given.startswith(roots):
-            why = f"should be a json path under {' or '.join(root[:-1] for root in roots)}"
+            under = "either " * (len(roots) > 1) + " or ".join(root[:-1] for root in roots)
+            why = f"should be a json path under {under}" if given[0] == "." else _NEEDS_A_DOT
             yield FieldError.invalid(f"{path}.{name}", given, why)
 
 
 def _column_errors(column: Object, path: str) -> Errors:
     for name in ("name", "type", "JSONPath"):
         if not column[name]:
-            yield FieldError.required(f"{path}.{name}")
+            hint = f"must be one of {','.join(_COLUMN_TYPES)}" if name == "type" else ""
+            yield FieldError.required(f"{path}.{name}", hint)
     for name, choices in (("type", _COLUMN_TYPES), ("format", _COLUMN_FORMATS)):
         if column.get(name) and column[name] not in choices:
             why = f"must be one of {','.join(choices)}"
             yield FieldError.invalid(f"{path}.{name}", column[name], why)
     if column["JSONPath"][:1] not in ("", "."):
-        why = "must be a simple json path starting with ."
-        yield FieldError.invalid(f"{path}.JSONPath", column["JSONPath"], why)
+        yield FieldError.invalid(f"{path}.JSONPath", column["JSONPath"], _NEEDS_A_DOT)
 
 
 def column_warnings(spec: Object) -> Iterator[str]:
@@ -134,7 +154,7 @@ def column_warnings(spec: Object) -> Iterator[str]:
             try:
                 compile_path(column["jsonPath"])
             except ValueError as error:
-                yield f"printer column {column['name']!r} will be empty: {error}"
+                yield f"printer column {quoted(column['name'])} will be empty: {error}"
 
 
 def _selectable_errors(fields: list[Object], schema: Object | None, path: str) -> Errors:
@@ -155,7 +175,9 @@ def _selectable_errors(fields: list[Object], schema: Object | None, path: str) -
         if given.split(".")[1] == "metadata":
             yield FieldError.invalid(field, given, "must not point to fields in metadata")
         if target.get("type") not in ("string", "boolean", "integer"):
-            yield FieldError.invalid(field, given, "must point to a string, boolean or integer")
+            why = "must point to a field of type string, boolean or integer. "
+            why += "Enum string fields and strings with formats are allowed."
+            yield FieldError.invalid(field, given, why)
         if given in seen:
             yield FieldError.duplicate(field, given)
         seen.add(given)

@@ -62,7 +62,9 @@ def _unique_items(schema: Object) -> Rule | None:
             return
         for index, item in enumerate(items if keys else ()):
             if item is not None and type(item) is not dict:
-                yield FieldError.invalid(f"{path}[{index}]", item, "must be an object")
+                yield FieldError.invalid(
+                    f"{path}[{index}]", item, "must be an object for an array of list-type map"
+                )
                 return
         counts: dict[bytes, int] = {}
         for index, item in enumerate(items):
@@ -83,11 +85,17 @@ def _resource_errors(value: Any, path: str) -> Iterator[FieldError]:
         if key not in value:
             yield FieldError.required(field)
         elif not text or not isinstance(text, str):
-            yield FieldError.invalid(field, text, "must not be empty")
+            yield FieldError.invalid(
+                field, text, "must be a string" if text != "" else "must not be empty"
+            )
         elif key == "apiVersion" and text.count("/") > 1:
-            yield FieldError.invalid(field, text, "must be a version, or a group/version")
+            yield FieldError.invalid(field, text, f"unexpected GroupVersion string: {text}")
         elif key == "kind" and (problems := names.dns_1035_label(text.lower())):
-            yield FieldError.invalid(field, text, f"may have mixed case, but {problems[0]}")
+            yield FieldError.invalid(
+                field,
+                text,
+                f"may have mixed case, but should otherwise match: {','.join(problems)}",
+            )
     if metadata := value.get("metadata"):
         named = {"name": "unnamed"} | metadata
         namespaced = bool(metadata.get("namespace"))

@@ -1,6 +1,5 @@
 """Drops what a schema does not know, and fills in what it gives defaults for."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,7 @@ from kubestage import offloop
 from kubestage.api.errors import bad_request, too_large
 from kubestage.api.objects import Object
 from kubestage.codec import conform_metadata
-from kubestage.codec.formats import MAX_REPORTED_FIELDS, field_note, plain_number, show_path
+from kubestage.codec.formats import MAX_REPORTED_FIELDS, field_note, show_path, with_plain_numbers
 from kubestage_registry.crds.structure import (
     EMBEDDED,
     KEEPS_UNKNOWN,
@@ -25,15 +24,15 @@ Path = tuple[str | int, ...]
 
 MAX_DEFAULTED_BYTES = 3 << 20
 _BYTES_FOR_A_NAME = 32
-_WHOLE_FLOAT = re.compile(rb"\.0[,}\]]|e\+?1[0-9][,}\]]")
 
 
 def conform_custom(schema: Object, obj: Object, unknown: list[str] | None) -> Object:
-    """A pruned copy, with sorted keys. Raises a 400 for metadata of the wrong type."""
+    """A pruned copy, with sorted keys. Raises a 400 for metadata of the wrong type.
+
+    `3.0` stays a float until it is stored, since validation tells it from `3`.
+    """
     written = offloop.unbroken(fingerprint, obj | {"metadata": None})
     copy: Object = offloop.unbroken(orjson.loads, written)
-    if offloop.unbroken(_WHOLE_FLOAT.search, written):
-        copy = _with_plain_numbers(copy)
     copy["metadata"] = obj.get("metadata") or {}
     dropped: list[str] = []
     prune(copy, schema, (), dropped, is_resource=True)
@@ -97,14 +96,6 @@ def _conform_resource_fields(value: Object, path: Path, dropped: list[str]) -> N
         value["metadata"] = conform_metadata(value["metadata"], dropped, (*path, "metadata"))
 
 
-def _with_plain_numbers(value: Any) -> Any:
-    if type(value) is dict:
-        return {key: _with_plain_numbers(member) for key, member in value.items()}
-    if type(value) is list:
-        return [_with_plain_numbers(item) for item in value]
-    return plain_number(value) if type(value) is float else value
-
-
 class _Allowance:
     """Defaults inside lists multiply, so a small object could otherwise grow without bound."""
 
@@ -155,5 +146,5 @@ def _filler(schema: Object) -> _Fill | None:
 def _slot(schema: Object) -> tuple[bytes, bool, _Fill | None] | None:
     """A part's own default as JSON, whether null is a value for it, and what fills its parts."""
     inner = _filler(schema)
-    default = fingerprint(_with_plain_numbers(schema["default"])) if "default" in schema else b""
+    default = fingerprint(with_plain_numbers(schema["default"])) if "default" in schema else b""
     return (default, bool(schema.get("nullable")), inner) if default or inner else None

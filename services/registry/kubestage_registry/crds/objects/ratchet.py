@@ -22,7 +22,13 @@ def items_by_key(schema: Object, items: Any) -> dict[bytes, Any]:
     if schema.get(LIST_TYPE) != "map" or type(items) is not list:
         return {}
     keys = schema.get(LIST_KEYS, [])
-    return {list_key(item, keys): item for item in reversed(items) if type(item) is dict}
+    return {list_key(item, keys): item for item in reversed(items) if _has_keys(item, keys)}
+
+
+def _has_keys(item: Any, keys: list[str]) -> bool:
+    return type(item) is dict and all(
+        type(item.get(key)) in (str, int, float, bool) for key in keys
+    )
 
 
 class Ratchet:

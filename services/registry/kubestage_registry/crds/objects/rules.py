@@ -1,6 +1,6 @@
 """Runs a schema's CEL rules, `x-kubernetes-validations`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from kubestage import cel, offloop
 from kubestage.api.fielderrors import FieldError, Problem
 from kubestage.api.objects import Object
+from kubestage.api.quoting import quoted
 from kubestage_registry.crds.objects.ratchet import items_by_key
 from kubestage_registry.crds.objects.values import MAX_FINDINGS, Path
 from kubestage_registry.crds.structure import (
@@ -30,50 +31,90 @@ REASONS = {
 }
 REQUEST_BUDGET = 10_000_000
 _LONGEST_MESSAGE = 5 << 10
+_TYPE_FIELDS = (("apiVersion",), ("kind",))
+_NO_MORE = "no further validation rules will be run"
 
 
 class Rule:
-    """Compiled when it is first needed, which raises `cel.CompileError`."""
+    """Compiled when it is first needed, which raises `cel.CompileError`.
 
-    def __init__(self, source: Object, schema: Object) -> None:
+    `stored` has the expressions that the definition already holds, or is None if it holds them all.
+    """
+
+    def __init__(
+        self, source: Object, schema: Object, stored: Container[str] | None = None
+    ) -> None:
         self.source = source
         self.schema = schema
         self.optional_old = bool(source.get("optionalOldSelf"))
+        self._stored = stored
 
     @offloop.kept
     def _environment(self) -> cel.Environment:
         old = cel.optional(self.schema) if self.optional_old else self.schema
         return cel.Environment({"self": self.schema, "oldSelf": old})
 
+    def _compile(self, key: str, returns: Object, subject: str, wanted: str) -> cel.Program:
+        text = self.source[key]
+        is_new = self._stored is not None and text not in self._stored
+        try:
+            return self._environment.compile(text, (returns,), new=is_new)
+        except cel.CompileError as error:
+            if error.wrong_type:
+                raise cel.CompileError(f"{subject} must evaluate to {wanted}") from None
+            if key == "rule":
+                raise
+            raise cel.CompileError(f"{subject} {str(error).removeprefix('program ')}") from None
+
     @offloop.kept
     def program(self) -> cel.Program:
-        return self._environment.compile(self.source["rule"], returns=(cel.BOOL,))
+        return self._compile("rule", cel.BOOL, "cel expression", "a bool")
 
     @offloop.kept
     def message_program(self) -> cel.Program | None:
-        text = self.source.get("messageExpression")
-        return self._environment.compile(text, returns=(cel.STRING,)) if text else None
+        key = "messageExpression"
+        return self._compile(key, cel.STRING, key, "a string") if self.source.get(key) else None
 
     @property
     def label(self) -> str:
         return str(self.source.get("message") or self.source["rule"]).strip()
 
-    def failure(self, values: Object, path: str, budget: cel.Budget) -> FieldError:
+    def failure(self, values: Object, path: str, budget: cel.Budget) -> tuple[FieldError, bool]:
+        """And whether its message cost so much that no more rules may run."""
         message = self.label if self.source.get("message") else f"failed rule: {self.label}"
+        with suppress(ValueError):
+            inner = follow(self.schema, self.source.get("fieldPath", ""), brackets=True)[0]
+            path = join(path, inner.removeprefix(".")) if inner else path
+        field, shown = path or NO_FIELD, self.schema.get("type", "")
         try:
             if self.message_program:
                 told = self.message_program.evaluate(values, budget).strip()
-                if told and "\n" not in told and len(told) <= _LONGEST_MESSAGE:
+                if told and "\n" not in told and len(told.encode()) <= _LONGEST_MESSAGE:
                     message = told
-        except cel.CostExceeded:
-            raise
-        except cel.EvalError:
+        except cel.CostExceeded as error:
+            why = f"{_NO_MORE} due to call cost exceeds limit for messageExpression: "
+            why += quoted(self.source["messageExpression"])
+            if error.whole_budget:
+                why = "messageExpression evaluation failed due to running out of cost budget, "
+                why += _NO_MORE
+            return FieldError.invalid(field, shown, why), True
+        except (cel.EvalError, cel.CompileError):
             pass
-        with suppress(ValueError):
-            path += follow(self.schema, self.source.get("fieldPath", ""), brackets=True)[0]
-        shown = self.schema.get("type", "")
         problem = REASONS.get(self.source.get("reason", ""), Problem.INVALID)
-        return FieldError(problem, path.removeprefix(".") or NO_FIELD, message, shown)
+        return FieldError(
+            problem, field, "" if problem is Problem.DUPLICATE else message, shown
+        ), False
+
+    def fault(self, error: cel.EvalError) -> str:
+        if isinstance(error, cel.CostExceeded):
+            exceeded = (
+                f"'{error}': {_NO_MORE} due to call cost exceeds limit for rule: {self.label}"
+            )
+            return str(error) if error.whole_budget else exceeded
+        if str(error).startswith("no such overload"):
+            unsupported = "did not match a supported operator, function or macro signature"
+            return f"'{error}': call arguments {unsupported} for rule: {self.label}"
+        return f"{error} evaluating rule: {self.label}"
 
 
 @dataclass
@@ -94,7 +135,9 @@ class RuleTree:
 
     def __init__(self, schema: Object) -> None:
         self._schema = schema
-        self._rules = [Rule(source, schema) for source in schema.get(RULES, ())]
+        self._rules = [
+            Rule(source, schema) for source in schema.get(RULES, ()) if source["rule"].strip()
+        ]
         members = ((key, RuleTree(part)) for key, part in properties_of(schema).items())
         self._members = {key: tree for key, tree in members if tree}
         element = items_of(schema) or values_of(schema)
@@ -138,15 +181,18 @@ class RuleTree:
                 return
             if rule.program.evaluate(values, outcome.budget) is True:
                 return
-            error = rule.failure(values, path, outcome.budget)
-            is_forgiven = not is_transition and outcome.is_unchanged(steps)
+            error, is_last = rule.failure(values, path, outcome.budget)
+            is_forgiven = (
+                not is_transition and steps not in _TYPE_FIELDS and outcome.is_unchanged(steps)
+            )
             (outcome.forgiven if is_forgiven else outcome.errors).append(error)
+            if is_last:
+                raise _Stop
         except cel.CompileError as error:
             outcome.errors.append(fault(f"rule compile error: {error}"))
-        except cel.CostExceeded as error:
-            outcome.errors.append(fault(f"{error}, at rule: {rule.label}"))
-            raise _Stop from None
         except cel.EvalError as error:
-            outcome.errors.append(fault(f"{error} evaluating rule: {rule.label}"))
+            outcome.errors.append(fault(rule.fault(error)))
+            if isinstance(error, cel.CostExceeded):
+                raise _Stop from None
         if len(outcome.errors) > MAX_FINDINGS:
             raise _Stop

@@ -6,10 +6,12 @@ from itertools import islice
 from kubestage import cel, notes
 from kubestage.api.fielderrors import FieldError, Problem
 from kubestage.api.objects import Object, dig
+from kubestage.api.quoting import bare
 from kubestage_registry.crds.objects.extensions import embedded_rule, list_rule
+from kubestage_registry.crds.objects.mistyped import go_type, with_faults
 from kubestage_registry.crds.objects.ratchet import Ratchet
 from kubestage_registry.crds.objects.rules import Outcome, RuleTree
-from kubestage_registry.crds.objects.values import MAX_FINDINGS, Finding, compile_check
+from kubestage_registry.crds.objects.values import MAX_FINDINGS, Finding, compile_check, placed
 from kubestage_registry.crds.structure import NO_FIELD, properties_of
 
 # A rule is written, and its cost estimated, for values of the right type and size.
@@ -25,6 +27,12 @@ _RULES_SKIPPED = (
     "correct the existing errors to complete validation"
 )
 _MAX_REPLICAS = 2**31 - 1
+
+
+def mistyped(path: str, value: object, wanted: str) -> str:
+    return (
+        f"{path} accessor error: {bare(value)} is of the type {go_type(value)}, expected {wanted}"
+    )
 
 
 class Validator:
@@ -49,7 +57,8 @@ class Validator:
     def status_errors(self, obj: Object, old: Object) -> list[FieldError]:
         found: list[Finding] = []
         if "status" in obj:
-            self._check_status(obj["status"], ("status",), found)
+            self._check_status(obj["status"], (), found)
+        found = [Finding(("status", *anchor), placed("status", error)) for anchor, error in found]
         return self._conclude(obj, old, found, [*self._scale_errors(obj, "statusReplicasPath")])
 
     def _conclude(
@@ -65,18 +74,25 @@ class Validator:
             return errors
         if any(error.problem in _BLOCKS_RULES for error in errors):
             return [*errors, FieldError.invalid(NO_FIELD, None, _RULES_SKIPPED)]
-        self._rules.run(obj, old, outcome)
+        self._rules.run(with_faults(self._schema, obj) if found else obj, old, outcome)
         for error in outcome.forgiven:
             notes.warn(str(error))
         return errors + outcome.errors
 
     def _scale_errors(self, obj: Object, *counts: str) -> Iterator[FieldError]:
         for name in (*counts, "labelSelectorPath"):
-            path = self._scale.get(name)
-            value = dig(obj, *path[1:].split(".")) if path else None
-            if path is None or value is None:
+            *steps, last = (path := self._scale.get(name, ""))[1:].split(".")
+            holder = dig(obj, *steps)
+            if not (path and isinstance(holder, dict) and last in holder):
                 continue
+            value = holder[last]
             if name not in counts and not isinstance(value, str):
-                yield FieldError.invalid(path, value, "should be a string")
-            elif name in counts and not (type(value) is int and 0 <= value <= _MAX_REPLICAS):
-                yield FieldError.invalid(path, value, f"should be from 0 to {_MAX_REPLICAS}")
+                yield FieldError.invalid(path, "", mistyped(path, value, "string"))
+            elif name in counts and type(value) is not int:
+                yield FieldError.invalid(path, 0, mistyped(path, value, "int64"))
+            elif name in counts and value < 0:
+                yield FieldError.invalid(path, value, "should be a non-negative integer")
+            elif name in counts and value > _MAX_REPLICAS:
+                yield FieldError.invalid(
+                    path, value, f"should be less than or equal to {_MAX_REPLICAS}"
+                )

@@ -1,11 +1,14 @@
 """Checks a value against OpenAPI's keywords. A schema is compiled once, into closures."""
 
+import operator
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kubestage import offloop
 from kubestage.api.fielderrors import FieldError, Problem
 from kubestage.api.objects import Object
+from kubestage.api.quoting import bare, quoted
 from kubestage.codec.formats import plain_number, show_path
 from kubestage_registry.crds.objects.formats import format_test
 from kubestage_registry.crds.structure import (
@@ -14,6 +17,7 @@ from kubestage_registry.crds.structure import (
     compile_pattern,
     fingerprint,
     items_of,
+    member_of,
     properties_of,
     values_of,
 )
@@ -65,12 +69,24 @@ def compile_check(schema: Object) -> Check:
         allowed = {kind for name in wanted.split(",") for kind in _ALLOWED.get(name, ())}
         for kind in by_type.keys() - allowed - ({type(None)} if schema.get("nullable") else set()):
             by_type[kind] = [_wrong_type(wanted), *by_type[kind]]
+        if int in allowed and float not in allowed:
+            by_type[float][0] = _unless_whole(by_type[float][0])
+    if format_test(name := schema.get("format", "")) and wanted in (None, "string"):
+        # Beside a format, the reference names that in place of the type, and lets a list by.
+        by_type[list] = by_type[list][bool(wanted) :]
+        for kind, actual in ((int, "int64"), (float, "float64"), (bool, ""), (dict, "")):
+            by_type[kind] = [_wrong_type(name, actual), *by_type[kind][bool(wanted) :]]
 
     def check(value: Any, path: Path, found: list[Finding]) -> None:
         for part in by_type[type(value)]:
             part(value, path, found)
 
     return check
+
+
+def placed(outer: str, error: FieldError) -> FieldError:
+    """For a value that was checked as if it were the whole object."""
+    return replace(error, path=outer if error.path == NO_FIELD else f"{outer}.{error.path}")
 
 
 def _field(path: Path) -> str:
@@ -95,13 +111,25 @@ def _should(holds: Callable[[Any], Any], should: str, shown: Any = lambda value:
     return _unless(holds, lambda value, path: _invalid(path, shown(value), f"should {should}"))
 
 
-def _wrong_type(wanted: str) -> Check:
+def _wrong_type(wanted: str, shown: str | None = None) -> Check:
     def check(value: Any, path: Path, found: list[Finding]) -> None:
-        actual = _TYPE_NAMES[type(value)]
+        actual = _TYPE_NAMES[type(value)] if shown is None else shown
         should = f'must be of type {wanted}: "{actual}"'
         found.append(_invalid(path, actual, should, Problem.TYPE_INVALID))
 
     return check
+
+
+def _unless_whole(refuse: Check) -> Check:
+    def check(number: float, path: Path, found: list[Finding]) -> None:
+        if not _is_whole(number):
+            refuse(number, path, found)
+
+    return check
+
+
+def _is_whole(number: float) -> bool:
+    return abs(number) < 2**53 and abs(number - round(number)) <= 1e-9 * abs(number)
 
 
 def _enum_checks(schema: Object) -> Iterator[Check]:
@@ -110,31 +138,49 @@ def _enum_checks(schema: Object) -> Iterator[Check]:
         known = set(map(fingerprint, plain))
         shown = [c if isinstance(c, str) else fingerprint(c).decode() for c in choices]
         yield _unless(
-            lambda value: fingerprint(value) in known,
+            # Against a whole number, a fraction is cut off.
+            lambda value: (
+                fingerprint(value) in known
+                or (
+                    type(value) is float and abs(value) < 2**63 and fingerprint(int(value)) in known
+                )
+            ),
             lambda value, path: Finding(path, FieldError.not_supported(_field(path), value, shown)),
         )
 
 
 def _number_checks(schema: Object) -> Iterator[Check]:
-    if (least := schema.get("minimum")) is not None:
-        if schema.get("exclusiveMinimum"):
-            yield _should(lambda number: number > least, f"be greater than {least}")
-        else:
-            yield _should(lambda number: number >= least, f"be greater than or equal to {least}")
-    if (most := schema.get("maximum")) is not None:
-        if schema.get("exclusiveMaximum"):
-            yield _should(lambda number: number < most, f"be less than {most}")
-        else:
-            yield _should(lambda number: number <= most, f"be less than or equal to {most}")
+    for keyword, word, inclusive, exclusive in (
+        ("minimum", "greater", operator.ge, operator.gt),
+        ("maximum", "less", operator.le, operator.lt),
+    ):
+        if (limit := schema.get(keyword)) is not None:
+            is_exclusive = schema.get(f"exclusive{keyword.title()}")
+            should = f"be {word} than" if is_exclusive else f"be {word} than or equal to"
+            yield _against(limit, exclusive if is_exclusive else inclusive, should)
     if (factor := schema.get("multipleOf")) is not None:
-        yield _should(lambda number: _is_multiple(number, factor), f"be a multiple of {factor}")
+        yield _against(factor, _is_multiple, "be a multiple of")
+
+
+def _against(given: float, holds: Callable[[float, float], bool], should: str) -> Check:
+    def check(number: float, path: Path, found: list[Finding]) -> None:
+        # For a whole number, the reference cuts off the limit's fraction.
+        limit = int(given) if type(number) is int and abs(given) < 2**63 else float(given)
+        if holds is _is_multiple and limit <= 0:
+            why = (
+                f"factor MultipleOf declared for {show_path(path)} must be positive: {bare(limit)}"
+            )
+            found.append(Finding(path, FieldError.invalid(_field(path), limit, why)))
+        elif not holds(number, limit):
+            found.append(_invalid(path, number, f"should {should} {bare(limit)}"))
+
+    return check
 
 
 def _is_multiple(number: float, factor: float) -> bool:
-    if factor <= 0 or (type(number) is int and type(factor) is int):
-        return factor > 0 and number % factor == 0
-    times = number / factor
-    return abs(times) < 2**53 and abs(times - round(times)) <= 1e-9 * abs(times)
+    if type(number) is int and type(factor) is int:
+        return number % factor == 0
+    return _is_whole(1 / factor * number if factor < 1 else number / factor)
 
 
 def _string_checks(schema: Object) -> Iterator[Check]:
@@ -152,8 +198,12 @@ def _string_checks(schema: Object) -> Iterator[Check]:
     if longest is not None or shortest or pattern:
         yield check
     if test := format_test(name := schema.get("format", "")):
-        should = f"must be of type {name}"
-        yield _unless(test, lambda text, path: _invalid(path, text, should, Problem.TYPE_INVALID))
+        yield _unless(
+            test,
+            lambda text, path: _invalid(
+                path, text, f"must be of type {name}: {quoted(text)}", Problem.TYPE_INVALID
+            ),
+        )
 
 
 def _matches(pattern: str, text: str) -> bool:
@@ -209,24 +259,53 @@ def _object_checks(schema: Object) -> Iterator[Check]:
 
 
 def _forbidden_property(_: Any, path: Path, found: list[Finding]) -> None:
-    found.append(_invalid(path[:-1], path[-1], f"has the forbidden property {path[-1]}"))
+    outer, key = path[:-1], path[-1]
+    detail = f"{show_path(outer)}.{key} in body is a forbidden property"
+    found.append(Finding(outer, FieldError.invalid(_field(outer), key, detail)))
 
 
 def _junctor_checks(schema: Object) -> Iterator[Check]:
     for junctor in ("anyOf", "oneOf", "allOf"):
         if branches := schema.get(junctor):
-            yield _junctor(junctor, [compile_check(branch) for branch in branches])
+            yield _junctor(junctor, branches)
     if "not" in schema:
-        yield _junctor("not", [compile_check(schema["not"])])
+        yield _junctor("not", [schema["not"]])
 
 
-def _junctor(junctor: str, branches: list[Check]) -> Check:
-    passing, demand = {
-        "anyOf": (range(1, len(branches) + 1), "must validate at least one schema"),
-        "oneOf": ((1,), "must validate one and only one schema"),
-        "allOf": ((len(branches),), "must validate all the schemas"),
-        "not": ((0,), "must not validate the schema"),
-    }[junctor]
+def _unmet(junctor: str, passed: int, count: int) -> str:
+    if junctor == "anyOf":
+        return "" if passed else "must validate at least one schema (anyOf)"
+    if junctor == "oneOf":
+        found = f"Found {passed} valid alternatives" if passed else "Found none valid"
+        return "" if passed == 1 else f"must validate one and only one schema (oneOf). {found}"
+    if junctor == "allOf":
+        found = "" if passed else ". None validated"
+        return "" if passed == count else f"must validate all the schemas (allOf){found}"
+    return "must not validate the schema (not)" if passed else ""
+
+
+def _reach(schema: Object, value: Any) -> int:
+    """How many checks a schema makes of a value, counted as the reference counts them."""
+    offloop.charge(5)
+    if value is None:
+        return 1
+    count = 6 if type(value) in (int, float, list) else 4 if type(value) is bool else 5
+    if format_test(schema.get("format", "")):
+        count += 2 + (type(value) is str)
+    if "type" in schema:
+        count += 1 + (type(value) in _ALLOWED.get(schema["type"], ()))
+    if type(value) is dict:
+        parts = ((member_of(schema, key), member) for key, member in value.items())
+        count += sum(_reach(part, member) for part, member in parts if part is not None)
+    elif type(value) is list and (items := items_of(schema)) is not None:
+        count += sum(_reach(items, item) for item in value)
+    for junctor, combine in (("allOf", sum), ("anyOf", max), ("oneOf", max)):
+        count += combine([_reach(branch, value) for branch in schema.get(junctor, ())] or [0])
+    return count
+
+
+def _junctor(junctor: str, schemas: list[Object]) -> Check:
+    branches = list(map(compile_check, schemas))
 
     def check(value: Any, path: Path, found: list[Finding]) -> None:
         outcomes: list[list[Finding]] = [[] for _ in branches]
@@ -234,12 +313,14 @@ def _junctor(junctor: str, branches: list[Check]) -> Check:
             offloop.charge(2)
             branch(value, path, outcome)
         passed = outcomes.count([])
-        if passed in passing:
+        if not (demand := _unmet(junctor, passed, len(branches))):
             return
-        detail = f'"{show_path(path)}" {demand} ({junctor})'
+        detail = f"{quoted(show_path(path))} {demand}"
         found.append(Finding(path, FieldError.invalid(NO_FIELD, "", detail)))
-        # Of branches that are choices, only the nearest miss is explained.
-        explained = outcomes if junctor == "allOf" else [] if passed else [min(outcomes, key=len)]
-        found += [Finding(path, each.error) for outcome in explained for each in outcome]
+        if junctor != "allOf":
+            # Of branches that are choices, only the one that went furthest is explained.
+            reaches = [] if passed else [_reach(schema, value) for schema in schemas]
+            outcomes = [outcomes[reaches.index(max(reaches))]] if reaches else []
+        found += [Finding(path, each.error) for outcome in outcomes for each in outcome]
 
     return check

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from kubestage import cel
-from kubestage.api.fielderrors import FieldError
+from kubestage.api.fielderrors import FieldError, Problem
 from kubestage.api.objects import Object
 from kubestage.cel.admission import AdmissionCompiler
 from kubestage_registry.rules import (
@@ -82,16 +82,19 @@ def compiles(build: Callable[[str], object]) -> Rule:
             yield FieldError.required("", "expression is not specified")
             return
         try:
-            build(text)
+            build(text.strip())
         except cel.CompileError as error:
-            yield FieldError.invalid("", text, str(error))
+            if str(error).startswith("program instantiation failed"):
+                yield FieldError(Problem.INTERNAL, "", str(error))
+            else:
+                yield FieldError.invalid("", text, str(error))
 
     return required(check)
 
 
 def match_conditions(has_params: bool = False) -> Rule:
     def check(conditions: list[Object]) -> list[FieldError]:
-        expression = compiles(AdmissionCompiler(has_params).condition)
+        expression = compiles(AdmissionCompiler(has_params, new=True).condition)
         condition = fields(name=required(qualified_name), expression=expression)
         return list(all_of(max_items(64), each(condition), unique_names)(conditions))
 

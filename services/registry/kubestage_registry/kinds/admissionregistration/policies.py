@@ -151,7 +151,7 @@ def _param_kind(policy: Object) -> str:
 def _strategy(own_rule: Callable[[AdmissionCompiler, str], Rule], counted: str) -> Strategy:
     def check(policy: Object) -> list[FieldError]:
         spec = policy.get("spec") or {}
-        compiler = AdmissionCompiler("paramKind" in spec)
+        compiler = AdmissionCompiler("paramKind" in spec, new=True)
         rule = all_of(
             # First, since the other expressions may use them.
             fields(variables=lambda listed: list(_variables(compiler, listed))),

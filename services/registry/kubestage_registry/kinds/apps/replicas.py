@@ -100,8 +100,10 @@ def replication_controller(template: Rule) -> Strategy:
     spec = fields(
         _matches_template, selector=required(), template=required(template, common.runs_for_ever)
     )
+    usual = _strategy(spec, rechecks_prefix=True)
     return replace(
-        _strategy(spec, rechecks_prefix=True),
+        usual,
+        update=replace(usual.update, warn=lambda new, old: ()),
         defaults=defaults(_defaults, _labels_from_template),
         delete=Delete(orphans_by_default=True),
         fields={"status.replicas": lambda obj: str(obj["status"].get("replicas", 0))},

@@ -4,6 +4,7 @@ import re
 from zoneinfo import ZoneInfo
 
 from kubestage.api.duration import parse_duration
+from kubestage.api.quoting import quoted
 
 _SHORTHANDS = ("@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -26,20 +27,20 @@ def is_time_zone(name: str) -> bool:
 
 def _number(text: str) -> int:
     if not re.fullmatch(r"\+?[0-9]{1,18}", text):
-        raise ValueError(f"{text!r} is not a number")
+        raise ValueError(f"{quoted(text)} is not a number")
     return int(text)
 
 
 def _check_range(text: str, least: int, greatest: int, words: tuple[str, ...]) -> None:
     span, slash, step = text.partition("/")
     if slash and not _number(step):
-        raise ValueError(f"the step of {text!r} must be above 0")
+        raise ValueError(f"the step of {quoted(text)} must be above 0")
     ends = span.lower().split("-")
     if ends[0] in ("*", "?"):
         return
     values = [least + words.index(end) if end in words else _number(end) for end in ends]
     if len(values) > 2 or not least <= values[0] <= values[-1] <= greatest:
-        raise ValueError(f"{text!r} is not a range within {least} to {greatest}")
+        raise ValueError(f"{quoted(text)} is not a range within {least} to {greatest}")
 
 
 def check_schedule(schedule: str) -> None:
@@ -50,7 +51,7 @@ def check_schedule(schedule: str) -> None:
     if schedule.startswith(("TZ=", "CRON_TZ=")):
         prefix, _, schedule = schedule.partition(" ")
         if (zone := prefix.partition("=")[2]) not in ("", "Local") and not is_time_zone(zone):
-            raise ValueError(f"unknown time zone {zone!r}")
+            raise ValueError(f"unknown time zone {quoted(zone)}")
         schedule = schedule.strip()
     if schedule.startswith("@every "):
         parse_duration(schedule.removeprefix("@every "))

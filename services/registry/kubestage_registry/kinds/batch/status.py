@@ -4,7 +4,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry.kinds.batch.indexes import overlap, parse_indexes
 from kubestage_registry.kinds.batch.spec import is_indexed
-from kubestage_registry.kinds.pods.parts import holds
+from kubestage_registry.kinds.pods.parts import condition, holds
 from kubestage_registry.rules import (
     Errors,
     all_of,
@@ -114,8 +114,11 @@ def _reversals(new: Object, old: Object) -> Errors:
         was["completionTime"],
     ):
         yield FieldError.immutable("status.completionTime", status.get("completionTime"))
-    if was.get("startTime") and status.get("startTime") != was["startTime"] and not spec["suspend"]:
-        yield FieldError.required("status.startTime", "cannot change unless the job is suspended")
+    resumes = holds(old, "Suspended") and condition(new, "Suspended").get("status") == "False"
+    moved = was.get("startTime") and status.get("startTime") != was["startTime"]
+    if moved and not (spec["suspend"] or resumes):
+        why = "startTime cannot be removed for unsuspended job"
+        yield FieldError.required("status.startTime", why)
 
 
 _consistent = all_of(

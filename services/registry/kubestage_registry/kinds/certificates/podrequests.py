@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from kubestage.api import pem
-from kubestage.api.fielderrors import FieldError
+from kubestage.api.fielderrors import UNSHOWN, FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.kinds.certificates.requests import signer_name
@@ -111,7 +111,8 @@ def _status_errors(new: Object, old: Object) -> list[FieldError]:
     if errors := list(_answer_errors(status.get("conditions", []))):
         return errors
     if _state(old) != "Pending":
-        return list(r.immutable("status")(new, old))
+        why = "immutable after PodCertificateRequest is issued, denied, or failed"
+        return [FieldError.invalid("status", UNSHOWN, why)] * (new["status"] != old["status"])
     if _state(new) != "Issued":
         only_conditions = r.must(lambda each: each.keys() <= {"conditions"}, "nothing is issued")
         return r.under("status", only_conditions(status))

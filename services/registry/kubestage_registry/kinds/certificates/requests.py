@@ -124,16 +124,20 @@ def _approval_errors(new: Object, old: Object) -> r.Errors:
             yield FieldError.invalid(f"status.conditions[{index}].type", each["type"], why)
     for type_ in _FINAL:
         if len(_conditions(new, type_)) < len(_conditions(old, type_)):
-            yield FieldError.forbidden("status.conditions", f"may not lose the {type_} condition")
+            why = f'updates may not remove a condition of type "{type_}"'
+            yield FieldError.forbidden("status.conditions", why)
 
 
 def _status_errors(new: Object, old: Object) -> r.Errors:
     yield from _approval_errors(new, old)
-    if len(_conditions(new, *_DECISIONS)) > len(_conditions(old, *_DECISIONS)):
-        yield FieldError.forbidden("status.conditions", "only `approval` can approve or deny")
+    for type_ in _DECISIONS:
+        if len(_conditions(new, type_)) > len(_conditions(old, type_)):
+            why = f'updates may not add a condition of type "{type_}"'
+            yield FieldError.forbidden("status.conditions", why)
     certificate, issued = new["status"].get("certificate"), old["status"].get("certificate")
     if certificate != issued and issued:
-        yield FieldError.forbidden("status.certificate", "may not be changed once it is set")
+        why = "updates may not modify existing certificate content"
+        yield FieldError.forbidden("status.certificate", why)
     if certificate != issued and certificate and not _is_chain(certificate):
         why = "must be one or more CERTIFICATE blocks of PEM, with no headers"
         yield FieldError.invalid("status.certificate", "<certificate data>", why)

@@ -6,6 +6,7 @@ from kubestage.api.booleans import switches_on
 from kubestage.api.errors import bad_request, invalid
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
+from kubestage.api.quoting import quoted
 from kubestage.api.selectors import is_int64
 from kubestage.codec.scalars import as_time
 from kubestage_registry.rules import Errors
@@ -26,7 +27,7 @@ def _container(query: Query) -> Object:
 
 def _integer(key: str, text: str) -> int:
     if len(text) > 100 or not is_int64(text):
-        raise bad_request(f"{key} must be a whole number, not {text!r}")
+        raise bad_request(f"{key} must be a whole number, not {quoted(text)}")
     return int(text)
 
 
@@ -34,7 +35,7 @@ def _time(text: str) -> str:
     try:
         return as_time(text) or "0001-01-01T00:00:00Z"
     except ValueError:
-        why = f"sinceTime must be a time such as 2006-01-02T15:04:05Z, not {text!r}"
+        why = f"sinceTime must be a time such as 2006-01-02T15:04:05Z, not {quoted(text)}"
         raise bad_request(why) from None
 
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from kubestage.api.errors import bad_request, unavailable
 from kubestage.api.objects import Object, dig
+from kubestage.api.quoting import quoted
 from kubestage.pb.connect_pb2 import Connection, Location
 from kubestage_registry.api import Api
 from kubestage_registry.kinds.connections.kubelet import existing, kubelet_of
@@ -26,7 +27,7 @@ class _Named(NamedTuple):
         if not self.port:
             return default
         if not (re.fullmatch("[0-9]{1,9}", self.port) and 0 < int(self.port) < 65536):
-            raise bad_request(f"{self.port!r} is not a port number")
+            raise bad_request(f"{quoted(self.port)} is not a port number")
         return int(self.port)
 
 

@@ -74,7 +74,7 @@ def _range_changes(new: Object, old: Object) -> r.Errors:
 
 SERVICE_CIDR = kind(
     create=Create(validate=_SERVICE_CIDR, keeps_status=True),
-    update=Update(validate=_range_changes),
+    update=Update(validate=_range_changes, reset_fields=(), takes_status=True),
     subresources={"status": Update(keep_all_but_status)},
     rechecks_prefix=False,
     table=Table.of(

@@ -8,7 +8,7 @@ from kubestage_registry.kinds.pods.defaults import pod_defaults
 from kubestage_registry.kinds.pods.eviction import Evictions
 from kubestage_registry.kinds.pods.parts import is_finished
 from kubestage_registry.rules import Rule
-from kubestage_registry.rules.kinds import kind
+from kubestage_registry.rules.kinds import kind, rechecking
 from kubestage_registry.rules.tables import value_at
 from kubestage_registry.strategy import Action, Delete, Strategy
 
@@ -36,8 +36,8 @@ def strategy(allow_privileged: bool) -> Strategy:
         delete=Delete(returns_object=True, grace_period=_grace_period),
         subresources={
             "status": status.STATUS,
-            "ephemeralcontainers": updates.ephemeral_containers(valid_pod),
-            "resize": updates.resize(valid_pod),
+            "ephemeralcontainers": rechecking(updates.ephemeral_containers(valid_pod)),
+            "resize": rechecking(updates.resize(valid_pod)),
         },
         fields={path: value_at(path) for path in _SELECTABLE}
         | {

@@ -5,6 +5,7 @@ from kubestage.api.objects import GroupResource, Object, timestamp
 from kubestage_registry.kinds.pods.parts import condition
 from kubestage_registry.rules import fields, one_of, required
 from kubestage_registry.store.objects import Objects
+from kubestage_registry.store.preconditions import mismatch, stale, unmet
 from kubestage_registry.strategy import Action, Write
 
 _BINDING = GroupResource("", "pods/binding")
@@ -24,12 +25,11 @@ def _obstacle(pod: Object) -> str:
     return f"pod {name} has non-empty .spec.schedulingGates" if "schedulingGates" in spec else ""
 
 
-def _assign(pod: Object, binding: Object) -> None:
+def _assign(pod: Object, binding: Object, write: Write) -> None:
     metadata, asked = pod["metadata"], binding["metadata"]
-    for key in ("uid", "resourceVersion"):
-        if asked.get(key, metadata[key]) != metadata[key]:
-            why = f"Precondition failed: its {key} is {metadata[key]}, not {asked[key]}"
-            raise errors.conflict(GroupResource("", "pods"), metadata["name"], why)
+    if failed := unmet(asked, pod):
+        why = stale(write, mismatch(*failed))
+        raise errors.conflict(GroupResource("", "pods"), metadata["name"], why)
     if why := _obstacle(pod):
         raise errors.conflict(_BINDING, metadata["name"], why)
     pod["spec"]["nodeName"] = binding["target"]["name"]
@@ -54,7 +54,7 @@ def bind(pods: Objects) -> Action:
         if not name:
             raise errors.bad_request("Name parameter required.")
         await pods.overwrite(
-            name, write.namespace, lambda pod: _assign(pod, binding), dry_run=write.dry_run
+            name, write.namespace, lambda pod: _assign(pod, binding, write), dry_run=write.dry_run
         )
         return success()
 

@@ -12,11 +12,16 @@ from kubestage_registry.kinds.pods.parts import condition, holds, is_finished
 from kubestage_registry.requests.options import check_delete_options
 from kubestage_registry.store import finishing
 from kubestage_registry.store.objects import Objects
+from kubestage_registry.store.preconditions import refused_deletion, unmet
 from kubestage_registry.strategy import Write
 
 _PODS = GroupResource("", "pods")
 _BUDGETS = GroupResource("policy", "poddisruptionbudget")
 _MOST_UNCONFIRMED = 2000
+_TWO_BUDGETS = (
+    "This pod has more than one PodDisruptionBudget, which the eviction subresource does not "
+    "support."
+)
 _ATTEMPTS = 20
 _PAUSE_SECONDS = 0.05
 
@@ -71,11 +76,8 @@ def _is_no_disruption(pod: Object) -> bool:
 
 
 def _mismatch(pod: Object, preconditions: Object) -> ApiError | None:
-    for key, value in preconditions.items():
-        if value is not None and value != pod["metadata"][key]:
-            why = f"the {key} in the precondition ({value}) is not the pod's"
-            return errors.conflict(GroupResource("", "Pod"), pod["metadata"]["name"], why)
-    return None
+    failed = unmet(preconditions, pod)
+    return failed and refused_deletion(GroupResource("", "Pod"), pod["metadata"]["name"], *failed)
 
 
 @dataclass(frozen=True)
@@ -142,8 +144,7 @@ class _Eviction:
         name, namespace, dry_run = self.name, self.namespace, bool(options.get("dryRun"))
         budgets = [] if _is_no_disruption(pod) else await self._budgets_of(pod)
         if len(budgets) > 1:
-            why = "This pod has more than one PodDisruptionBudget, which eviction does not support."
-            raise ApiError(500, "", why)
+            raise ApiError(500, "", _TWO_BUDGETS)
         spared = budgets and not holds(pod, "Ready") and _can_spare_unhealthy(budgets[0])
         expected = dict(options.get("preconditions") or {})
         if spared or pod["status"].get("phase") == "Pending":

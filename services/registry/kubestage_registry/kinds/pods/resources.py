@@ -167,7 +167,7 @@ def has_pod_level(spec: Object) -> bool:
 def _positive(amounts: Amounts | None) -> dict[str, str]:
     if not amounts:
         return {}
-    return {name: amounts[name] for name in COMPUTE if amounts.get(name, "0")[0] not in "0-"}
+    return {name: amounts[name] for name in COMPUTE if parse_quantity(amounts.get(name, "0")) > 0}
 
 
 def _sum(lists: list[dict[str, str]], name: str) -> Fraction:

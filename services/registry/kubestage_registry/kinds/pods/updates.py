@@ -5,6 +5,7 @@ from kubestage.api.objects import Object, clone, dig
 from kubestage_registry.kinds.pods import annotations, gates, resources, scheduling
 from kubestage_registry.kinds.pods.parts import RUNNING_LISTS, is_sidecar
 from kubestage_registry.rules import Errors, Rule, ratcheted, under, updating
+from kubestage_registry.rules.kinds import keep_all_but_status
 from kubestage_registry.rules.resources import differences
 from kubestage_registry.strategy import Update, Write
 
@@ -28,7 +29,9 @@ def _copy(key: str, source: Object, target: Object) -> None:
 
 def _deadline_errors(new: int | None, old: int | None) -> Errors:
     if old is not None and (new is None or new > old):
-        why = "may be lowered, but not raised or removed"
+        why = "must be less than or equal to previous value"
+        if new is None:
+            why = "must not update from a positive integer to nil value"
         yield FieldError.invalid("spec.activeDeadlineSeconds", new, why)
 
 
@@ -101,7 +104,7 @@ def _spec_changes(new: Object, old: Object) -> Errors:
     if gated := "schedulingGates" in was:
         yield from _narrowing_errors(spec, was)
     if changed := differences(_frozen_part(spec, gated=gated), _frozen_part(was, gated=gated)):
-        yield FieldError.forbidden("spec", f"{_CHANGEABLE}; changed: {', '.join(changed)}")
+        yield FieldError.forbidden("spec", f"{_CHANGEABLE}\nchanged: {', '.join(changed)}")
 
 
 def _prepare(new: Object, old: Object, write: Write) -> None:
@@ -121,14 +124,10 @@ def update(valid_pod: Rule) -> Update:
     return Update(_prepare, updating(None, if_touched, annotation_changes, _spec_changes))
 
 
-def _start_from_old(new: Object, old: Object) -> Object:
+def _start_from_old(new: Object, old: Object, write: Write) -> Object:
     """Undoes the whole change, but for its bookkeeping. Returns the spec that was asked for."""
     asked: Object = new["spec"]
-    metadata = clone(old["metadata"])
-    for key in ("name", "namespace", "resourceVersion", "uid", "managedFields"):
-        _copy(key, new["metadata"], metadata)
-    new["metadata"].clear()
-    new["metadata"].update(metadata)
+    keep_all_but_status(new, old, write)
     new |= {"spec": clone(old["spec"]), "status": old["status"]}
     gates.SPEC.on_update(asked, old["spec"])
     return asked
@@ -139,7 +138,7 @@ def _is_static(pod: Object) -> bool:
 
 
 def _take_ephemeral(new: Object, old: Object, write: Write) -> None:
-    _copy("ephemeralContainers", _start_from_old(new, old), new["spec"])
+    _copy("ephemeralContainers", _start_from_old(new, old, write), new["spec"])
 
 
 def _ephemeral_changes(new: Object, old: Object) -> Errors:
@@ -149,9 +148,8 @@ def _ephemeral_changes(new: Object, old: Object) -> Errors:
     now = {each["name"]: each for each in new["spec"].get("ephemeralContainers", ())}
     for container in old["spec"].get("ephemeralContainers", ()):
         if differences(container, now.get(container["name"])):
-            why = (
-                f'existing ephemeral container "{container["name"]}" may not be changed or removed'
-            )
+            how = "changed" if container["name"] in now else "removed"
+            why = f'existing ephemeral containers "{container["name"]}" may not be {how}\n'
             yield FieldError.forbidden("spec.ephemeralContainers", why)
 
 
@@ -164,7 +162,7 @@ def ephemeral_containers(valid_pod: Rule) -> Update:
 
 
 def _take_sizes(new: Object, old: Object, write: Write) -> None:
-    asked = _start_from_old(new, old)
+    asked = _start_from_old(new, old, write)
     spec = new["spec"]
     if any(len(asked.get(key) or ()) != len(spec.get(key) or ()) for key in RUNNING_LISTS):
         new["spec"] = asked
@@ -232,10 +230,9 @@ def _size_changes(new: Object, old: Object) -> Errors:
     if why := _resize_refusal(old):
         yield FieldError.forbidden("spec" if "node" in why else _WHOLE, why)
         return
-    if (qos := resources.qos_class(spec)) != old["status"].get("qosClass", qos):
-        yield FieldError.invalid(
-            "spec", qos, "Pod QOS Class may not change as a result of resizing"
-        )
+    if (qos := old["status"].get("qosClass")) not in (None, resources.qos_class(spec)):
+        why = "Pod QOS Class may not change as a result of resizing"
+        yield FieldError.invalid("spec", qos, why)
     if errors := list(_reordering_errors(spec, was)):
         yield from errors
         return

@@ -72,7 +72,7 @@ def _volumes(volumes: Sequence[Object]) -> Warnings:
     for index, volume in enumerate(volumes):
         for key in volume:
             if key in _RETIRED_VOLUMES:
-                yield f"volumes[{index}].{key}: {_RETIRED_VOLUMES[key]}"
+                yield f"volumes[{index}].{sources.warned_as(key)}: {_RETIRED_VOLUMES[key]}"
         if template := dig(volume, "ephemeral", "volumeClaimTemplate"):
             path = f"volumes[{index}].ephemeral.volumeClaimTemplate.spec"
             yield from claims.spec_warnings(path, template["spec"])

@@ -68,7 +68,9 @@ def install(api: Api) -> None:
             name=names.path_segment,
             rechecks_prefix=False,
             create=Create(validate=binding),
-            update=Update(validate=updating(binding, immutable("roleRef"))),
+            update=Update(
+                validate=updating(binding, immutable("roleRef", why="cannot change roleRef"))
+            ),
             create_on_update=True,
             transaction=escalation.of_binding,
             table=_BINDINGS_TABLE,

@@ -231,7 +231,7 @@ def admin_access_paths(obj: Object) -> Iterator[str]:
 
 _template_metadata = r.fields(
     lambda metadata: [
-        FieldError.forbidden(key, "cannot be set")
+        FieldError.forbidden(key.replace("uid", "uID"), "cannot be set")
         for key, value in metadata.items()
         if value is not None and key not in ("labels", "annotations")
     ],
@@ -244,9 +244,7 @@ CLAIM = kind(
     r.fields(spec=_spec_errors),
     r.immutable("spec"),
     gated=_GATED_CLAIM,
-    subresources={
-        "status": Update(_prepare_status, _status_errors, reset_fields=(("metadata",), ("spec",)))
-    },
+    subresources={"status": Update(_prepare_status, _status_errors)},
     defaults=defaults(spec=_spec_defaults),
     delete=Delete(returns_object=True),
     table=Table.of(NAME, column("State", "How far it has come.", _state), AGE),

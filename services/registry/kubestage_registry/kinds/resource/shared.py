@@ -42,31 +42,39 @@ def attribute_name(name: str) -> r.Errors:
 
 @cache
 def _environment() -> "Environment":
-    from kubestage.cel import BOOL, DYN, STRING, Environment
-    from kubestage.cel.schemas import CEL_TYPE, map_of, record
-    from kubestage.cel.tree import Type
+    from kubestage.cel import STRING, Environment, schemas
+    from kubestage.cel.tree import ANY, Type
 
-    def by_domain(value: Object) -> Object:
-        limit = {"maxProperties": 32}
-        return map_of(map_of(value) | limit) | limit
+    def by_domain(value: Object, **marks: bool) -> Object:
+        names = schemas.map_of(value) | {
+            schemas.SIZE: 32,
+            schemas.KEYS: STRING | {schemas.SIZE: 32},
+        }
+        domains = {schemas.SIZE: 32, schemas.KEYS: STRING | {schemas.SIZE: 63}}
+        return schemas.map_of(names | marks) | domains
 
-    device = record(
-        driver=STRING | {"maxLength": 63},
-        attributes=by_domain(DYN),
-        capacity=by_domain({CEL_TYPE: Type("kubernetes.Quantity")}),
-        allowMultipleAllocations=BOOL,
+    device = schemas.record(
+        driver=STRING | {schemas.SIZE: 63},
+        attributes=by_domain(
+            {schemas.CEL_TYPE: ANY, schemas.SIZE: 64}, **{schemas.ANY_FIELD: True}
+        ),
+        capacity=by_domain({schemas.CEL_TYPE: Type("kubernetes.Quantity")}),
     )
-    return Environment({"device": device}, bindings=True)
+    return Environment({"device": device | {schemas.NAME: "kubernetes.DRADevice"}}, bindings=True)
 
 
 @lru_cache(256)
 def _expression_errors(text: str) -> list[FieldError]:
-    from kubestage.cel import BOOL, DYN, CompileError
+    from kubestage.cel import CompileError
+    from kubestage.cel.tree import ANY
 
     try:
-        program = _environment().compile(text, (BOOL, DYN))
+        program = _environment().compile(text, new=True)
     except CompileError as error:
         return [FieldError.invalid("", text, str(error))]
+    if program.type.name not in ("bool", ANY.name):
+        why = f"must evaluate to bool or the unknown type, not {program.type}"
+        return [FieldError.invalid("", text, why)]
     too_costly = program.estimated_cost() > _HIGHEST_COST
     return [FieldError.forbidden("", "too complex, exceeds cost limit")] if too_costly else []
 

@@ -166,6 +166,9 @@ def _stack_changes(key: str, spec: Object, old: Object) -> r.Errors:
             yield FieldError.invalid(f"spec.{key}[{index}]", values, "may not change once set")
 
 
+_SAME_CLASS = r.immutable("spec.loadBalancerClass", why="may not change once set")
+
+
 def change_errors(service: Object, old_service: Object) -> r.Errors:
     spec, old = service["spec"], old_service["spec"]
     if shape.has_cluster_ip(spec) and shape.has_cluster_ip(old):
@@ -173,7 +176,7 @@ def change_errors(service: Object, old_service: Object) -> r.Errors:
         if not (shape.is_headless(spec) or shape.is_headless(old)):
             yield from _stack_changes("ipFamilies", spec, old)
     if shape.is_balanced(spec) and shape.is_balanced(old):
-        yield from r.immutable("spec.loadBalancerClass")(service, old_service)
+        yield from _SAME_CLASS(service, old_service)
     both_check = shape.has_health_check(spec) and shape.has_health_check(old)
     if both_check and spec.get("healthCheckNodePort") != old.get("healthCheckNodePort"):
         yield FieldError.forbidden("spec.healthCheckNodePort", "field is immutable")

@@ -119,7 +119,6 @@ def _settle_sources(spec: Object, old_spec: Object) -> None:
 
 
 def _prepare_create(claim: Object, write: Write) -> None:
-    claim["status"] = {"phase": "Pending"}
     _settle_sources(claim["spec"], {})
 
 
@@ -143,12 +142,12 @@ def _frozen_spec(new: Object, old: Object) -> Errors:
         free.append("storageClassName")
     if dig(new, "status", "phase") == "Bound":
         free.append("volumeAttributesClassName")
-        if "storage" in was["resources"].get("requests", ()):
+        if "storage" in was["resources"].get("requests", ()) and "requests" in allowed["resources"]:
             size = dig(was, "resources", "requests", "storage")
-            allowed["resources"].setdefault("requests", {})["storage"] = size
+            allowed["resources"]["requests"]["storage"] = size
     if changed := [path for path in differences(allowed, was) if path not in free]:
         why = "spec is immutable after creation except resources.requests and "
-        why += f"volumeAttributesClassName for bound claims; changed: {', '.join(changed)}"
+        why += f"volumeAttributesClassName for bound claims\nchanged: {', '.join(changed)}"
         yield FieldError.forbidden("spec", why)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.names import LONGEST_SUBDOMAIN
 from kubestage.api.objects import Object
+from kubestage.api.quoting import quoted
 from kubestage_registry.kinds.volumes import claims, projections, sources
 from kubestage_registry.rules import (
     Errors,
@@ -38,7 +39,7 @@ volume_defaults = defaults(
 def _only_labels_and_annotations(metadata: Object) -> Errors:
     for key, value in metadata.items():
         if key not in ("labels", "annotations") and value is not None:
-            yield FieldError.forbidden(key, "cannot be set")
+            yield FieldError.forbidden(key.replace("uid", "uID"), "cannot be set")
 
 
 def _size_limit(directory: Object) -> Errors:
@@ -97,7 +98,9 @@ def _volume_errors(volume: Object, pod_name: str) -> list[FieldError]:
         errors += sources.iscsi_name_fits(name, volume["iscsi"], "name")
     if "ephemeral" in volume and pod_name and name:
         for error in dns_subdomain(claim := f"{pod_name}-{name}"):
-            errors.append(FieldError.invalid("name", name, f"claim {claim!r}: {error.detail}"))
+            errors.append(
+                FieldError.invalid("name", name, f"claim {quoted(claim)}: {error.detail}")
+            )
     return errors
 
 

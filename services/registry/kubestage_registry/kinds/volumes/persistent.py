@@ -182,7 +182,8 @@ def _change_errors(new: Object, old: Object) -> Errors:
     if "nodeAffinity" in was and not _affinity_is_kept(
         spec.get("nodeAffinity"), was["nodeAffinity"]
     ):
-        yield FieldError.immutable("nodeAffinity", spec.get("nodeAffinity"))
+        why = "field is immutable, except for updating from beta label to GA"
+        yield FieldError.invalid("nodeAffinity", spec.get("nodeAffinity"), why)
     if "volumeAttributesClassName" in was and "volumeAttributesClassName" not in spec:
         yield FieldError.forbidden("spec.volumeAttributesClassName", "cannot be cleared")
 
@@ -209,13 +210,16 @@ def _warnings(volume: Object, old: Object | None = None) -> Iterator[str]:
             'use "mountOptions" attribute instead'
         )
     if spec.get("persistentVolumeReclaimPolicy") == "Recycle":
-        yield "spec.persistentVolumeReclaimPolicy: Recycle is deprecated; use dynamic provisioning"
+        yield (
+            "spec.persistentVolumeReclaimPolicy: The Recycle reclaim policy is deprecated. "
+            "Instead, the recommended approach is to use dynamic provisioning."
+        )
     for index, term in enumerate(dig(spec, "nodeAffinity", "required", "nodeSelectorTerms") or ()):
         yield from node_term_warnings(
             f"spec.nodeAffinity.required.nodeSelectorTerms[{index}]", term
         )
     for key in spec.keys() & sources.RETIRED.keys() - {"flocker", "quobyte"}:
-        yield f"spec.{key}: {sources.RETIRED[key]}"
+        yield f"spec.{sources.warned_as(key)}: {sources.RETIRED[key]}"
 
 
 def _claim_text(volume: Object) -> str:

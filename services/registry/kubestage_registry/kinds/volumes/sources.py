@@ -189,3 +189,7 @@ RETIRED = {
     "rbd": "deprecated in v1.28, non-functional in v1.31+",
 }
 """Sources that no kubelet mounts any more, and the warning that each brings."""
+
+
+def warned_as(source: str) -> str:
+    return "storageOS" if source == "storageos" else source
