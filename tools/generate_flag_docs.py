@@ -58,7 +58,7 @@ def _lines() -> Iterator[str]:
     for stage, declared in stages.items():
         yield f"\n## {stage}\n"
         yield from _flags({name: flag for name, flag in declared.items() if name not in shared})
-    yield "\n## Differences and limits\n\n### Accepted with a notice, and without effect\n"
+    yield "\n## Limits\n\n### Accepted with a notice, and without effect\n"
     yield from _reasons(unsupported.IGNORED)
     yield "\n### Refused\n"
     yield from _reasons(unsupported.REFUSED)

@@ -88,7 +88,7 @@ def test_events(flagged, name):
 
         eventually(complete, timeout=15)
         found.sort(key=lambda event: event["auditID"])
-        return [play.masker._mask(comparable(event)) for event in found]
+        return [play.masker.mask(comparable(event)) for event in found]
 
     theirs = events(flagged.reference)
     assert events(flagged.kubestage, len(theirs)) == theirs

@@ -301,7 +301,7 @@ async def test_nor_is_its_lack_of_sockets_the_webhooks_failure(quirks):
     another.tls()
     resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
     try:
-        with pytest.raises(WebhookError, match="Too many open files") as failure:
+        with pytest.raises(WebhookError, match="too many open files") as failure:
             await client.post(another, REVIEW, 30)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)

@@ -69,7 +69,7 @@ def install(play, hooks, kind, listed):
 def heard(play, hooks):
     for path, authorization, review in hooks.calls:
         review["request"].pop("uid")
-        yield path, authorization, play.masker._mask(review)
+        yield path, authorization, play.masker.mask(review)
 
 
 def failures(*paths, **fields):

@@ -1,5 +1,6 @@
 """Extension servers behind both servers."""
 
+import json
 import secrets
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -125,7 +126,7 @@ def test_openapi_v2_alone_is_converted(both, echo, background, authority, tmp_pa
     def converted(server):
         with registered(server, group, "v1", older.port, authority):
             index = partial(server.request, "GET", "/openapi/v3")
-            listed = eventually(lambda: index().ok()["paths"].get(root[1:]))
+            listed = eventually(lambda: json.loads(index().text)["paths"].get(root[1:]))
             document = server.request("GET", listed["serverRelativeURL"]).ok()
             return document["paths"], document["components"]["schemas"]
 

@@ -95,7 +95,7 @@ async def test_the_kubelets_certificate_is_checked_if_an_authority_is_given(
         Authority.create("other").write(tmp_path / "wrong")[0],
     )
     assert (await forward(location, kubelet_certificate_authority=right, **flags))[0] == 200
-    with pytest.raises(UpstreamError, match="certificate verify failed"):
+    with pytest.raises(UpstreamError, match="x509: certificate signed by unknown authority"):
         await forward(location, kubelet_certificate_authority=wrong, **flags)
     location.skip_verification = True
     assert (await forward(location, kubelet_certificate_authority=wrong, **flags))[0] == 200

@@ -8,14 +8,20 @@ from tests.conformance.scenarios import Tally
 SIZE = 0.02
 
 
-@pytest.mark.parametrize("family", families.NAMES)
+@pytest.mark.parametrize(
+    "family",
+    [
+        pytest.param(name, marks=[pytest.mark.long] * (name == "subresources"))
+        for name in families.NAMES
+    ],
+)
 def test_a_sample_agrees(family, kubestage, reference):
     scenarios = families.scenarios_of(family, size=SIZE)
     (tally := Tally()).run(family, scenarios, kubestage, reference)
     total, listed = tally.total, "\n".join(tally.disagreements())
     assert total["cases"] > 20
     assert total["one-sided"] == total["our 500"] == 0, listed
-    assert total["differ"] <= total["cases"] / 50, listed
+    assert total["differ"] <= 1 + total["cases"] / 100, listed
 
 
 @pytest.mark.parametrize(

@@ -138,4 +138,4 @@ def test_a_webhook_with_another_authority_is_not_trusted(converter, kubestage):
     )
     stored, read = kubestage.play([*steps, Create(OLD), Get(NEW, exact=True)])
     assert (stored["code"], read["code"]) == (201, 500)
-    assert "certificate verify failed" in read["body"]["message"]
+    assert "x509: certificate signed by unknown authority" in read["body"]["message"]

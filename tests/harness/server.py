@@ -67,7 +67,8 @@ class Server:
 
     @cached_property
     def _http(self):
-        return self.client()
+        # A pool that trims its idle connections can close one just as another thread takes it.
+        return self.client(limits=httpx.Limits(max_keepalive_connections=None))
 
     def close(self):
         if "_http" in vars(self):

@@ -27,6 +27,8 @@ SHARES = {
 @pytest.fixture(scope="module")
 def server():
     with ApiServer() as started:
+        # The first page sets up the gateway's routes.
+        httpx.get(f"{started.url}/version", verify=started.ssl_context, trust_env=False)
         yield started
 
 

@@ -49,6 +49,6 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_page_of_limits_links_every_list_of_them():
-    anchor = "differences-and-limits"
-    lists = {f"{page.name}#{anchor}" for page in PAGES if anchor in anchors(page)}
+    anchor = "limits"
+    lists = {f"{page.name}#{anchor}" for page in ROOT.glob("docs/*.md") if anchor in anchors(page)}
     assert lists <= set(links(ROOT / "docs/limits.md"))

@@ -3,10 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from kubestage.cel.library import Overload
+from typing import Any, NamedTuple
 
 ACCUMULATOR = "@result"
 VARIABLES_TYPE = "kubernetes.variables"
@@ -71,7 +68,8 @@ class Node:
     type: Type = DYNAMIC
     offset: int = 0
     is_member: bool = False
-    overloads: tuple["Overload", ...] = ()
+    overloads: tuple[Any, ...] = ()
+    """Of a call: each of the library's that fits."""
     """Those that the arguments' types allow."""
 
     def walk(self) -> Iterator["Node"]:

@@ -70,8 +70,7 @@ def _operation(operation: Any, document: Object) -> Any:
         converted["parameters"] = parameters
     for each in _resolved(operation.get("parameters"), document):
         if each.get("in") == "body":
-            required = {"required": True} if each.get("required") else {}
-            converted["requestBody"] = _content(each, consumes) | required
+            converted["requestBody"] = _content(each, consumes)
     converted["responses"] = {
         code: {"description": each.get("description", "")} | _content(each, produces)
         for code, each in _members(operation.get("responses")).items()

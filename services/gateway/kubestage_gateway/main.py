@@ -1,6 +1,8 @@
 """Puts the gateway together."""
 
+import asyncio
 from functools import cache, partial
+from importlib import import_module
 
 from kubestage.flags import FlagError
 from kubestage.openapi import descriptions
@@ -24,7 +26,7 @@ from kubestage_gateway.http.listener import Listener
 from kubestage_gateway.http.tls import Tls
 from kubestage_gateway.lifecycle import Lifecycle
 from kubestage_gateway.presence import Presence
-from kubestage_gateway.request import Handler, Link
+from kubestage_gateway.request import Handler, Link, Request
 from kubestage_gateway.room.link import making_room
 from kubestage_gateway.routes.discovery import DiscoveryRoutes
 from kubestage_gateway.routes.dispatch import dispatch
@@ -93,17 +95,17 @@ def _routes(context: Context, watches: Watches, gate: Gate | None) -> Handler:
     discovery = DiscoveryRoutes(context, extensions, address)
 
     @cache
-    def pages() -> Handler:
-        # FastAPI is most of the gateway's import time, and API requests do not need it.
+    def application() -> Handler:
         from kubestage_gateway.routes.pages import pages_handler
 
         return pages_handler(context, extensions, discovery, gate)
 
-    routes = dispatch(
-        extensions,
-        Forwarding(context),
-        Resources(context, watches),
-        discovery,
-        lambda request: pages()(request),
-    )
+    async def pages(request: Request) -> None:
+        if not application.cache_info().currsize:
+            # FastAPI is most of the gateway's import time, and API requests should not wait for it.
+            await asyncio.to_thread(import_module, "kubestage_gateway.routes.pages")
+        await application()(request)
+
+    resources = Resources(context, watches)
+    routes = dispatch(extensions, Forwarding(context), resources, discovery, pages)
     return dry_when_explained(context, extensions, routes)

@@ -79,7 +79,7 @@ def replace_pieces():
         return gated.Feature(*[_naming(paths, hook) for hook in real(*paths)])
 
     updates.updating = updating
-    updates.immutable = lambda *paths: _naming(paths, lambda new, old: [])
+    updates.immutable = lambda *paths, why="": _naming(paths, lambda new, old: [])
     gated.fields_at = fields_at
     fill, without, value_at = defaults.defaults, defaults.without, tables.value_at
     defaults.defaults = lambda *whole, **parts: _naming(list(parts), fill(*whole, **parts))

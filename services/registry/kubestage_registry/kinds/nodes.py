@@ -16,6 +16,7 @@ from kubestage_registry.strategy import Create, Table, Update, Write, keep_spec
 
 _TAINTS = "scheduler.alpha.kubernetes.io/taints"
 _AVOID_PODS = "scheduler.alpha.kubernetes.io/preferAvoidPods"
+_AVOIDED_OWNER = "podSignature.podController"
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 
 
@@ -48,11 +49,13 @@ _taints = r.all_of(
 )
 
 
-_controller = r.must(
-    lambda signature: signature.get("podController", {}).get("controller") is True,
-    "must point to a controller",
-)
-_avoided = r.fields(preferAvoidPods=r.each(r.fields(podSignature=r.always({}, _controller))))
+def _avoided(listed: Object) -> r.Errors:
+    """The annotation's JSON is of no kind."""
+    for index, entry in enumerate(listed.get(_AVOID_PODS.rpartition("/")[2]) or ()):
+        if dig(entry, *_AVOIDED_OWNER.split("."), "controller") is not True:
+            yield FieldError.invalid(
+                f"[{index}].{_AVOIDED_OWNER}", None, "must point to a controller"
+            )
 
 
 def _annotation_errors(node: Object) -> r.Errors:
