@@ -17,7 +17,7 @@ from tests.harness.steps import Play
 _COLUMNS = ("cases", "refused", "differ", "one-sided", "our 500", "its 500", "listed")
 # Refusals that mark one of the deliberate improvements in docs/limits.md.
 IMPROVED = re.compile(
-    r"cannot unmarshal number (?:\d{10,}|1e\+30) into a field of type int"
+    r"cannot unmarshal number (?:\d{10,}|[\d.]+e\+[1-9]\d) into a field of type int"
     r"|request to convert CR to an invalid group/version: autoscaling/v1"
     r"|unsupported conversion to ref.Val"
 )
@@ -34,10 +34,11 @@ def played(name, steps):
     steps = list(steps)
 
     def run(server):
-        play, outcomes = Play(server), {}
+        play, outcomes, done = Play(server), {}, []
         try:
             for step in steps:
                 replace(step, exact=True).run(play)
+                done.append(step)
                 if len(play.transcript) > len(outcomes):
                     outcome = play.transcript[-1]
                     body = comparable_status(outcome["body"], whole=step.exact)
@@ -46,7 +47,7 @@ def played(name, steps):
                         outcome["is_listed"] = True
                     outcomes[f"{len(outcomes)} {_label(step)}"] = outcome
         finally:
-            _remove_shared(play, steps)
+            _remove_shared(play, done)
         return outcomes
 
     return Scenario(name, run)

@@ -11,7 +11,9 @@ _SUITES_AT_ONCE = 3
 
 def compare(project, tally, ours, theirs):
     if project.suites:
-        tally.run(project.name, list(suite_scenarios(project)), ours, theirs, _SUITES_AT_ONCE)
+        tally.run(
+            project.name, list(suite_scenarios(project, theirs)), ours, theirs, _SUITES_AT_ONCE
+        )
     elif project.objects:
         run = partial(_installed, [obj for _, obj in project.objects])
         tally.run(project.name, [Scenario(project.name, run)], ours, theirs)

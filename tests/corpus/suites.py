@@ -14,7 +14,7 @@ from tests.harness import NS, Create, Delete, Get, Patch
 _MARKER = {"corpusMarker": {"type": "boolean", "default": True}}
 
 
-def suite_scenarios(project):
+def suite_scenarios(project, reference):
     definitions = {}
     for file, obj in project.objects:
         if obj["kind"] == "CustomResourceDefinition":
@@ -25,17 +25,24 @@ def suite_scenarios(project):
             continue
         # Of several, the one in a file of the suite's name is for the suite's feature gates.
         crd = _in_own_group(candidates.get(file.name) or [*candidates.values()][-1])
-        tests = [test for listed in (suite.get("tests") or {}).values() for test in listed or ()]
-        name, plain = f"{suite['crdName']} {file.stem}", []
-        for test in tests:
-            try:
-                if patches := test.get("initialCRDPatches"):
-                    yield played(name, _from_older(crd, json_patch(clone(crd), patches), test))
-                else:
-                    plain += [*_begin(crd, test), *_change(crd, test)]
-            except ApiError as error:
-                project.unread.append(f"{file}: {test['name']}: {error.message}")
-        yield played(name, [*installed(crd), *plain])
+        name = f"{suite['crdName']} {file.stem}"
+        trial = [Create(crd, params={"dryRun": "All"}, exact=True, note="its definition")]
+        yield played(name, trial)
+        if reference.play(trial)[0]["code"] == 201:
+            yield from (played(name, steps) for steps in _runs(crd, suite, project))
+
+
+def _runs(crd, suite, project):
+    plain = []
+    for test in (test for listed in (suite.get("tests") or {}).values() for test in listed or ()):
+        try:
+            if patches := test.get("initialCRDPatches"):
+                yield _from_older(crd, json_patch(clone(crd), patches), test)
+            else:
+                plain += [*_begin(crd, test), *_change(crd, test)]
+        except ApiError as error:
+            project.unread.append(f"{suite['crdName']}: {test['name']}: {error.message}")
+    yield [*installed(crd), *plain]
 
 
 def _in_own_group(crd):
@@ -74,7 +81,8 @@ def _change(crd, test):
     initial = _object(crd, test["initial"])
     if "updated" in test:
         obj = _object(crd, test["updated"]) | {"metadata": initial["metadata"]}
-        yield _written(obj, sorted(obj.keys() - {"apiVersion", "kind", "metadata"}), test)
+        apart = {name for each in crd["spec"]["versions"] for name in each.get("subresources", ())}
+        yield _written(obj, sorted(obj.keys() - {"apiVersion", "kind", "metadata", *apart}), test)
         if "status" in obj:
             yield _written(obj, ["status"], test, subresource="status")
     yield Delete(initial, note=test["name"])

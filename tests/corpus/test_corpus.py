@@ -56,7 +56,7 @@ def test_no_address_in_a_file_is_kept(tmp_path):
 def test_a_suite_agrees(projects, kubestage, reference):
     compare(projects["suite"], tally := Tally(), kubestage, reference)
     assert not tally.findings, "\n".join(tally.disagreements())
-    assert (tally.total["cases"], tally.total["refused"]) == (3, 1)
+    assert (tally.total["cases"], tally.total["refused"]) == (4, 1)
 
 
 @pytest.mark.long

@@ -183,8 +183,9 @@ def sound_schema(random, depth=0):
             schema = {"type": kind}
     if random.random() < 0.5:
         limits = deepcopy(random.choice(LIMITS[schema["type"]]))
-        # No rule can be put on a list or a map of values that have no type.
-        schema |= limits if has_type(schema) else {}
+        # A rule cannot see a value that has no type.
+        is_seen = has_type(schema.get("properties", {}).get("a", schema))
+        schema |= limits if is_seen or "x-kubernetes-validations" not in limits else {}
     elif schema["type"] in SCALARS and random.random() < 0.5:
         schema["default"] = random.choice(SCALARS[schema["type"]])
     return schema | ({"nullable": True} if random.random() < 0.15 else {})

@@ -26,6 +26,8 @@ _TYPE_NAMES = {
         ),
     )
 }
+ONLY_DECLARED = ("timestamp", "duration", "google.protobuf.Any", "kubernetes.Namespace")
+"""Types that an admission expression's checker knows, and its program does not."""
 _OPEN_STRUCT: Object = {"type": "object", schemas.OPEN: True}
 
 Scope = Mapping[str, Type]
@@ -76,7 +78,8 @@ class Checker:
         return BROKEN
 
     def _undeclared(self, node: Node, name: str) -> Type:
-        return self._fail(node, f"undeclared reference to '{name}' (in container '')")
+        written = "." * node.is_rooted + name
+        return self._fail(node, f"undeclared reference to '{written}' (in container '')")
 
     def _mismatch(self, node: Node, wanted: Type, found: Type) -> Type:
         return self._fail(node, f"expected type '{wanted.spoken}' but found '{found.spoken}'")
@@ -110,6 +113,12 @@ class Checker:
             return self._variable(name, schema)
         if name in _TYPE_NAMES:
             return Type("type", (_TYPE_NAMES[name],))
+        if (
+            name in ONLY_DECLARED
+            and self._declared.is_new
+            and "request" in self._declared.variables
+        ):
+            return Type("type", (DYNAMIC,))
         if name.startswith("Object.") and "Object" in self._declared.structs:
             self._objects[name] = _OPEN_STRUCT
         return Type("type", (Type(name, is_object=True),)) if name in self._objects else None

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kubestage.cel.charges import LOOKUPS, is_constant
+from kubestage.cel.checker import ONLY_DECLARED
 from kubestage.cel.errors import CompileError, EvalError
 from kubestage.cel.evaluator import Builder
 from kubestage.cel.library import formatting
@@ -35,6 +36,8 @@ def check_constants(root: Node) -> None:
     """What kube-apiserver works out in advance must not fail. Raises CompileError."""
     for node in reversed(list(root.walk())):
         try:
+            if node.form == "name" and node.value in ONLY_DECLARED and node.type.name == "type":
+                raise ValueError(f"reference to undefined type: {node.value}")
             if node.form == "call" and is_constant(node):
                 _value(node)
             elif node.form == "call" and node.value in LOOKUPS and is_constant(node.parts[1]):

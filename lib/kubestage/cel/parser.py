@@ -201,7 +201,7 @@ class _Parser:
         return self._named(first)
 
     def _named(self, first: Token) -> Node:
-        self._take(".")
+        is_rooted = bool(self._take("."))
         name, ahead = self._expect("name"), 0
         while self._peek(ahead) == "." and self._peek(ahead + 1) == "name":
             ahead += 2
@@ -213,8 +213,14 @@ class _Parser:
         if name.text in RESERVED:
             self._faults.add(first.offset, f"reserved identifier: {name.text}")
         if bracket := self._take("("):
-            return _call(name.text, bracket, *self._arguments())
-        return Node("name", name.text, offset=name.offset)
+            return Node(
+                "call",
+                name.text,
+                tuple(self._arguments()),
+                offset=bracket.offset,
+                is_rooted=is_rooted,
+            )
+        return Node("name", name.text, offset=name.offset, is_rooted=is_rooted)
 
     def _pair(self) -> list[Node]:
         key = self._expression()

@@ -69,8 +69,9 @@ class Node:
     offset: int = 0
     is_member: bool = False
     overloads: tuple[Any, ...] = ()
-    """Of a call: each of the library's that fits."""
-    """Those that the arguments' types allow."""
+    """Those of the library's that the arguments' types allow."""
+    is_rooted: bool = False
+    """Its name was written with a dot before it."""
 
     def walk(self) -> Iterator["Node"]:
         pending = [self]

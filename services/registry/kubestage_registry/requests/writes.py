@@ -151,7 +151,7 @@ async def _delete_collection(call: Call) -> Reply:
     query = call.query
     check_list_options(query, watching=bool(query.switch("watch")))
     options = await _delete_options(call)
-    if query.revision() and not (query.text("resourceVersionMatch") or query.text("continue")):
+    if not (query.text("resourceVersionMatch") or query.text("continue")) and query.revision():
         # What was created after that revision is spared.
         call.query = Query(f"resourceVersionMatch=Exact&{call.request.query}")
     entries, metadata = await find_page(call)

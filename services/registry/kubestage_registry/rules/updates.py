@@ -11,6 +11,8 @@ from kubestage.api.objects import dig
 from kubestage_registry.rules.structure import Errors, Rule
 
 UpdateRule = Callable[[Any, Any], Iterable[FieldError]]
+_NULLABLE = ("eventTime", "nodeName")
+"""Texts that kube-apiserver shows as null once they are taken away."""
 
 
 def immutable(*paths: str, why: str = "field is immutable") -> UpdateRule:
@@ -20,7 +22,7 @@ def immutable(*paths: str, why: str = "field is immutable") -> UpdateRule:
     def check(new: Any, old: Any) -> Errors:
         for path, keys in split:
             if (value := dig(new, *keys)) != (before := dig(old, *keys)):
-                is_blank = value is None and isinstance(before, str)
+                is_blank = value is None and isinstance(before, str) and keys[-1] not in _NULLABLE
                 yield FieldError.invalid(path, "" if is_blank else value, why)
 
     return check

@@ -10,6 +10,7 @@ from kubestage_registry.rules import (
     Errors,
     Rule,
     all_of,
+    always,
     each,
     fields,
     label_selector,
@@ -82,7 +83,7 @@ def compiles(build: Callable[[str], object]) -> Rule:
             yield FieldError.required("", "expression is not specified")
             return
         try:
-            build(text.strip())
+            build(text)
         except cel.CompileError as error:
             if str(error).startswith("program instantiation failed"):
                 yield FieldError(Problem.INTERNAL, "", str(error))
@@ -95,7 +96,10 @@ def compiles(build: Callable[[str], object]) -> Rule:
 def match_conditions(has_params: bool = False) -> Rule:
     def check(conditions: list[Object]) -> list[FieldError]:
         expression = compiles(AdmissionCompiler(has_params, new=True).condition)
-        condition = fields(name=required(qualified_name), expression=expression)
+        condition = fields(
+            name=required(qualified_name),
+            expression=always("", lambda text: expression(text.strip())),
+        )
         return list(all_of(max_items(64), each(condition), unique_names)(conditions))
 
     return check

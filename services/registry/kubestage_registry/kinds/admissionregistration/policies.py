@@ -82,7 +82,7 @@ def _validating(compiler: AdmissionCompiler, name: str) -> Rule:
     def audit_value(text: str) -> Iterable[FieldError]:
         if len(text.strip().encode()) > _LONGEST_AUDIT_EXPRESSION:
             return [FieldError.required("", f"must not exceed {_LONGEST_AUDIT_EXPRESSION} bytes")]
-        return compiles(compiler.audit_value)(text)
+        return compiles(lambda text: compiler.audit_value(text.strip()))(text)
 
     validation = fields(
         expression=compiles(compiler.condition),
