@@ -1,6 +1,7 @@
 """Takes a project's objects through kubectl on one server, and notes all that can be seen."""
 
 import re
+import shutil
 import time
 from functools import partial
 
@@ -23,6 +24,7 @@ _GUARDS = (
 )
 _MODES = {"client-side": (), "server-side": ("--server-side",)}
 _EXPLAINED = 3
+_ATTEMPTS = 5
 _SETTLING_SECONDS = 1.2
 """The reference's admission reads its policies again once a second."""
 _AS_TABLE = {"Accept": "application/json;as=Table;g=meta.k8s.io;v=v1"}
@@ -159,7 +161,13 @@ class Lifecycle:
             self._note(case, 200, value)
         for crd in definitions[:_EXPLAINED]:
             name = crd["metadata"]["name"]
-            self._kubectl(f"explain {name}", "explain", "--recursive", name)
+            # The reference publishes in the background, and kubectl keeps what it has read.
+            shutil.rmtree(self._server.client_environment()["KUBECACHEDIR"], ignore_errors=True)
+            for _ in range(_ATTEMPTS):
+                self._kubectl(case := f"explain {name}", "explain", "--recursive", name)
+                if self._outcomes[case]["code"] == 200:
+                    break
+                time.sleep(_SETTLING_SECONDS)
 
     def _remove(self, stage, batch):
         paths = [path for _, path in self._paths(batch)]

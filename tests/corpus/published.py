@@ -1,5 +1,7 @@
 """What discovery and OpenAPI say of some definitions, less the words that are a server's own."""
 
+import orjson
+
 from tests.harness import eventually
 
 _AGGREGATED = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
@@ -23,6 +25,7 @@ def published(server, definitions):
         root = f"apis/{group}/{version}"
         listed = server.request("GET", f"/{root}").ok()["resources"]
         yield f"discovery of {root}", {each["name"]: each for each in listed}
+        _once(server, "/openapi/v3", lambda body, root=root: root in body["paths"])
         v3 = _once(
             server,
             f"/openapi/v3/{root}",
@@ -42,7 +45,7 @@ def _schema_names(group, version, names):
 def _once(server, path, is_whole):
     def document():
         reply = server.request("GET", path)
-        return reply.code == 200 and is_whole(reply.body) and reply.body
+        return reply.code == 200 and is_whole(body := orjson.loads(reply.text)) and body
 
     return eventually(document, timeout=90, what=f"the definitions in {path}")
 
