@@ -1,6 +1,7 @@
 """Nodes, and node.k8s.io's RuntimeClasses."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import orjson
 
@@ -49,7 +50,7 @@ _taints = r.all_of(
 )
 
 
-def _avoided(listed: Object) -> r.Errors:
+def _avoided(listed: Any) -> r.Errors:
     """The annotation's JSON is of no kind."""
     for index, entry in enumerate(listed.get(_AVOID_PODS.rpartition("/")[2]) or ()):
         if dig(entry, *_AVOIDED_OWNER.split("."), "controller") is not True:
