@@ -25,7 +25,7 @@ class Subject:
     def __init__(self, cluster: Cluster, request: AdmissionRequest) -> None:
         self.request = request
         self._cluster = cluster
-        self._converted: dict[Resource, Object] = {}
+        self._converted: dict[GroupVersionResource, Object] = {}
         self._pacer = offloop.Pacer()
 
     async def pace(self) -> None:
@@ -72,13 +72,11 @@ class Subject:
             or not await self._selects_namespace(wanted.get("namespaceSelector") or {})
         ):
             return None
-        if version == self.request.resource:
-            return await self._described_whole()
-        resource = await self._served(version)
-        assert resource is not None
-        if resource not in self._converted:
-            self._converted[resource] = await self._described_as(resource)
-        return self._converted[resource]
+        if version not in self._converted:
+            is_own = version == self.request.resource
+            describing = self._described_whole() if is_own else self._described_as(version)
+            self._converted[version] = await describing
+        return self._converted[version]
 
     async def replace(self, obj: Object) -> None:
         """Takes a mutated object, in any version. Raises ApiError if it does not fit its kind."""
@@ -167,7 +165,9 @@ class Subject:
             )
         return described
 
-    async def _described_as(self, resource: Resource) -> Object:
+    async def _described_as(self, version: GroupVersionResource) -> Object:
+        resource = await self._served(version)
+        assert resource is not None
         described = self.described | {"resource": resource.gvr._asdict()}
         # A Scale is the same in every version of its parent.
         if self.request.kind.kind == resource.kind:

@@ -1,7 +1,6 @@
 """Decides which requests quotas apply to."""
 
 from collections.abc import Iterable
-from operator import ne
 from typing import Literal
 
 import msgspec
@@ -67,11 +66,11 @@ class ResourceQuota(Plugin):
 
     @validates("persistentvolumeclaims/status", UPDATE)
     async def charge_grown_claim(self, request: AdmissionRequest) -> None:
-        sizes = (
+        now, before = (
             dig(each, "status", "allocatedResources")
             for each in (request.object, request.old_object)
         )
-        if ne(*sizes):
+        if now != before:
             await self._charge(request)
 
     @validates("pods/resize services persistentvolumeclaims", UPDATE)
