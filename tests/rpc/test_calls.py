@@ -9,7 +9,7 @@ from kubestage import notes
 from kubestage.api.errors import ApiError, bad_request
 from kubestage.pb import batch_pb2
 from kubestage.pb.user_pb2 import User
-from kubestage.rpc import set_deadline
+from kubestage.rpc import calling, set_deadline
 from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.peers import Peers
 from kubestage.rpc.wire import WINDOW
@@ -133,6 +133,30 @@ async def test_a_draining_replica_finishes_its_calls_and_gets_no_more(connect):
     leaving.released.set()
     assert (await call).name == leaving.address
     await draining
+
+
+async def test_a_draining_replica_waits_for_a_stream_that_is_still_on_its_way(connect, monkeypatch):
+    peers, replica = await connect()
+    begun, replies = asyncio.Event(), calling.replies
+
+    async def delayed(*arguments):
+        begun.set()
+        await until(lambda: not peers.replicas("authz"))
+        await asyncio.sleep(0.3)  # A replica that did not wait would have stopped by now.
+        async for reply in replies(*arguments):
+            yield reply
+
+    async def echoed():
+        async def requests():
+            yield User(name="enough")
+
+        return [reply.name async for reply in peers.duplex(ECHO, requests())]
+
+    monkeypatch.setattr(calling, "replies", delayed)
+    call = asyncio.create_task(echoed())
+    await begun.wait()
+    await replica.server.drain(60)
+    assert await call == ["enough"]
 
 
 async def test_messages_larger_than_the_window_pass_both_ways(connect):

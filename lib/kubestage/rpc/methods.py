@@ -51,7 +51,7 @@ class Stream(Method[Request, Reply]):
 
 @dataclass(frozen=True, eq=False)
 class Duplex(Method[Request, Reply]):
-    """Many requests, many replies. It is never retried."""
+    """Many requests, many replies. Once it may have been sent, it is never sent again."""
 
 
 class Unreachable(ApiError):

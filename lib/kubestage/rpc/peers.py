@@ -207,8 +207,10 @@ class Peers:
                 return
             except Lost as loss:
                 leg.end(loss)
-                if not (retry and len(tried) < _ATTEMPTS):
-                    raise Unreachable(method.stage, may_have_run=not repeatable) from None
+                is_unsent = isinstance(loss, NeverSent)
+                if not ((retry or is_unsent) and len(tried) < _ATTEMPTS):
+                    may_have_run = not (repeatable or is_unsent)
+                    raise Unreachable(method.stage, may_have_run) from None
             except ApiError as error:
                 leg.end(error)
                 if not (retry and pool.worth_retrying(error, tried)):

@@ -33,7 +33,8 @@ class Replica:
         """Its unary calls that are outstanding, and batched streams that have yet to reply."""
         self.streams: Counter[Method[Any, Any]] = Counter()
         """The ordinary ones that are open."""
-        self._batched_streams = 0
+        self._awaited_streams = 0
+        """Those that a draining replica waits for: batched, or ordinary and yet to reply."""
         self._stage = stage
         self._address = address
         self._credentials = credentials
@@ -77,34 +78,42 @@ class Replica:
     async def _batched(self, replies: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
         weight = 1
         self.load += weight
-        self._batched_streams += 1
+        self._awaited_streams += 1
         try:
             async for reply in replies:
                 self.load, weight = self.load - weight, 0
                 yield reply
         finally:
             self.load -= weight
-            self._batched_streams -= 1
+            self._awaited_streams -= 1
             await replies.aclose()
             self.leave_if_idle()
 
     async def _ordinary(self, leg: Leg, request: Any) -> AsyncGenerator[Any, None]:
         channel, method = self._open_channel(), leg.method
         self.streams[method] += 1
+        # Until it replies, it may be on its way, and a server that stops would never see it.
+        weight = 1
+        self._awaited_streams += weight
         try:
             async with aclosing(calling.replies(channel, leg, request)) as replies:
                 async for reply in replies:
                     channel.heard()
+                    if weight:
+                        self._awaited_streams, weight = self._awaited_streams - weight, 0
+                        self.leave_if_idle()
                     yield reply
         finally:
             self.streams[method] -= 1
+            self._awaited_streams -= weight
+            self.leave_if_idle()
 
     @property
     def _is_leaving(self) -> bool:
         return self.state == batch_pb2.DRAINING or not self.wanted
 
     def leave_if_idle(self) -> None:
-        if not (self.load or self._batched_streams) and self._is_leaving and self._batches:
+        if not (self.load or self._awaited_streams) and self._is_leaving and self._batches:
             self._batches.end()
 
     async def _stay_connected(self) -> None:
