@@ -10,7 +10,7 @@ WORKERS ?= 2
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help up down test check proto schemas lock \
-	test-long test-compose test-upgrade test-versions test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
+	test-long test-compose test-cluster test-upgrade test-versions test-embedded bench bench-replicas bench-scale bench-ceiling bench-fairness bench-admission bench-fixture \
 	bench-bounds bench-growth bench-isolation bench-streaming bench-tracing fuzz chaos soak conformance corpus rbac-conformance
 .NOTPARALLEL:
 
@@ -31,6 +31,9 @@ test-long: programs-test ## Run the few tests that take about half a minute each
 
 test-compose: programs-test ## Run docker-compose.yml on a container engine, with stand-in images
 	$(BIN)/pytest tests/compose $(ARGS)
+
+test-cluster: programs-test ## Run a real kubelet, the manifests on Kubernetes, and each rotation of keys
+	$(BIN)/pytest tests/cluster $(ARGS)
 
 test-upgrade: programs-test ## Upgrade containers from the released version, under load
 	$(BIN)/pytest tests/compose/upgrading.py $(ARGS)

@@ -42,6 +42,8 @@ x-stage: &stage
     KUBESTAGE_REQUESTHEADER_GROUP_HEADERS: X-Remote-Group
     KUBESTAGE_REQUESTHEADER_EXTRA_HEADERS_PREFIX: X-Remote-Extra-
     KUBESTAGE_SPREAD_CONNECTIONS: "true"
+    # A stage can reach a pod's address, but not a Service's.
+    KUBESTAGE_ENABLE_AGGREGATOR_ROUTING: "true"
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4317
   healthcheck:
     <<: *healthcheck
@@ -95,10 +97,14 @@ x-certs: &certs
 
 x-controller: &controller
   <<: *confined
-  profiles: [controllers]
+  profiles: [controllers, node]
   tmpfs: [/tmp]
   depends_on:
     balancer: *started
+
+x-node: &node
+  image: ${NODE_IMAGE:-kindest/node:v1.34.3}
+  profiles: [node]
 
 services:
   certs:
@@ -110,7 +116,7 @@ services:
 
   renewer:
     <<: *certs
-    command: [--keep-renewing]
+    command: [renew, --keep-renewing]
     restart: unless-stopped
     depends_on:
       certs: &done {condition: service_completed_successfully}
@@ -183,6 +189,7 @@ services:
     command:
       - serve
       - authn
+      - --enable-bootstrap-token-auth
       - --service-account-issuer=https://kubernetes.default.svc
       - --service-account-key-file=/keys/service-account.pub
       - --service-account-signing-key-file=/keys/service-account.key
@@ -246,10 +253,11 @@ services:
       - kube-controller-manager
       - --kubeconfig=/keys/kubeconfig
       - --secure-port=0
+      - --controllers=*,tokencleaner
       - --use-service-account-credentials
       - --service-account-private-key-file=/keys/service-account.key
       - --root-ca-file=/keys/cluster-ca.crt
-      - --cluster-signing-cert-file=/keys/cluster-ca.crt
+      - --cluster-signing-cert-file=/keys/signer.crt
       - --cluster-signing-key-file=/keys/cluster-ca.key
       - --flex-volume-plugin-dir=/tmp/volume-plugins
     volumes: ["kube-controller-manager-keys:/keys:ro"]
@@ -259,6 +267,52 @@ services:
     image: ${SCHEDULER_IMAGE:-registry.k8s.io/kube-scheduler:v1.34.3}
     command: [kube-scheduler, --kubeconfig=/keys/kubeconfig, --secure-port=0]
     volumes: ["kube-scheduler-keys:/keys:ro"]
+
+  # Holds the administrator's key for a moment, so that the node never does.
+  node-invitation:
+    <<: *node
+    entrypoint: [/config/invite]
+    read_only: true
+    cap_drop: [ALL]
+    tmpfs: [/tmp]
+    environment: {HOME: /tmp}
+    volumes:
+      - ./deploy/compose/node:/config:ro
+      - admin-keys:/admin:ro
+      - node-invitation:/join
+    depends_on:
+      balancer: *started
+
+  node:
+    <<: *node
+    entrypoint: [/config/start]
+    hostname: node
+    privileged: true
+    cgroup: private
+    # These are its own network's, and not the machine's.
+    sysctls: {net.ipv4.ip_forward: 1, net.ipv4.conf.all.proxy_arp: 1}
+    init: true
+    stop_signal: SIGTERM
+    restart: unless-stopped
+    tmpfs: ["/run:exec", /tmp]
+    volumes:
+      - ./deploy/compose/node:/config:ro
+      - node-invitation:/join:ro
+      - node-data:/var
+    healthcheck:
+      <<: *healthcheck
+      test:
+        - CMD
+        - kubectl
+        - --kubeconfig=/etc/kubernetes/kubelet.conf
+        - wait
+        - --for=condition=Ready
+        - node/node
+      interval: 15s
+    depends_on:
+      node-invitation: *done
+      kube-controller-manager: *started
+      kube-scheduler: *started
 
   # A shell beside etcd's data, for deploy/compose/restore: etcd's own image has none.
   etcd-files:
@@ -275,6 +329,8 @@ networks:
 
 volumes:
   etcd-data:
+  node-data:
+  node-invitation:
   authorities:
   admin-keys:
   gateway-keys:

@@ -1,4 +1,6 @@
-"""An extension server that answers `kubectl top nodes`, with this machine's load for every node.
+"""An extension server for `kubectl top` and autoscalers.
+
+Pods' figures come from their kubelets. Every node is given this machine's load.
 
     python examples/metrics_server.py --kubeconfig FILE --cert FILE --key FILE --port 8443
 
@@ -13,13 +15,13 @@ import json
 import ssl
 from collections.abc import Awaitable, Callable
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote, urlencode
 
 import aiohttp
 import psutil
 from aiohttp import web
 
-from kubestage.api.objects import Object, timestamp
+from kubestage.api.objects import Object, dig, timestamp
 from kubestage.webhooks import Kubeconfig
 
 GROUP, VERSION = "metrics.k8s.io", "v1beta1"
@@ -83,9 +85,10 @@ class MetricsServer:
         if (caller := self._caller(request)) is None:
             return failure(401, "Unauthorized", "only the front proxy may call this server")
         wanted: Object = {"nonResourceAttributes": {"verb": "get", "path": request.path}}
-        if request.path.startswith(f"{ROOT}/nodes"):
+        if resource := request.match_info.get("resource"):
             name = request.match_info.get("name", "")
-            what = {"group": GROUP, "version": VERSION, "resource": "nodes", "name": name}
+            what = {"group": GROUP, "version": VERSION, "resource": resource, "name": name}
+            what["namespace"] = request.match_info.get("namespace", "")
             wanted = {"resourceAttributes": what | {"verb": "get" if name else "list"}}
         review = await self.ask("POST", REVIEWS, {"spec": caller | wanted})
         if not review["status"]["allowed"]:
@@ -94,9 +97,10 @@ class MetricsServer:
 
     async def resources(self, request: web.Request) -> web.Response:
         nodes = {"name": "nodes", "singularName": "", "namespaced": False, "kind": "NodeMetrics"}
+        pods = {"name": "pods", "singularName": "", "namespaced": True, "kind": "PodMetrics"}
         listed = {
             "groupVersion": f"{GROUP}/{VERSION}",
-            "resources": [nodes | {"verbs": ["get", "list"]}],
+            "resources": [nodes | {"verbs": ["get", "list"]}, pods | {"verbs": ["list"]}],
         }
         return web.json_response({"kind": "APIResourceList", "apiVersion": "v1"} | listed)
 
@@ -119,6 +123,32 @@ class MetricsServer:
             return failure(404, "NotFound", f'nodes.{GROUP} "{name}" not found')
         return web.json_response(typed | {"kind": "NodeMetrics"} | items[name])
 
+    async def pods(self, request: web.Request) -> web.Response:
+        namespace = quote(request.match_info.get("namespace", ""), safe="")
+        query = urlencode({"labelSelector": request.query.get("labelSelector", "")})
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        pods = (await self.ask("GET", f"/api/v1{scope}/pods?{query}"))["items"]
+        wanted = {pod["metadata"]["uid"]: pod["metadata"] for pod in pods}
+        items = []
+        for node in {pod["spec"].get("nodeName") for pod in pods} - {None}:
+            path = f"/api/v1/nodes/{node}/proxy/stats/summary?only_cpu_and_memory=true"
+            for pod in (await self.ask("GET", path))["pods"]:
+                containers = [*filter(None, map(container_usage, pod.get("containers") or ()))]
+                if containers and (metadata := wanted.get(pod["podRef"]["uid"])):
+                    known = {key: metadata.get(key) for key in ("name", "namespace", "labels")}
+                    reading = {"timestamp": timestamp(), "window": "15s", "containers": containers}
+                    items.append({"metadata": known, **reading})
+        typed = {"apiVersion": f"{GROUP}/{VERSION}", "kind": "PodMetricsList"}
+        return web.json_response(typed | {"items": items})
+
+
+def container_usage(stats: Object) -> Object | None:
+    """None until the kubelet has measured it twice."""
+    cpu, memory = dig(stats, "cpu", "usageNanoCores"), dig(stats, "memory", "workingSetBytes")
+    if cpu is None or memory is None:
+        return None
+    return {"name": stats["name"], "usage": {"cpu": f"{cpu}n", "memory": str(memory)}}
+
 
 async def main(options: argparse.Namespace) -> None:
     async with aiohttp.ClientSession() as session:
@@ -130,8 +160,10 @@ async def main(options: argparse.Namespace) -> None:
         tls.verify_mode = ssl.CERT_OPTIONAL
         app = web.Application(middlewares=[server.guard])
         app.router.add_get(ROOT, server.resources)
-        app.router.add_get(f"{ROOT}/nodes", server.nodes)
-        app.router.add_get(f"{ROOT}/nodes/{{name}}", server.nodes)
+        app.router.add_get(ROOT + "/{resource:nodes}", server.nodes)
+        app.router.add_get(ROOT + "/{resource:nodes}/{name}", server.nodes)
+        app.router.add_get(ROOT + "/{resource:pods}", server.pods)
+        app.router.add_get(ROOT + "/namespaces/{namespace}/{resource:pods}", server.pods)
         runner = web.AppRunner(app)
         await runner.setup()
         await web.TCPSite(runner, options.host, options.port, ssl_context=tls).start()
@@ -139,7 +171,7 @@ async def main(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Serves node metrics behind the aggregator.")
+    parser = argparse.ArgumentParser(description="Serves metrics behind the aggregator.")
     for flag in ("--kubeconfig", "--cert", "--key"):
         parser.add_argument(flag, required=True)
     parser.add_argument("--host", default="127.0.0.1")

@@ -34,6 +34,7 @@ spec:
     metadata:
       labels: {app: etcd}
     spec:
+      priorityClassName: kubestage-control-plane
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:

@@ -5,6 +5,7 @@ kind: Kustomization
 namespace: kubestage
 resources:
   - namespace.yaml
+  - priority.yaml
   - stages/gateway
   - stages/authn
   - stages/authz
@@ -12,6 +13,7 @@ resources:
   - stages/registry
   - stages/aggregator-proxy
   - api.yaml
+  - controllers.yaml
   - etcd.yaml
   - nats
   - jaeger.yaml

@@ -99,6 +99,9 @@ spec:
       from:
         - podSelector:
             matchExpressions: [{key: app, operator: In, values: [etcd]}]
+    - ports: [{port: 2381}]
+      from:
+        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -1,89 +1,17 @@
 """A server that speaks the kubelet's API, and runs commands as local processes."""
 
 import asyncio
-import json
-import mmap
-import zlib
 from contextlib import closing, contextmanager, suppress
-from functools import cache
-from pathlib import Path
 from subprocess import PIPE
 from urllib.parse import parse_qs, urlsplit
 
 from websockets.protocol import Protocol, Side, State
 from websockets.utils import accept_key
 
-from kubestage_aggregator_proxy.nodes import spdy
+from tests.aggregation.streaming import SpdySession, serve_ports, serve_process, switch, verdict
 from tests.harness import manifest, program
 
 NODE = "streaming-node"
-CHUNK = 32 << 10
-
-
-@cache
-def _dictionary():
-    """SPDY's preset for header compression, which Go's clients use, and so contain."""
-    with (
-        Path(program("kubectl")).open("rb") as file,
-        mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as binary,
-    ):
-        start = binary.find(b"\0\0\0\7options\0\0\0\4head")
-        return binary[start : start + 1423]
-
-
-def _status(code):
-    if not code:
-        return json.dumps({"metadata": {}, "status": "Success"}).encode()
-    details = {"causes": [{"reason": "ExitCode", "message": str(code)}]}
-    failure = {"status": "Failure", "reason": "NonZeroExitCode", "details": details}
-    return json.dumps(failure | {"metadata": {}, "message": f"exit code {code}"}).encode()
-
-
-async def _pump(reader, send):
-    while data := await reader.read(CHUNK):
-        await send(data)
-
-
-class SpdySession:
-    def __init__(self, reader, writer):
-        self.reader, self.writer = reader, writer
-        self._packer, self._unpacker = spdy.HeaderPacker(), zlib.decompressobj(zdict=_dictionary())
-
-    async def events(self):
-        """(stream, headers) for a new stream; (stream, bytes) for data, empty at its end."""
-        while frame := await spdy.read_frame(self.reader):
-            if frame.kind == spdy.SYN_STREAM:
-                block, texts = self._unpacker.decompress(frame.payload[10:])[4:], []
-                while block:
-                    size = int.from_bytes(block[:4])
-                    texts.append(block[4 : 4 + size].decode())
-                    block = block[4 + size :]
-                self.writer.write(
-                    spdy.control_frame(spdy.SYN_REPLY, frame.payload[:4] + self._packer.pack({}))
-                )
-                yield frame.stream, dict(zip(texts[::2], texts[1::2], strict=True))
-            elif frame.kind == spdy.PING:
-                self.writer.write(spdy.control_frame(spdy.PING, frame.payload))
-            elif frame.kind == spdy.DATA:
-                if frame.payload:
-                    yield frame.stream, frame.payload
-                if frame.flags & spdy.FIN:
-                    yield frame.stream, b""
-
-    def sender(self, stream):
-        async def send(data):
-            self.writer.write(spdy.data_frame(stream, data, 0 if data else spdy.FIN))
-            await self.writer.drain()
-
-        return send
-
-
-async def _feed(writer, data):
-    if data:
-        writer.write(data)
-        await writer.drain()
-    else:
-        writer.write_eof()
 
 
 class Kubelet:
@@ -91,6 +19,8 @@ class Kubelet:
         self.requests = []
         """The method, target and headers of each."""
         self.more_log = asyncio.Event()
+        self.idle_limit = None
+        """Seconds of silence after which it hangs up on an exec, as a real one does."""
 
     async def start(self, tls):
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, ssl=tls)
@@ -120,10 +50,12 @@ class Kubelet:
             version = (
                 "portforward.k8s.io" if target.startswith("/portForward/") else "v4.channel.k8s.io"
             )
-            _switch(writer, "SPDY/3.1", f"X-Stream-Protocol-Version: {version}")
-            session = SpdySession(reader, writer)
+            switch(writer, "SPDY/3.1", f"X-Stream-Protocol-Version: {version}")
+            session = SpdySession(reader, writer, program("kubectl"), self.idle_limit)
             return await (
-                self._forward(session) if "port" in version else self._exec(session, query)
+                serve_ports(session, "127.0.0.1")
+                if "port" in version
+                else self._exec(session, query)
             )
 
     async def _log(self, writer, query):
@@ -143,78 +75,25 @@ class Kubelet:
 
     async def _exec(self, session, query):
         """Attach finds `cat` running."""
-        expected = 1 + sum(key in query for key in ("input", "output", "error"))
-        streams, events = {}, session.events()
-        while len(streams) < expected:
-            stream, event = await anext(events)
-            streams[event["streamtype"]] = stream
-        command = query.get("command", ["cat"])
-        process = await asyncio.create_subprocess_exec(
-            *command, stdin=PIPE, stdout=PIPE, stderr=PIPE
+        count = sum(key in query for key in ("input", "output", "error"))
+        command, pipes = (
+            query.get("command", ["cat"]),
+            dict.fromkeys(("stdin", "stdout", "stderr"), PIPE),
         )
-
-        async def take_input():
-            async for stream, data in events:
-                if stream == streams.get("stdin"):
-                    with suppress(OSError):
-                        await _feed(process.stdin, data)
-
-        reading = asyncio.create_task(take_input())
-        outputs = [
-            (getattr(process, name), streams[name])
-            for name in ("stdout", "stderr")
-            if name in streams
-        ]
-        await asyncio.gather(*(_pump(pipe, session.sender(stream)) for pipe, stream in outputs))
-        await session.sender(streams["error"])(_status(await process.wait()))
-        for stream in streams.values():
-            await session.sender(stream)(b"")
-        await asyncio.wait([reading], timeout=10)
+        await serve_process(
+            session, count, lambda: asyncio.create_subprocess_exec(*command, **pipes)
+        )
 
     async def _exec_over_websocket(self, writer, headers, query):
         proof = f"Sec-WebSocket-Accept: {accept_key(headers['sec-websocket-key'])}"
-        _switch(writer, "websocket", proof, "Sec-WebSocket-Protocol: v4.channel.k8s.io")
+        switch(writer, "websocket", proof, "Sec-WebSocket-Protocol: v4.channel.k8s.io")
         process = await asyncio.create_subprocess_exec(*query["command"], stdout=PIPE)
         output, _ = await process.communicate()
         socket = Protocol(Side.SERVER, state=State.OPEN)
         socket.send_binary(b"\1" + output)
-        socket.send_binary(b"\3" + _status(process.returncode))
+        socket.send_binary(b"\3" + verdict(process.returncode))
         socket.send_close(1000)
         writer.write(b"".join(socket.data_to_send()))
-
-    async def _forward(self, session):
-        errors, writers, pumps = {}, {}, []
-
-        async def answer(reader, stream, error_stream):
-            await _pump(reader, session.sender(stream))
-            for each in (stream, error_stream):
-                await session.sender(each)(b"")
-
-        async for stream, event in session.events():
-            if isinstance(event, bytes):
-                if stream in writers:
-                    await _feed(writers[stream], event)
-            elif event["streamtype"] == "error":
-                errors[event["requestid"]] = stream
-            else:
-                reader, writers[stream] = await asyncio.open_connection(
-                    "127.0.0.1", int(event["port"])
-                )
-                pumps.append(
-                    asyncio.create_task(answer(reader, stream, errors[event["requestid"]]))
-                )
-        for writer in writers.values():
-            writer.close()
-
-
-def _switch(writer, protocol, *headers):
-    lines = (
-        "HTTP/1.1 101 Switching Protocols",
-        "Connection: Upgrade",
-        f"Upgrade: {protocol}",
-        *headers,
-    )
-    writer.write("\r\n".join((*lines, "", "")).encode())
 
 
 def pod(name, *containers, **spec):

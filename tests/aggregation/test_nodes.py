@@ -48,7 +48,8 @@ def over(websockets):
 def running(server, *arguments, env=None):
     environment = server.client_environment() | (env or {})
     command = [program("kubectl"), *arguments]
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
         try:
             yield process
         finally:
@@ -85,6 +86,16 @@ def test_a_log_over_a_websocket(server, namespaces, kubelet, background, protoco
         assert first == expected[:2]
         # The reference may end it here.
         assert list(socket) == expected[2:] or server.name == "reference"
+
+
+@pytest.mark.parametrize(("idle_limit", "seconds", "code"), [(8, 9, 7), (0.5, 3, 1)])
+def test_a_quiet_exec_is_kept_alive_and_one_that_is_cut_does_not_succeed(
+    kubestage, namespaces, kubelet, monkeypatch, idle_limit, seconds, code
+):
+    monkeypatch.setattr(kubelet, "idle_limit", idle_limit)
+    command = ("exec", "app", "-n", namespaces["kubestage"], "--", "sh", "-c")
+    result = kubestage.kubectl(*command, f"sleep {seconds}; exit 7", check=False, env=over("true"))
+    assert result.returncode == code, result.stderr
 
 
 @WEBSOCKETS

@@ -49,12 +49,16 @@ async def _keep_getting(server, path, answers):
             await asyncio.sleep(0.3)
 
 
+def faultless_load(project):
+    return faultless(project.server, partial(ContainerRig, project), proxied_path(project))
+
+
 @asynccontextmanager
-async def faultless_load(project):
+async def faultless(server, make_rig, path):
     """Writers and watchers over HTTP/2, whose history is checked, and readers over HTTP/1.1."""
-    server, path, answers = project.server, proxied_path(project), Counter()
+    answers = Counter()
     with go_clients(server) as urls:
-        rig = ContainerRig(project, urls)
+        rig = make_rig(urls)
         async with (
             observed(rig, 1, partial(Workload, patience=60)) as (workload, _),
             asyncio.TaskGroup() as group,

@@ -1,8 +1,12 @@
-"""Runs a block of docs/deploying.md in the project, as it is written."""
+"""Runs a block of the manual in the project, as it is written."""
 
 from tests.manual.pages import ROOT, blocks
 
 
-def run_block(project, naming, **options):
-    (block,) = (each for each in blocks(ROOT / "docs/deploying.md") if naming in each.text)
-    return project.run("sh", "-ec", block.text, **options)
+def block_of(page, naming):
+    (block,) = (each for each in blocks(ROOT / "docs" / page) if naming in each.text)
+    return block
+
+
+def run_block(project, naming, page="deploying.md", **options):
+    return project.run("sh", "-ec", block_of(page, naming).text, **options)

@@ -22,6 +22,19 @@ services:
   balancer: *contained
   kube-controller-manager: *contained
   kube-scheduler: *contained
+  node-invitation:
+    <<: *contained
+    user: "0:0"
+  # Its runtime starts processes and nests no container, so it needs only to mount and to route.
+  node:
+    <<: *contained
+    user: "0:0"
+    privileged: false
+    cap_add: [SYS_ADMIN, NET_ADMIN]
+    environment: {NODE_OFFLINE: "true"}
+    volumes:
+      - ./tests:/harness/tests:ro
+      - ./tests/cluster/runtime/kubelet.conf:/etc/kubernetes/kubelet.d/processes.conf:ro
   jaeger:
     environment:
       COLLECTOR_ZIPKIN_HOST_PORT: ":9411"

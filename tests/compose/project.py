@@ -130,7 +130,8 @@ class Project:
 
     def save_logs(self):
         text = self.compose("--profile=*", "logs", "--timestamps", "--no-color", check=False)
-        (self.directory.parent / "compose.log").write_text(text)
+        with (self.directory.parent / "compose.log").open("a") as log:
+            log.write(text)
 
 
 def _container(details):

@@ -83,21 +83,21 @@ def third_parties():
             ),
         ),
         "JAEGER_IMAGE": StandIn(
-            copied={"/cmd/jaeger/jaeger-linux": _fetched("jaeger-all-in-one")},
+            copied={"/cmd/jaeger/jaeger-linux": fetched("jaeger-all-in-one")},
             instructions=('ENTRYPOINT ["/cmd/jaeger/jaeger-linux"]', "USER 10001", "VOLUME /tmp"),
         ),
-        "CONTROLLER_MANAGER_IMAGE": _kubernetes("kube-controller-manager"),
-        "SCHEDULER_IMAGE": _kubernetes("kube-scheduler"),
+        "CONTROLLER_MANAGER_IMAGE": kubernetes("kube-controller-manager"),
+        "SCHEDULER_IMAGE": kubernetes("kube-scheduler"),
     }
 
 
-def _kubernetes(name):
-    server = _fetched(name).parent
+def kubernetes(name):
+    server = fetched(name).parent
     copied = {f"/usr/local/bin/{name}": server / name, "/go-runner": server / "kube-log-runner"}
     return StandIn(copied=copied, instructions=('ENTRYPOINT ["/go-runner"]',))
 
 
-def _fetched(name):
+def fetched(name):
     """conda-forge's build, since the one on PATH may need this system's libraries."""
     return SOURCES[name][0].install(name)
 

@@ -34,6 +34,7 @@ spec:
     metadata:
       labels: {app: nats}
     spec:
+      priorityClassName: kubestage-control-plane
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:

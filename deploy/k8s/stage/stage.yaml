@@ -14,6 +14,7 @@ spec:
       labels: {tier: stage}
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
     spec:
+      priorityClassName: kubestage-control-plane
       automountServiceAccountToken: false
       enableServiceLinks: false
       terminationGracePeriodSeconds: 90
@@ -33,7 +34,6 @@ spec:
           image: kubestage
           # Flags that several stages take. A stage ignores a variable for a flag that it lacks.
           env:
-            - {name: KUBESTAGE_ADVERTISE_ADDRESS, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: KUBESTAGE_RPC_ADDRESS, value: "0.0.0.0:7000"}
             - {name: KUBESTAGE_ADMIN_ADDRESS, value: "0.0.0.0:8080"}
             - {name: KUBESTAGE_STAGE_CERT_DIR, value: /keys}
@@ -109,7 +109,8 @@ spec:
     - type: Resource
       resource:
         name: cpu
-        target: {type: Utilization, averageUtilization: 100}
+        # Calls go to the least loaded replica, so all are about as busy as their average.
+        target: {type: AverageValue, averageValue: 700m}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -77,7 +77,7 @@ def controller(program: str, kubeconfig: Path, pki: ClusterPki, *flags: str) -> 
     if program == "kube-controller-manager":
         command += [
             f"--root-ca-file={pki.cluster_ca}",
-            f"--cluster-signing-cert-file={pki.cluster_ca}",
+            f"--cluster-signing-cert-file={pki.signer_file()}",
             f"--cluster-signing-key-file={pki.cluster_ca.with_suffix('.key')}",
             f"--service-account-private-key-file={pki.service_account_key}",
             "--use-service-account-credentials",

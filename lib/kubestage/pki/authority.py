@@ -1,6 +1,7 @@
 """A certificate authority, and what it issues."""
 
 import ipaddress
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -47,16 +48,13 @@ class KeyPair:
 
     @classmethod
     def load(cls, stem: Path) -> Self:
-        """Read `stem.crt` and `stem.key`."""
+        """Read `stem.key`, and its certificate among those in `stem.crt`."""
         certificate_file, key_file = pair_files(stem)
-        try:
-            certificate = x509.load_pem_x509_certificate(certificate_file.read_bytes())
-        except (OSError, ValueError) as error:
-            raise PkiError(f"{certificate_file} is not a readable PEM certificate") from error
-        key = load_key(key_file)
-        if key.public_key() != certificate.public_key():
-            raise PkiError(f"{key_file} is not the key of {certificate_file}")
-        return cls(certificate, key)
+        certificates, key = load_certificates(certificate_file), load_key(key_file)
+        for certificate in certificates:
+            if certificate.public_key() == key.public_key():
+                return cls(certificate, key)
+        raise PkiError(f"{key_file} is not the key of {certificate_file}")
 
     def write(self, stem: Path) -> tuple[Path, Path]:
         """Write `stem.crt` and `stem.key`, and return their paths."""
@@ -141,6 +139,28 @@ class Authority(KeyPair):
 
 def pair_files(stem: Path) -> tuple[Path, Path]:
     return stem.with_name(f"{stem.name}.crt"), stem.with_name(f"{stem.name}.key")
+
+
+def load_certificates(path: Path) -> list[x509.Certificate]:
+    try:
+        return x509.load_pem_x509_certificates(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise PkiError(f"{path} is not a readable PEM certificate") from error
+
+
+def bundle_pem(certificates: Iterable[x509.Certificate]) -> bytes:
+    return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in certificates)
+
+
+def public_pem(key: PrivateKey) -> bytes:
+    return key.public_key().public_bytes(
+        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    )
+
+
+def new_signing_key() -> PrivateKey:
+    """For service-account tokens. Not every reader of an issuer's keys knows ECDSA."""
+    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 
 def load_key(path: Path) -> PrivateKey:

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubestage import STAGES
-from kubestage.pki.authority import Identity
-from kubestage.pki.directory import CONTROLLERS, ClusterPki, Grant
+from kubestage.pki.authority import Identity, pair_files
+from kubestage.pki.directory import CONTROLLERS, SERVICE_ACCOUNT, ClusterPki, Grant
 from kubestage.pki.files import replace_file
 from kubestage.pki.kubeconfig import kubeconfig
 
 HOLDERS = (*STAGES, "etcd", "nats")
+AUTHORITIES = ("stage", "cluster", "front-proxy", "etcd")
+MANIFEST_SERVER = "https://api"
+"""Where the controllers of deploy/k8s find the gateways."""
 _LOCAL = ("localhost", "127.0.0.1")
 
 
@@ -24,7 +27,7 @@ def manifest_hosts(namespace: str) -> tuple[list[str], list[str], list[str]]:
         return [*(f"{service}-{n}.{service}" for n in range(3)), f"*.{service}.{domain}"]
 
     api = ["api", f"api.{namespace}", f"api.{namespace}.svc", f"api.{domain}", "10.96.0.1"]
-    return api, members("etcd"), members("nats")
+    return api, ["etcd", *members("etcd")], members("nats")
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,20 @@ class Deployment:
     etcd_hosts: Sequence[str] = ()
     nats_hosts: Sequence[str] = ()
 
-    def ensure(self, *, renew: bool = False) -> list[str]:
+    def missing(self) -> list[str]:
+        """What `ensure` would make anew, so that nothing that exists would trust it."""
+        files = {name: pair_files(self.pki.authority_stem(name))[0] for name in AUTHORITIES}
+        files[SERVICE_ACCOUNT] = self.pki.service_account_key
+        return [name for name, path in files.items() if not path.exists()]
+
+    def ensure(self, *, renew: bool = False, new_keys: bool = False) -> list[str]:
         # etcd trusts whomever its authority signs, so it has one that signs for no other stage.
         extra = [
             Grant("etcd/tls", "etcd", Identity("etcd", hosts=(*_LOCAL, *self.etcd_hosts))),
             Grant("registry/etcd-client", "etcd", Identity("kubestage-registry")),
             Grant("nats/tls", "stage", Identity("nats", hosts=(*_LOCAL, *self.nats_hosts))),
         ]
-        issued = self.pki.ensure(self.gateway_hosts, extra=extra, renew=renew)
+        issued = self.pki.ensure(self.gateway_hosts, extra=extra, renew=renew, new_keys=new_keys)
         self.pki.share("etcd", "etcd/ca.crt")
         self.pki.share("etcd", "registry/etcd-ca.crt")
         self.pki.share("stage", "nats/ca.crt")
@@ -60,12 +69,17 @@ class Deployment:
             )
             replace_file(self.pki.root / program / "kubeconfig", content)
         manager = self.pki.root / CONTROLLERS[0]
-        self.pki.authority("cluster").write(manager / "cluster-ca")
+        self.pki.share("cluster", f"{manager.name}/cluster-ca.crt")
+        self.pki.signer_file()
+        replace_file(
+            manager / "cluster-ca.key", self.pki.authority("cluster").key_pem, private=True
+        )
         signing_key = self.pki.service_account_key.read_bytes()
         replace_file(manager / "service-account.key", signing_key, private=True)
 
     def secrets(self, namespace: str) -> list[dict[str, Any]]:
         """One Secret for each holder, with the files of its folder."""
+        equipped = (each for each in CONTROLLERS if (self.pki.root / each / "kubeconfig").exists())
         return [
             {
                 "apiVersion": "v1",
@@ -76,5 +90,5 @@ class Deployment:
                     for path in sorted((self.pki.root / holder).iterdir())
                 },
             }
-            for holder in HOLDERS
+            for holder in (*HOLDERS, *equipped)
         ]

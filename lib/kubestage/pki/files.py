@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -33,6 +33,9 @@ def replacing(path: Path, *, private: bool = False, durable: bool = False) -> It
             if durable:
                 file.flush()
                 os.fsync(descriptor)
+        # Root renews keys that belong to a container's user, who may be reading them.
+        with suppress(OSError):
+            os.chown(name, path.stat().st_uid, path.stat().st_gid)
         Path(name).chmod(0o600 if private else 0o644)
         Path(name).replace(path)
     except BaseException as error:

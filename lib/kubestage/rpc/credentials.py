@@ -27,7 +27,7 @@ class Credentials:
         try:
             pems = Pems(*(path.read_bytes() for path in self._paths))
             # grpcio would say nothing of them until a handshake failed.
-            self.tls_context()
+            client_context(pems.authorities, pems.certificate + b"\n" + pems.key)
         except OSError as error:
             raise FlagError(f"--stage-cert-dir: {error.filename}: {error.strerror}") from None
         except ValueError as error:

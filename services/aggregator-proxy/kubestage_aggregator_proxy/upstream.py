@@ -1,6 +1,7 @@
 """An HTTP/1.1 client that streams both ways, upgrades to any protocol, and follows no redirect."""
 
 import asyncio
+import socket
 import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import zttp
 
 from kubestage.api.errors import ApiError
+from kubestage.keepalive import keep_alive
 from kubestage.tasks import log_failure
 from kubestage.telemetry.tracing import trace_headers
 from kubestage.webhooks.failures import connection_problem
@@ -21,6 +23,7 @@ Read = Callable[[], Awaitable[bytes]]
 
 _KEPT_CONNECTIONS = 32
 _KEPT_SECONDS = 30.0
+_KEEPALIVE_SECONDS = 30
 _FAILURES = (OSError, EOFError, asyncio.LimitOverrunError, zttp.ProtocolError, UnicodeError)
 
 
@@ -155,6 +158,8 @@ class Upstream:
         async with asyncio.timeout(target.connect_seconds):
             reader, writer = await self._egress.connect(target.host, target.port)
             try:
+                if (connection := writer.get_extra_info("socket")).family != socket.AF_UNIX:
+                    keep_alive(connection, _KEEPALIVE_SECONDS)
                 if target.tls is not None:
                     name = target.server_name or target.host
                     await writer.start_tls(target.tls, server_hostname=name)

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import orjson
@@ -13,6 +14,7 @@ from kubestage.configfile import ConfigError
 from kubestage.contracts.authn import DISCOVERY_PATH, KEYS_PATH
 from kubestage.flags import FlagError, Settings
 from kubestage.pb.authn_pb2 import IssuedToken, IssuerDocument, IssuerPath, TokenOrder
+from kubestage.reloading import Loaded
 from kubestage_authn import flags, jwt
 
 # What the ServiceAccount admission plugin asks for, which marks a token as a mounted one.
@@ -20,23 +22,37 @@ _MOUNTED_SECONDS = 3607
 _EXTENDED_SECONDS = 365 * 86400
 
 
+class Keys(NamedTuple):
+    signing: jwt.Key | None
+    verifying: list[jwt.Key]
+    documents: dict[str, IssuerDocument]
+
+
 class Issuer:
     def __init__(self, settings: Settings) -> None:
         self.names = settings[flags.ISSUERS]
         self.audiences = settings[flags.AUDIENCES] or self.names
-        self._signing_key = _signing_key(settings[flags.SIGNING_KEY])
-        self.keys = [key for path in settings[flags.KEY_FILES] for key in jwt.read_keys(path)]
-        if self._signing_key is not None:
-            if not self.names:
-                raise FlagError("--service-account-signing-key-file needs --service-account-issuer")
-            self.keys = self.keys or [self._signing_key]
+        files = (settings[flags.SIGNING_KEY], *settings[flags.KEY_FILES])
+        self.loaded = Loaded("the old service-account keys", files, lambda: self._read(settings))
         self._extend = settings[flags.EXTEND_EXPIRATION]
         self._longest = int(settings[flags.MAX_EXPIRATION])
         if self._longest and not 3600 <= self._longest <= 1 << 32:
             raise FlagError("--service-account-max-token-expiration must be from 1h to 2^32s")
-        self._documents = self._describe(settings) if self.names and self.keys else {}
 
-    def _describe(self, settings: Settings) -> dict[str, IssuerDocument]:
+    @property
+    def keys(self) -> list[jwt.Key]:
+        return self.loaded.value.verifying
+
+    def _read(self, settings: Settings) -> Keys:
+        signing = _signing_key(settings[flags.SIGNING_KEY])
+        keys = [key for path in settings[flags.KEY_FILES] for key in jwt.read_keys(path)]
+        if signing is not None:
+            if not self.names:
+                raise FlagError("--service-account-signing-key-file needs --service-account-issuer")
+            keys = keys or [signing]
+        return Keys(signing, keys, self._describe(settings, keys) if self.names and keys else {})
+
+    def _describe(self, settings: Settings, verifying: list[jwt.Key]) -> dict[str, IssuerDocument]:
         keys_url, issuer = settings[flags.JWKS_URI], urlsplit(self.names[0])
         if keys_url and not keys_url.startswith("https://"):
             raise FlagError("--service-account-jwks-uri must be an https URL")
@@ -46,7 +62,7 @@ class Issuer:
         if host := settings[flags.HOSTNAME] or settings[flags.ADVERTISED]:
             host = f"[{host}]" if host.count(":") > 1 else host
             address = host if host.count(":") == 1 else f"{host}:{settings[flags.PORT]}"
-        keys = [key.as_dict(private=False) for key in self.keys]
+        keys = [key.as_dict(private=False) for key in verifying]
         discovery = {
             "issuer": self.names[0],
             "jwks_uri": keys_url or f"https://{address}{KEYS_PATH}",
@@ -64,12 +80,12 @@ class Issuer:
         }
 
     async def describe(self, wanted: IssuerPath) -> IssuerDocument:
-        if wanted.path not in self._documents:
+        if (document := self.loaded.value.documents.get(wanted.path)) is None:
             raise no_such_path()
-        return self._documents[wanted.path]
+        return document
 
     async def issue(self, order: TokenOrder) -> IssuedToken:
-        if self._signing_key is None:
+        if (signing_key := self.loaded.value.signing) is None:
             raise method_not_allowed("tokens need --service-account-signing-key-file")
         audiences, seconds = list(order.audiences or self.audiences), order.seconds
         if order.audiences_only:
@@ -100,7 +116,7 @@ class Issuer:
             "sub": f"system:serviceaccount:{order.namespace}:{order.service_account.name}",
         }
         notes.annotate("authentication.kubernetes.io/issued-credential-id", f"JTI={name}")
-        token = jwt.sign(claims, self._signing_key)
+        token = jwt.sign(claims, signing_key)
         return IssuedToken(token=token, audiences=audiences, seconds=seconds, expires=now + seconds)
 
 

@@ -95,6 +95,7 @@ async def start(context: Context) -> None:
     if path := settings[flags.TOKEN_FILE]:
         authenticators.append(TokenFile(path))
     if issuer.keys:
+        context.background("reloading the service-account keys", issuer.loaded.follow)
         authenticators.append(ServiceAccountTokens(context, issuer, lookups))
     if settings[flags.BOOTSTRAP_TOKENS]:
         authenticators.append(BootstrapTokens(lookups))

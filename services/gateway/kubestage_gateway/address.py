@@ -2,6 +2,7 @@
 
 import ipaddress
 import socket
+from contextlib import suppress
 
 import psutil
 
@@ -12,7 +13,7 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
 def advertised_address(settings: Settings) -> Address:
-    """`--advertise-address`, else `--bind-address`, else the first that this host has."""
+    """`--advertise-address`, else `--bind-address`, else the default route's, or any."""
     for flag in (serving.ADVERTISE_ADDRESS, serving.BIND_ADDRESS):
         try:
             address = ipaddress.ip_address(settings[flag] or "0.0.0.0")
@@ -20,6 +21,10 @@ def advertised_address(settings: Settings) -> Address:
             raise FlagError(f"--{flag.name}: {settings[flag]!r} is not an IP address") from None
         if not address.is_unspecified:
             return address
+    # This sends nothing. The address is one reserved for documentation, so no other route has it.
+    with suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.connect(("203.0.113.1", 9))
+        return ipaddress.ip_address(probe.getsockname()[0])
     own = [
         ipaddress.ip_address(entry.address)
         for entries in psutil.net_if_addrs().values()

@@ -1,19 +1,22 @@
 """Starts the registry."""
 
+import math
 from collections.abc import Awaitable, Callable
 
 from kubestage import bus
-from kubestage.contracts import load
+from kubestage.contracts import load, sealing
 from kubestage.contracts import registry as contract
 from kubestage.pb.watch_pb2 import WriteTrace
 from kubestage.runtime import Context
 from kubestage_registry.api import Api
 from kubestage_registry.encryption import open_cipher
+from kubestage_registry.encryption.survey import Survey
 from kubestage_registry.events.board import LoadBoard
 from kubestage_registry.events.mirrors import Mirrors
 from kubestage_registry.events.publisher import Publisher
 from kubestage_registry.events.rollouts import Rollouts
 from kubestage_registry.events.watches import Watches
+from kubestage_registry.flags.events import EVENT_TTL
 from kubestage_registry.order import install_all
 from kubestage_registry.service import Registry
 from kubestage_registry.storage.cache import Cache
@@ -32,7 +35,8 @@ def _announcer(connection: bus.Bus, cache: Cache) -> Callable[[int, str], Awaita
 
 
 async def start(context: Context) -> None:
-    stores = await open_stores(context, await open_cipher(context))
+    keyring = await open_cipher(context)
+    stores = await open_stores(context, keyring)
     context.checks["etcd"] = stores.problem
     api = Api(context, stores)
     install_all(api)
@@ -62,3 +66,6 @@ async def start(context: Context) -> None:
     context.handle(contract.LAST_CHANGE, mirrors.last_change)
     context.handle(load.REPORT, board.report)
     context.handle(load.GATHER, board.gather)
+    survey = Survey(stores, keyring, math.ceil(context.settings[EVENT_TTL]))
+    context.handle(sealing.SURVEY, survey.page)
+    context.handle(sealing.DESCRIBE_KEYS, survey.describe_keys)

@@ -16,6 +16,9 @@ patches:
               - {name: keys, secret: {secretName: gateway-keys}}
             containers:
               - name: stage
+                env:
+                  - name: KUBESTAGE_ADVERTISE_ADDRESS
+                    valueFrom: {fieldRef: {fieldPath: status.podIP}}
                 ports:
                   - {name: https, containerPort: 6443}
                 args:
@@ -27,3 +30,8 @@ patches:
                   - --nats-servers=tls://nats-0.nats:4222,tls://nats-1.nats:4222,tls://nats-2.nats:4222
                   - --nats-tls
                   - --shutdown-delay-duration=10s
+  # One client's connection can saturate a gateway. Beside an idle one the average is 500m, and
+  # the controller ignores a tenth over its target.
+  - target: {kind: HorizontalPodAutoscaler}
+    patch: |
+      - {op: replace, path: /spec/metrics/0/resource/target/averageValue, value: 400m}

@@ -30,3 +30,7 @@ patches:
                   - --nats-servers=tls://nats-0.nats:4222,tls://nats-1.nats:4222,tls://nats-2.nats:4222
                   - --nats-tls
                   - --service-cluster-ip-range=10.96.0.0/16
+  # Every replica follows every write, so a fifth would add little but a copy of the cache.
+  - target: {kind: HorizontalPodAutoscaler}
+    patch: |
+      - {op: replace, path: /spec/maxReplicas, value: 4}

@@ -2,14 +2,16 @@
 
 import asyncio
 import base64
+import itertools
 from collections.abc import AsyncIterator
 from urllib.parse import parse_qs
 
+import orjson
 from websockets.frames import DATA_OPCODES, CloseCode, Frame, Opcode
 from websockets.protocol import Protocol, Side, State
 from websockets.utils import accept_key
 
-from kubestage.api.errors import bad_request
+from kubestage.api.errors import bad_request, internal
 from kubestage_aggregator_proxy.caller import Caller, both_ways, copy, upgrade_headers
 from kubestage_aggregator_proxy.identity import Headers
 from kubestage_aggregator_proxy.nodes import spdy
@@ -22,6 +24,7 @@ VERSION_HEADER = b"x-stream-protocol-version"
 _BINARY, _BASE64 = b"binary.k8s.io", b"base64.binary.k8s.io"
 _LARGEST_FRAME = 8 << 20
 _MOST_UNSENT = 1 << 20
+_PING_SECONDS = 5.0
 _STDIN, _STDOUT, _STDERR, _ERROR, _RESIZE, _CLOSE = 0, 1, 2, 3, 4, 255
 # The kubelet's query parameter for each channel, and its name for the stream.
 _STREAMS = {
@@ -123,6 +126,7 @@ class Translation:
         self._socket = socket
         self._kubelet = kubelet
         self._accepted = asyncio.Event()
+        self._has_verdict = False
 
     async def run(self) -> None:
         await self._socket.accept(CHANNELS_V5)
@@ -130,32 +134,50 @@ class Translation:
         for channel, stream in self._streams.items():
             headers = {b"streamtype": _STREAMS[channel][1]}
             await self._kubelet.write(packer.open_stream(stream, headers))
-        await both_ways(self._down(), self._up())
+        pinging = asyncio.create_task(self._keep_pinging())
+        try:
+            await both_ways(self._down(), self._up())
+        finally:
+            pinging.cancel()
+        if not self._has_verdict:
+            # A client takes a stream that ends with no verdict for a command that succeeded.
+            cut = internal("the connection to the kubelet ended before the command did")
+            await self._socket.send(bytes([_ERROR]) + orjson.dumps(cut.status()))
         await self._socket.close()
+
+    async def _keep_pinging(self) -> None:
+        """A kubelet, or its runtime, cuts a connection that has been silent for too long."""
+        for number in itertools.count(1, 2):
+            await asyncio.sleep(_PING_SECONDS)
+            self._ping(number.to_bytes(spdy.PING_BYTES))
 
     async def _down(self) -> None:
         unanswered = set(self._streams.values())
         outputs = {s: c for c, s in self._streams.items() if c in (_STDOUT, _STDERR, _ERROR)}
         while outputs and (frame := await spdy.read_frame(self._kubelet.reader)):
             if frame.kind == spdy.PING:
-                self._answer(frame)
+                # An odd number is one of ours, coming back.
+                if len(frame.payload) == spdy.PING_BYTES and not frame.payload[-1] % 2:
+                    self._ping(frame.payload)
             elif frame.kind == spdy.SYN_REPLY:
                 unanswered.discard(frame.stream)
                 if not unanswered:
                     self._accepted.set()
             elif frame.stream in outputs and frame.kind in (spdy.DATA, spdy.RST_STREAM):
+                if outputs[frame.stream] == _ERROR and frame.kind == spdy.DATA:
+                    self._has_verdict = True
                 if frame.kind == spdy.DATA and frame.payload:
                     await self._socket.send(bytes([outputs[frame.stream]]) + frame.payload)
                 if frame.kind == spdy.RST_STREAM or frame.flags & spdy.FIN:
                     del outputs[frame.stream]
 
-    def _answer(self, ping: spdy.Frame) -> None:
+    def _ping(self, number: bytes) -> None:
         """Waiting for room could deadlock with a kubelet that waits to write, so a ping may go
-        unanswered."""
+        unsent."""
         writer = self._kubelet.writer
         has_room = writer.transport.get_write_buffer_size() < _MOST_UNSENT
-        if len(ping.payload) == spdy.PING_BYTES and has_room and not writer.is_closing():
-            writer.write(spdy.control_frame(spdy.PING, ping.payload))
+        if has_room and not writer.is_closing():
+            writer.write(spdy.control_frame(spdy.PING, number))
 
     async def _up(self) -> None:
         # The kubelet drops data for a stream that it has not yet accepted.

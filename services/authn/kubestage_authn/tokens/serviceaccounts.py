@@ -94,6 +94,7 @@ def _account(obj: Object) -> Object:
 class ServiceAccountTokens:
     def __init__(self, context: Context, issuer: Issuer, lookups: Lookups) -> None:
         self._issuers = (LEGACY_ISSUER, *issuer.names)
+        self._issuer = issuer
         self._keys = issuer.keys
         self._lookups = lookups
         self._registry = context.registry
@@ -103,6 +104,8 @@ class ServiceAccountTokens:
         self._marked: Expiring[str, bool] = Expiring()
 
     async def __call__(self, text: str, audiences: Sequence[str]) -> Caller | None:
+        if self._keys is not self._issuer.keys:
+            self._keys, self._signed = self._issuer.keys, Expiring()
         if (signed := self._signed.get(text)) is None:
             token = jwt.Token.parse(text)
             if token is None or token.claims.get("iss") not in self._issuers:

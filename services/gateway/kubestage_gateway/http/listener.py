@@ -13,6 +13,7 @@ from typing import cast
 from prometheus_client import Counter
 
 from kubestage.flags import Flag, FlagError, Settings
+from kubestage.keepalive import keep_alive
 from kubestage.runtime.files import open_files_limit
 from kubestage.tasks import detach
 from kubestage_gateway.flags import serving
@@ -26,6 +27,7 @@ from kubestage_gateway.http.unverified import client_chain
 log = logging.getLogger(__name__)
 
 _HANDSHAKE_SECONDS = 10.0
+_KEEPALIVE_SECONDS = 180
 _BACKLOG = 4096
 _ACCEPTED_AT_ONCE = 16
 _PAUSE_SECONDS = 0.05
@@ -151,6 +153,7 @@ class Listener:
     async def _shake_hands(self, accepted: socket.socket) -> None:
         with suppress(OSError):
             accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            keep_alive(accepted, _KEEPALIVE_SECONDS)
             await asyncio.get_running_loop().connect_accepted_socket(
                 self._protocol,
                 accepted,

@@ -20,6 +20,7 @@ from kubestage_gateway.request import Handler
 from kubestage_gateway.routes.asgi import asgi_handler, not_found
 from kubestage_gateway.routes.debug import log_routes, profiling_routes
 from kubestage_gateway.routes.discovery import DiscoveryRoutes
+from kubestage_gateway.routes.encryption import encryption_routes
 from kubestage_gateway.routes.health import checks_of, health_paths, health_routes
 from kubestage_gateway.routes.openapi import openapi_routes
 from kubestage_gateway.top.route import top_routes
@@ -85,7 +86,7 @@ def _application(context: Context, discovery: DiscoveryRoutes, *routers: APIRout
 def pages_handler(
     context: Context, extensions: Extensions, discovery: DiscoveryRoutes, gate: Gate | None
 ) -> Handler:
-    routers = [openapi_routes(context, extensions), top_routes(context)]
+    routers = [openapi_routes(context, extensions), top_routes(context), encryption_routes(context)]
     if context.settings[requests.PROFILING]:
         routers += [profiling_routes(), *([dump_routes(gate)] if gate else [])]
     if context.settings[requests.LOGS_HANDLER]:

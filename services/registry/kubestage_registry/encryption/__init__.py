@@ -6,12 +6,11 @@ from kubestage.flags import FlagError
 from kubestage.runtime import Context
 from kubestage_registry.encryption.keyring import Keyring
 from kubestage_registry.flags.encryption import ENCRYPTION_CONFIG, ENCRYPTION_RELOAD
-from kubestage_registry.storage.cipher import Cipher
 
 _WAIT_FOR_PLUGINS = 20.0
 
 
-async def open_cipher(context: Context) -> Cipher:
+async def open_cipher(context: Context) -> Keyring:
     path, reloads = context.settings[ENCRYPTION_CONFIG], context.settings[ENCRYPTION_RELOAD]
     keyring = Keyring()
     if not path:

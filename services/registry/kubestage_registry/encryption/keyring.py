@@ -6,8 +6,9 @@ from typing import Protocol
 
 from kubestage import schema
 from kubestage.api.errors import internal
+from kubestage_registry.storage.cipher import ENCRYPTED, key_name
 
-ENCRYPTED = b"k8s:enc:"
+__all__ = ["ENCRYPTED", "IDENTITY", "Identity", "Keyring", "Provider", "Rules", "Unreadable"]
 
 
 class Unreadable(Exception):
@@ -78,6 +79,12 @@ class Keyring:
             self._chosen[collection] = next(filter(None, matches), (IDENTITY,))
         return self._chosen[collection]
 
+    def describe(self) -> list[str]:
+        return [
+            f"{resource}.{group}: {', '.join(key_name(each.prefix) for each in providers)}"
+            for (group, resource), providers in self._rules.items()
+        ]
+
     def protects(self, collection: str) -> bool:
         return any(provider.prefix for provider in self._providers(collection))
 
@@ -106,5 +113,5 @@ class Keyring:
 
 
 def _sealer(stored: bytes) -> str:
-    _, _, kind, _, name, *_ = [*stored[:200].decode(errors="replace").split(":"), "", ""]
+    kind, _, name = key_name(stored).partition(":")
     return f"the {kind} key {name!r}"

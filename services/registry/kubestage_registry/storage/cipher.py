@@ -2,6 +2,16 @@
 
 from typing import Protocol
 
+ENCRYPTED = b"k8s:enc:"
+
+
+def key_name(stored: bytes) -> str:
+    """The provider and key that a stored value names, such as `aesgcm:key1`."""
+    if not stored.startswith(ENCRYPTED):
+        return "identity"
+    _, _, kind, _, name, *_ = [*stored[:200].decode(errors="replace").split(":"), "", ""]
+    return f"{kind}:{name}"
+
 
 class Cipher(Protocol):
     """`collection` is a resource's folder (`secrets`, `example.com/widgets`); `key` is whole."""

@@ -66,7 +66,7 @@ class Collection:
         if new is not None:
             new.home = self.flaws
             if new.sealed:
-                self.flaws.note_sealed(key)
+                self.flaws.note_sealed(key, new.data)
         size = _OVERHEAD_BYTES + (len(old.data) if old else 0)
         self._tell(self._record(Change(revision, key, old, new, time.monotonic(), size)))
 

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 from weakref import WeakSet
@@ -11,6 +12,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from kubestage.api.errors import ApiError
+from kubestage_registry.storage.cipher import key_name
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,7 @@ class Flaws:
         """Keys within the collection. A value is decoded, and so judged, when first wanted."""
         self.sealed: set[str] = set()
         """Those that are not decrypted, including any that a KMS plugin is being asked for."""
+        self._key_names: dict[str, str] = {}
         self._folder = folder
         self._on_mended = on_mended
         self._untried: set[str] = set()
@@ -45,7 +48,8 @@ class Flaws:
         """Whether values that have just arrived are likely to be decrypted in a moment."""
         return bool(self._untried) and time.monotonic() < self._opening_until
 
-    def note_sealed(self, key: str) -> None:
+    def note_sealed(self, key: str, stored: bytes = b"") -> None:
+        self._key_names[key] = key_name(stored)
         if not self._untried:
             self._opening_until = time.monotonic() + _OPENING_SECONDS
         self._untried.add(key)
@@ -62,6 +66,7 @@ class Flaws:
 
     def clear(self, key: str) -> None:
         self.sealed.discard(key)
+        self._key_names.pop(key, None)
         self._untried.discard(key)
         if key in self.found:
             self.found.remove(key)
@@ -70,6 +75,11 @@ class Flaws:
     def leave_metrics(self) -> None:
         """For a registry that stops in a process that goes on."""
         _flawed.discard(self)
+
+    def undecrypted(self) -> list[str]:
+        """For each value that could not be decrypted, the encryption key that it names."""
+        names = self._key_names.copy()
+        return [name for key, name in names.items() if key in self.found]
 
     def some_keys(self) -> list[str]:
         return [self._shown(key) for key in list(islice(self.found, _MOST_IN_METRICS))]
@@ -94,6 +104,15 @@ class _Metrics(Collector):
         for key in sorted({key for each in flawed for key in each.some_keys()})[:_MOST_IN_METRICS]:
             named.add_metric([key], 1)
         yield named
+        lacking = GaugeMetricFamily(
+            "kubestage_undecryptable_values",
+            "Stored values that this registry cannot decrypt, by the provider and key they name.",
+            labels=["encryption_key"],
+        )
+        counts = Counter(name for each in flawed for name in each.undecrypted())
+        for name, count in counts.most_common(_MOST_IN_METRICS):
+            lacking.add_metric([name], count)
+        yield lacking
 
 
 _flawed: WeakSet[Flaws] = WeakSet()
