@@ -61,6 +61,7 @@ proto: $(INSTALLED) ## Rebuild the gRPC code from proto/
 schemas: programs-test ## Derive the built-in schemas and roles from kube-apiserver again
 	$(BIN)/python -m tools.generate_schemas
 	$(BIN)/python -m tools.generate_roles
+	$(BIN)/python -m tools.generate_gates
 
 bench: programs-bench ## Measure kubestage beside kube-apiserver
 	$(BIN)/python -m bench $(ARGS)

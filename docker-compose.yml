@@ -268,6 +268,14 @@ services:
     command: [kube-scheduler, --kubeconfig=/keys/kubeconfig, --secure-port=0]
     volumes: ["kube-scheduler-keys:/keys:ro"]
 
+  prometheus:
+    image: ${PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
+    profiles: [monitoring]
+    command: [--config.file=/config/prometheus.yml, --storage.tsdb.path=/prometheus]
+    ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
+    volumes: ["./deploy/prometheus:/config:ro"]
+    restart: unless-stopped
+
   # Holds the administrator's key for a moment, so that the node never does.
   node-invitation:
     <<: *node

@@ -63,10 +63,21 @@ def _lines() -> Iterator[str]:
     yield "\n### Refused\n"
     yield from _reasons(unsupported.REFUSED)
     yield "\n### Feature gates\n"
-    yield "Every gate is accepted at its 1.34 default. Another value is refused by name, except:\n"
-    yield f"- {', '.join(gates.FOLLOW_RUNTIME_CONFIG)}, which `--runtime-config` alone switches;"
-    others = ", ".join(f"`{prefix}*`" for prefix in gates.OF_OTHER_COMPONENTS)
-    yield f"- gates that only other components read: {others}."
+    yield "Every gate is accepted at its 1.34 default. The other value:\n"
+    yield "| Is | For |\n|---|---|"
+    locked = set(gates.facts()["locked"]).difference(gates.OF_OTHER_COMPONENTS)
+    refused = gates.facts()["defaults"].keys() - {*locked, "AllAlpha", "AllBeta"}
+    for fate, names in (
+        ("Supported", gates.SUPPORTED),
+        ("Accepted, since kube-apiserver never reads the gate", gates.OF_OTHER_COMPONENTS),
+        ("Accepted with a notice: it only tunes kube-apiserver's insides", gates.WITHOUT_EFFECT),
+        ("Refused by name, since what it switches is not built", refused),
+    ):
+        yield f"| {fate} | {', '.join(sorted(refused.intersection(names)))} |"
+        refused = refused.difference(names)
+    yield "\nAny other is locked, as in kube-apiserver. `AllAlpha` and `AllBeta` stand"
+    yield "for their gates, so the refused ones must be set back. `--runtime-config` is enough for"
+    yield f"{', '.join(gates.FOLLOW_RUNTIME_CONFIG)}, unless the gate is given as false."
 
 
 def main() -> None:

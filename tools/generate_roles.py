@@ -20,10 +20,11 @@ def _line(obj: Object) -> str:
     return json.dumps(obj | {"metadata": metadata}, separators=(",", ":"))
 
 
-def generate() -> str:
+def generate(*flags: str) -> str:
     """One object a line, so that a new release makes a readable diff."""
     sections = []
-    with running(fetch("kube-apiserver"), fetch("etcd"), "--authorization-mode=RBAC") as reference:
+    programs = fetch("kube-apiserver"), fetch("etcd")
+    with running(*programs, "--authorization-mode=RBAC", *flags) as reference:
         for kind in _KINDS:
             items = reference.get(f"/apis/{GROUP}/v1/{kind.lower()}s")["items"]
             sections.append(f'"{kind}":[\n' + ",\n".join(map(_line, items)) + "\n]")

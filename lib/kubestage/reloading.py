@@ -1,12 +1,17 @@
 """Keeps what was read from files as new as the files."""
 
 import asyncio
+import hashlib
 import logging
+import socket
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
+
+from prometheus_client import Counter, Gauge
 
 from kubestage import configfile
 from kubestage.flags import FlagError
@@ -23,6 +28,8 @@ class Changes:
 
     def __init__(self, kept: str, paths: Iterable[str | Path]) -> None:
         """`kept` names, for the log, what stays in use while the files are wrong."""
+        self.on_outcome: Callable[[str], None] = lambda _: None
+        """Told `success` or `failure`, once for each."""
         self._kept = kept
         self._paths = [str(path) for path in paths if path]
         self._loaded = self._contents()
@@ -42,11 +49,13 @@ class Changes:
         except FlagError as error:
             if str(error) != self._complaint:
                 log.error("keeping %s: %s", self._kept, error)
+                self.on_outcome("failure")
             self._complaint = str(error)
         else:
             self._loaded, self._complaint = contents, ""
             if changed:
                 log.info("reloaded %s", ", ".join(self._paths))
+                self.on_outcome("success")
 
 
 def _content(path: str) -> bytes | None:
@@ -94,3 +103,27 @@ class Reloading(Loaded[T]):
     def __init__(self, context: _Stage, path: str, load: Callable[[str], T]) -> None:
         super().__init__("the previous configuration", [path], lambda: load(path))
         context.background(f"reloading {path}", self.follow)
+
+    def counted_as(self, what: str) -> Self:
+        """`what` is authentication or authorization, as in kube-apiserver's metrics."""
+        count, latest = _reload_metrics(what)
+        identity = "sha256:" + hashlib.sha256(socket.gethostname().encode()).hexdigest()
+
+        def note(status: str) -> None:
+            count.labels(status, identity).inc()
+            latest.labels(status, identity).set_to_current_time()
+
+        self._changes.on_outcome = note
+        return self
+
+
+@cache
+def _reload_metrics(what: str) -> tuple[Counter, Gauge]:
+    stem, labels = (
+        f"apiserver_{what}_config_controller_automatic_reload",
+        ("status", "apiserver_id_hash"),
+    )
+    return (
+        Counter(f"{stem}s", "Times that the file was read again.", labels),
+        Gauge(f"{stem}_last_timestamp_seconds", "When it last was.", labels),
+    )

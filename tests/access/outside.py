@@ -26,6 +26,13 @@ ACCESS_ANSWERS = {
     "hook-denied": {"allowed": False, "denied": True, "reason": "the webhook does not"},
     "hook-both": {"allowed": True, "denied": True},
 }
+DISTRIBUTED = {
+    "good": {"groups": ["far", "away"]},
+    "empty": {},
+    "expired": {"groups": ["far"], "exp": 1},
+    "foreign": {"groups": ["far"], "aud": "another"},
+    "forged": {"groups": ["far"], "key": RSAKey.generate_key(2048, {"kid": "r"})},
+}
 
 
 def signed(claims, key, algorithm=None):
@@ -62,6 +69,8 @@ class Outside:
             return {"issuer": self.url, "jwks_uri": f"{self.url}/former-keys"}
         if path == "/keys":
             return {"keys": [key.as_dict(private=False) for key in self.keys]}
+        if path.startswith("/claims/"):
+            return self.id_token(**DISTRIBUTED[path.rpartition("/")[2]]).encode()
         if path == "/authn":
             return body | {"status": TOKEN_ANSWERS.get(body["spec"]["token"], {})}
         if path == "/authorize":
@@ -81,7 +90,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(302 if path == "/former-keys" else 400 if reply is None else 200)
         self.send_header("Location", "/keys")
         self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(content := json.dumps(reply).encode())))
+        content = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+        self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
 

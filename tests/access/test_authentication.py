@@ -14,6 +14,7 @@ from joserfc.jwk import OctKey, RSAKey
 
 from kubestage.pki.authority import Authority, Identity, KeyPair
 from tests.access.asking import TOKEN_REVIEWS, agreed, who
+from tests.access.outside import DISTRIBUTED
 from tests.access.settings import authentication
 from tests.harness import eventually, manifest
 
@@ -246,6 +247,17 @@ def test_oidc_by_flags(flagged, outside, claims, is_good):
 )
 def test_oidc_by_file(structured, outside, claims, is_good):
     check_id_token(structured, outside, claims, is_good)
+
+
+@pytest.mark.parametrize("source", [*DISTRIBUTED, "unlisted"])
+def test_oidc_groups_in_a_distributed_claim(flagged, outside, source):
+    places = {
+        name: {"endpoint": f"{outside.url}/claims/{name}", "access_token": "t"}
+        for name in DISTRIBUTED
+    }
+    claims = {"_claim_names": {"groups": source}, "_claim_sources": places}
+    check_id_token(flagged, outside, claims, source == "good")
+    assert source == "unlisted" or outside.bodies(f"claims/{source}", "t")
 
 
 def test_oidc_unsigned_token(flagged, outside):

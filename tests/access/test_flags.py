@@ -7,8 +7,18 @@ import subprocess
 import pytest
 
 from kubestage.flags import FlagError, gates, route, stage_flags, stage_packages, unsupported
+from kubestage_registry.kinds.rbac.bootstrap import GATED
 from tests.harness import program
-from tools.generate_gates import render
+from tools.generate_gates import render, render_facts, render_roles
+
+# kube-apiserver still takes these, and leaves them out of its help.
+HIDDEN = {
+    "apiserver-count": "3",
+    "audit-webhook-batch-initial-backoff": "5s",
+    "default-watch-cache-size": "100",
+    "kubelet-port": "10250",
+    "kubelet-read-only-port": "0",
+}
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +38,7 @@ def declared():
 def test_each_flag_has_one_fate(takes_a_value):
     fates = (declared(), unsupported.IGNORED, unsupported.REFUSED)
     assert [name for name in takes_a_value if sum(name in fate for fate in fates) != 1] == []
-    assert {*unsupported.IGNORED, *unsupported.REFUSED} <= takes_a_value.keys()
+    assert {*unsupported.IGNORED, *unsupported.REFUSED} <= takes_a_value.keys() | set(HIDDEN)
 
 
 def test_switches_are_the_references(takes_a_value):
@@ -38,8 +48,32 @@ def test_switches_are_the_references(takes_a_value):
 
 
 def test_ignored_flags_bring_a_notice(caplog):
-    assert not any(route(["--watch-cache", "--vmodule", "a=1"]).values())
-    assert "--watch-cache has no effect" in caplog.text
+    assert not any(route(["--contention-profiling", "--vmodule", "a=1"]).values())
+    assert "--contention-profiling has no effect" in caplog.text
+
+
+def test_the_deprecated_flags_are_taken():
+    flags = [f"--{name}={value}" for name, value in HIDDEN.items()]
+    subprocess.run([program("kube-apiserver"), *flags, "--version"], check=True)
+    assert "--apiserver-count=3" in route(flags)["gateway"]
+
+
+@pytest.mark.long
+def test_what_is_known_of_the_gates_is_current(reference):
+    metrics, server = reference.request("GET", "/metrics").text, program("kube-apiserver")
+    assert gates.FACTS.read_text() == render_facts(server, metrics)
+    assert GATED.read_text() == render_roles(server, gates.USUAL.values)
+
+
+def test_a_gate_has_one_fate_and_one_that_is_never_read_is_free():
+    fates = (
+        gates.SUPPORTED,
+        gates.WITHOUT_EFFECT,
+        gates.OF_OTHER_COMPONENTS,
+    )
+    named = [name for fate in fates for name in fate]
+    assert len(named) == len(set(named) & gates.USUAL.values.keys())
+    assert route(["--feature-gates=KubeletPSI=false,WinDSR=false"])["authz"]
 
 
 def test_every_gate_is_accepted_at_its_default(reference):
@@ -51,13 +85,14 @@ def test_every_gate_is_accepted_at_its_default(reference):
 @pytest.mark.parametrize(
     ("argument", "complaint"),
     [
-        ("--feature-gates=WatchList=false", "WatchList is supported only at its default, true"),
-        ("--feature-gates=AllAlpha=true", "AllAlpha is supported only"),
+        ("--feature-gates=CBORServingAndStorage=true", "CBOR.* only at its default, false"),
+        ("--feature-gates=AllAlpha=true", "UnknownVersionInteroperabilityProxy is supported only"),
+        ("--feature-gates=SidecarContainers=false", "SidecarContainers: feature is locked to true"),
         ("--feature-gates=Watchlist=true", "did you mean WatchList"),
         ("--feature-gates=WatchList", "WatchList: '' is neither"),
         ("--emulated-version=1.33", "--emulated-version: '1.33'"),
-        ("--enable-garbage-collector=false", "--enable-garbage-collector: 'false'"),
-        ("--tracing-config-file=t.yaml", "--tracing-config-file is not supported: .*OTEL"),
+        ("--storage-media-type=application/yaml", "--storage-media-type: 'application/yaml'"),
+        ("--peer-ca-file=ca.crt", "--peer-ca-file is not supported: .*other versions"),
     ],
 )
 def test_refusals_name_the_cause(argument, complaint):

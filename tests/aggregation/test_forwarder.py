@@ -158,8 +158,8 @@ async def test_egress_goes_through_a_connect_proxy(secure, authority, tmp_path, 
     [
         (
             "cluster",
-            {"proxyProtocol": "GRPC"},
-            r"egressSelections\[0\].connection: .*GRPC is not supported",
+            {"proxyProtocol": "GRPC", "transport": {"tcp": {"url": "http://proxy:1"}}},
+            r"egressSelections\[0\].connection: .*GRPC needs transport.uds",
         ),
         (
             "cluster",

@@ -2,6 +2,7 @@
 
 import ssl
 from functools import partial
+from textwrap import dedent
 from types import SimpleNamespace
 
 import yaml
@@ -57,7 +58,9 @@ class Hosted:
             f"../k8s/components/{n}" for n in ("audit", "encryption", "backup")
         ]
         for (kind, name), patch in _PATCHES.items():
-            overlay["patches"].append({"target": {"kind": kind, "name": name}, "patch": patch})
+            overlay["patches"].append(
+                {"target": {"kind": kind, "name": name}, "patch": dedent(patch)}
+            )
         path.write_text(yaml.safe_dump(overlay))
         (self.keys / "authn").mkdir(parents=True)
         (self.keys / "authn/tokens.csv").write_text(

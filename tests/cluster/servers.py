@@ -70,7 +70,7 @@ def _serve(server, namespace, name, source, *arguments):
         {"name": "tls", "secret": {"secretName": name}},
     ]
     for obj in (
-        config_map(name, data={"main.py": source, "kubeconfig": _KUBECONFIG}),
+        config_map(name, kubeconfig=_KUBECONFIG, **{"main.py": source}),
         manifest("v1", "Secret", name, stringData=keys),
         deployment(name, container, volumes=volumes),
         service(name, 443, 8443),

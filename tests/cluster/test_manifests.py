@@ -7,7 +7,9 @@ import subprocess
 from contextlib import contextmanager
 
 import pytest
+import yaml
 
+from kubestage import STAGES
 from kubestage.pki.authority import load_certificates
 from tests.aggregation.test_nodes import running
 from tests.cluster import servers
@@ -16,6 +18,7 @@ from tests.cluster.policies import OUTSIDE, End, Policies, recording
 from tests.compose.manual import run_block
 from tests.deploy import checks
 from tests.harness import eventually, manifest, program
+from tests.harness.prometheus import FOLDER, scraped_apps, start_prometheus
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -52,6 +55,13 @@ def test_the_controllers_work(hosted):
 def test_the_issuer_does_not_place_its_keys_at_a_pod(hosted):
     document = hosted.server.request("GET", "/.well-known/openid-configuration").ok()
     assert document["jwks_uri"] == "https://kubernetes.default.svc/openid/v1/jwks"
+
+
+def test_the_scrape_configuration_finds_every_stage(hosted, tmp_path):
+    (job,) = yaml.safe_load((FOLDER / "kubernetes.yml").read_text())["scrape_configs"]
+    job["kubernetes_sd_configs"][0]["kubeconfig_file"] = str(hosted.host.kubeconfig)
+    with start_prometheus(tmp_path, job) as url:
+        eventually(lambda: scraped_apps(url) == set(STAGES), interval=1)
 
 
 def test_a_write_is_audited(hosted):
@@ -152,8 +162,8 @@ def test_the_policies_admit_every_call_that_was_made(hosted, calls):
     refused = {
         (a.namespace, a.app, b.app, port) for a, b, port in made if not policies.admit(a, b, port)
     }
-    # The load's witness reads etcd from outside.
-    assert refused <= {("", "", "etcd", 2379)}
+    # The load's witness, and these tests' Prometheus, are outside the cluster.
+    assert refused <= {("", "", "etcd", 2379), *(("", "", stage, 8080) for stage in STAGES)}
     seen = {(a.app, b.app, port) for a, b, port in made}
     print(f"{len(made)} connections of {len(seen)} kinds")
     assert seen >= {

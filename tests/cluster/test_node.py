@@ -8,11 +8,16 @@ import httpx
 import pytest
 
 from kubestage import STAGES
+from kubestage.local.ports import free_port
+from kubestage.local.processes import answers_ok
 from tests.aggregation.test_nodes import WEBSOCKETS, over, running
 from tests.cluster import servers
 from tests.cluster.node import await_heartbeat, listed, on_node, running_containers
 from tests.cluster.servers import await_rollout, deployment, service
+from tests.compose import stand_ins
+from tests.compose.manual import run_block
 from tests.harness import config_map, eventually, manifest
+from tests.harness.prometheus import scraped_apps
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -20,10 +25,11 @@ PAGE = "hello from a volume"
 WHO_AM_I = """
 import json, pathlib, ssl, urllib.request
 account = pathlib.Path("/var/run/secrets/kubernetes.io/serviceaccount")
+token = (account / "token").read_text()
 request = urllib.request.Request(
     "https://kubernetes.default.svc/apis/authentication.k8s.io/v1/selfsubjectreviews",
     b"{}",
-    {"Authorization": f"Bearer {(account / 'token').read_text()}", "Content-Type": "application/json"},
+    {"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
 )
 tls = ssl.create_default_context(cafile=account / "ca.crt")
 files = {path.name: path.read_text() for path in pathlib.Path("/given").glob("[a-z]*")}
@@ -50,7 +56,7 @@ def web(server):
         "volumeMounts": [{"name": name, "mountPath": f"/{name}"} for name in ("page", "tmp")],
     }
     volumes = [{"name": "page", "configMap": {"name": "page"}}, {"name": "tmp", "emptyDir": {}}]
-    page = config_map("page", data={"index.html": PAGE})
+    page = config_map("page", **{"index.html": PAGE})
     for obj in (page, deployment("web", container, 2, volumes=volumes), service("web", 80, 8000)):
         server.create(obj, namespace)
     await_rollout(server, namespace, "deployment/web")
@@ -99,7 +105,7 @@ def test_a_job_reads_its_volumes_and_reaches_the_api_through_its_service(server)
     container["volumeMounts"] = [{"name": "given", "mountPath": "/given"}]
     spec = {"restartPolicy": "Never", "containers": [container]}
     spec["volumes"] = [{"name": "given", "projected": {"sources": sources}}]
-    server.create(config_map("a", data={"colour": "blue"}), namespace)
+    server.create(config_map("a", colour="blue"), namespace)
     server.create(manifest("v1", "Secret", "b", stringData={"password": "swordfish"}), namespace)
     server.create(manifest("batch/v1", "Job", "ask", spec={"template": {"spec": spec}}), namespace)
     server.kubectl("wait", "--for=condition=Complete", "job/ask", "-n", namespace, "--timeout=120s")
@@ -188,6 +194,18 @@ def test_restarting_each_stage_leaves_the_node_ready_and_its_pods_running(
     assert (readiness(), running_containers(server)) == before
     server.kubectl("scale", "deployment/web", "--replicas=3", "--namespace", web)
     await_rollout(server, web, "deployment/web")
+
+
+def test_the_monitoring_profile_scrapes_every_stage(cluster):
+    program = {"/usr/bin/prometheus": stand_ins.fetched("prometheus")}
+    instructions = ('ENTRYPOINT ["/usr/bin/prometheus"]', "WORKDIR /prometheus")
+    image = cluster.load(
+        "PROMETHEUS_IMAGE", stand_ins.StandIn(copied=program, instructions=instructions)
+    )
+    cluster.variables |= {"PROMETHEUS_IMAGE": image, "PROMETHEUS_PORT": str(port := free_port())}
+    run_block(cluster, "--profile monitoring", "monitoring.md")
+    eventually(lambda: answers_ok(f"http://127.0.0.1:{port}/-/ready"))
+    eventually(lambda: scraped_apps(f"http://127.0.0.1:{port}") == set(STAGES), interval=1)
 
 
 def test_a_drain_evicts_its_pods(server, web):

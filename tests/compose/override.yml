@@ -22,6 +22,7 @@ services:
   balancer: *contained
   kube-controller-manager: *contained
   kube-scheduler: *contained
+  prometheus: *contained
   node-invitation:
     <<: *contained
     user: "0:0"

@@ -17,6 +17,7 @@ from tests.conformance import families
 from tests.conformance.answers import reference_outcomes
 from tests.conformance.cases import generate
 from tests.conformance.corpus import Examples, load_seeds
+from tests.conformance.gates import gates_flag
 from tests.conformance.report import Report
 from tests.conformance.scenarios import Tally
 from tests.conformance.trial import Connections, Trial
@@ -56,6 +57,11 @@ def _arguments():
     add("--random-seed", type=int, default=0, help="picks the values of sampled fields")
     add("--examples", type=int, default=2, help="disagreements to show for each field")
     add("--fields", type=int, help="fields to show for each kind")
+    add(
+        "--gates",
+        choices=("on", "off", "flipped"),
+        help="only the edits, with every changeable gate on, off, or not at its default",
+    )
     add("--record", action="store_true", help="only fill the cache of the reference's answers")
     return parser.parse_args()
 
@@ -76,7 +82,7 @@ def _chosen(arguments):
 
 
 def _families(arguments):
-    if arguments.kind or arguments.seeds or arguments.field or arguments.record:
+    if arguments.kind or arguments.seeds or arguments.field or arguments.record or arguments.gates:
         return
     for name in families.NAMES:
         if name in arguments.family or not arguments.family:
@@ -112,15 +118,18 @@ def main():
     # Stopped early, it still reports on the seeds that it finished.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        ours = _connector(stack, "kubestage", start_kubestage)
-        theirs = _connector(stack, "reference", start_reference)
+        flags = [gates_flag(arguments.gates)] if arguments.gates else []
+        ours = _connector(stack, f"kubestage{arguments.gates or ''}", start_kubestage, *flags)
+        theirs = _connector(stack, f"reference{arguments.gates or ''}", start_reference, *flags)
         gates = ",".join(f"{gate}=true" for gate in sorted(set(_GATES.values())))
         gated = _connector(stack, "gated-reference", start_reference, f"--feature-gates={gates}")
 
         def try_in_turn(work):
             for seed, cases in takewhile(lambda _: not stopping.is_set(), work):
-                reference = gated if seed.resource.kind in _GATES else theirs
-                expected = reference_outcomes(seed, cases, reference)
+                if seed.resource.kind in _GATES and arguments.gates == "off":
+                    continue
+                reference = gated if seed.resource.kind in _GATES and not flags else theirs
+                expected = reference_outcomes(seed, cases, reference, *flags)
                 actual = expected if arguments.record else Trial(ours(), seed).run(cases)
                 with reporting:
                     print(f"{seed.kind} {seed.name}: {len(cases)} cases", file=sys.stderr)

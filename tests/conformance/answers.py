@@ -26,9 +26,9 @@ def _directory():
     return root / "kubestage" / "conformance" / f"{version.split()[-1]}-{setup}"
 
 
-def reference_outcomes(seed, cases, connect):
+def reference_outcomes(seed, cases, connect, *flags):
     """`connect` gives the reference's connections, and is only called if an answer is missing."""
-    file = _directory() / f"{digest(seed.manifest)}.json"
+    file = _directory() / f"{digest([seed.manifest, flags] if flags else seed.manifest)}.json"
     known = orjson.loads(file.read_bytes()) if file.exists() else {}
     if missing := [case for case in cases if case.key not in known]:
         fresh = trial.Trial(connect(), seed).run(missing)

@@ -123,14 +123,22 @@ class Collector(trace_service_pb2_grpc.TraceServiceServicer):
 
 
 @contextmanager
-def sandbox(directory, image, hosts):
-    with ProcessGroup() as group, ThreadPoolExecutor(2) as threads:
-        box = Sandbox(directory, group, image, hosts)
-        box.collector, server = Collector(), grpc.server(threads)
-        trace_service_pb2_grpc.add_TraceServiceServicer_to_server(box.collector, server)
-        server.add_insecure_port(f"{box.addresses['jaeger']}:4317")
+def collecting(address="127.0.0.1:0"):
+    """A collector that listens, and its port."""
+    with ThreadPoolExecutor(2) as threads:
+        collector, server = Collector(), grpc.server(threads)
+        trace_service_pb2_grpc.add_TraceServiceServicer_to_server(collector, server)
+        port = server.add_insecure_port(address)
         server.start()
         try:
-            yield box
+            yield collector, port
         finally:
             server.stop(None).wait()
+
+
+@contextmanager
+def sandbox(directory, image, hosts):
+    with ProcessGroup() as group:
+        box = Sandbox(directory, group, image, hosts)
+        with collecting(f"{box.addresses['jaeger']}:4317") as (box.collector, _):
+            yield box

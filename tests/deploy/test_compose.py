@@ -46,5 +46,11 @@ def test_no_health_check_needs_a_newer_engine(services):
     assert not any("start_interval" in each.get("healthcheck", {}) for each in services.values())
 
 
+def test_the_node_holds_no_key_of_the_cluster():
+    command = [program("docker-compose"), "--profile=node", "config", "--format=json"]
+    node = json.loads(subprocess.check_output(command, cwd=ROOT))["services"]["node"]
+    assert not [each for each in node["volumes"] if each["source"].endswith("-keys")]
+
+
 def test_nodes_are_restricted(services):
     assert "--enable-admission-plugins=NodeRestriction" in services["admission"]["command"]

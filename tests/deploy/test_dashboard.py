@@ -1,20 +1,48 @@
+"""The shipped alerts and dashboard, on a real Prometheus that scrapes every stage."""
+
 import json
 import re
+import subprocess
+from urllib.parse import urlsplit
 
 import pytest
 
 from kubestage import STAGES
 from tests.deploy.sandbox import ROOT
-from tests.harness.metrics import scrape
+from tests.harness import eventually, program
+from tests.harness.prometheus import FOLDER, alerts, query, scraped_apps, start_prometheus
 
 
-# The aggregator-proxy has no call to count until something is proxied.
-@pytest.mark.parametrize("stage", [stage for stage in STAGES if stage != "aggregator-proxy"])
-def test_a_stage_has_every_metric_that_the_dashboard_plots(kubestage, stage):
+def plotted():
     panels = json.loads((ROOT / "deploy/grafana/dashboard.json").read_text())["panels"]
-    queries = " ".join(target["expr"] for panel in panels for target in panel["targets"])
-    plotted = set(re.findall(r"\b(?:kubestage|process)_\w+", queries))
-    assert plotted
-    kubestage.namespace()
-    samples = scrape(kubestage.replicas(stage)[0]["ready_url"])
-    assert plotted <= {sample.name for sample in samples}
+    queries = (target["expr"] for panel in panels for target in panel["targets"])
+    return [re.sub(r"\$__\w*interval", "1m", each) for each in queries]
+
+
+@pytest.fixture(scope="module")
+def prometheus(kubestage, tmp_path_factory):
+    targets = [
+        {"targets": [urlsplit(each["ready_url"]).netloc], "labels": {"app": stage}}
+        for stage in STAGES
+        for each in kubestage.replicas(stage) or kubestage.replicas("embedded")
+    ]
+    job = {"job_name": "apiserver", "static_configs": targets}
+    with start_prometheus(tmp_path_factory.mktemp("prometheus"), job) as url:
+        eventually(lambda: scraped_apps(url) == set(STAGES), interval=0.5)
+        yield url
+
+
+@pytest.mark.parametrize("expression", [*alerts(), *plotted()])
+def test_it_returns_data(kubestage, prometheus, expression):
+    def has_data():
+        kubestage.namespace()
+        kubestage.request("GET", "/api/v1/nodes/none/proxy/")
+        return query(prometheus, expression)
+
+    eventually(has_data, interval=0.5, timeout=30)
+
+
+def test_the_files_are_valid():
+    files = (FOLDER / "prometheus.yml", FOLDER / "kubernetes.yml")
+    tool = program("prometheus").resolve().with_name("promtool")
+    assert "8 rules found" in subprocess.check_output([tool, "check", "config", *files], text=True)

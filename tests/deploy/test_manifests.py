@@ -4,6 +4,7 @@ import base64
 import importlib
 import pkgutil
 import re
+import shutil
 import subprocess
 from collections import defaultdict
 from functools import partial
@@ -12,6 +13,7 @@ import pytest
 import yaml
 
 from kubestage import STAGES, contracts
+from kubestage.api.quantity import parse_quantity
 from kubestage.local.processes import answers_ok
 from kubestage.rpc.methods import Method
 from tests.deploy import checks
@@ -40,7 +42,7 @@ def test_the_reference_takes_them_at_the_restricted_level(objects, image, refere
     apply = ("apply", "--server-side", "--validate=strict", "--warnings-as-errors", "-f", "-")
     everything = yaml.safe_dump_all(objects) + "---\n" + make_secrets(image, tmp_path)
     applied = reference.kubectl(*apply, input=everything).stdout
-    assert applied.count("serverside-applied") == len(objects) + len(STAGES) + 2
+    assert applied.count("serverside-applied") == len(objects) + len(STAGES) + 4
 
     # The same check would refuse a pod that breaks the level.
     lax = yaml.safe_dump(of_kind(objects, "Deployment")["jaeger"]).replace("- ALL", "- CHOWN")
@@ -55,6 +57,25 @@ def test_each_stage_scales_by_itself(objects):
         assert (spec["Service"]["clusterIP"], spec["Service"]["selector"]) == ("None", labels)
         assert spec["PodDisruptionBudget"]["selector"]["matchLabels"] == labels
         assert spec["HorizontalPodAutoscaler"]["scaleTargetRef"]["name"] == name
+
+
+def test_only_the_gateway_advertises_its_pod(objects):
+    deployments = of_kind(objects, "Deployment").items()
+    assert [name for name, obj in deployments if "ADVERTISE" in str(obj)] == ["stage-gateway"]
+
+
+def test_one_saturated_gateway_beside_an_idle_one_is_scaled_out(objects):
+    (metric,) = of_kind(objects, "HorizontalPodAutoscaler")["stage-gateway"]["spec"]["metrics"]
+    target, tolerance = parse_quantity(metric["resource"]["target"]["averageValue"]), 1.1
+    assert target * tolerance < (0.95 + 0) / 2
+
+
+def test_the_small_overlay_builds_with_every_component(tmp_path):
+    shutil.copytree(ROOT / "deploy", tmp_path, dirs_exist_ok=True)
+    overlay = tmp_path / "k8s-small/kustomization.yaml"
+    overlay.write_text(re.sub(r"(?m)^# (components|  -)", r"\1", overlay.read_text()))
+    built = subprocess.check_output([program("kustomize"), "build", overlay.parent], text=True)
+    assert all(each in built for each in ("AUDIT_POLICY", "ENCRYPTION_PROVIDER", "kind: CronJob"))
 
 
 def test_nodes_are_restricted(objects):
@@ -132,7 +153,7 @@ def test_their_pods_make_a_working_system(objects, image, tmp_path):
         flags = [f"--server={url}", f"--host={box.addresses['stage-gateway']}"]
         flags += [f"--{h[:4]}-host={at}" for h, at in box.addresses.items() if "." in h]
         objects = [*objects, *yaml.safe_load_all(make_secrets(image, keys, *flags))]
-        running = [each for each in pods(objects) if each[0] != "jaeger"]
+        running = [each for each in pods(objects) if each[0].startswith(("stage", "etcd", "nats"))]
         for host, pod, spec in running:
             box.start(as_container(host, pod, spec, objects, tmp_path))
         for host, _, spec in running:

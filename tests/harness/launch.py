@@ -24,6 +24,7 @@ from tools.programs import fetch
 # to make each namespace's default account, this one would refuse every pod.
 MISSING_ADMISSION_PLUGINS = ("ServiceAccount",)
 START_TIMEOUT = 280
+DROP_IN = Path(sys.executable).with_name("kubestage-apiserver")
 
 
 class Pair(NamedTuple):
@@ -54,8 +55,8 @@ def start_kubestage(directory, *flags, env=None, traced=False):
 
 
 @contextmanager
-def start_reference(directory, *flags):
-    """kube-apiserver with more flags, on its own etcd unless they name one."""
+def start_reference(directory, *flags, program=None):
+    """kube-apiserver, or `program` in its place, on its own etcd unless the flags name one."""
     cluster, given = ClusterDir(Path(directory)), GivenFlags(flags)
     pki, port = ClusterPki(cluster.root / "pki"), free_port()
     pki.ensure()
@@ -77,15 +78,37 @@ def start_reference(directory, *flags):
             log = cluster.log("etcd")
             _await(group.start([*etcd.command, "--unsafe-no-fsync"], log), log, etcd.is_ready)
             etcd_url = defaults["etcd-servers"] = f"http://{etcd.address}"
-        command = [fetch("kube-apiserver"), *as_arguments(given.missing_from(defaults)), *flags]
+        command = [
+            program or fetch("kube-apiserver"),
+            *as_arguments(given.missing_from(defaults)),
+            *flags,
+        ]
         command += as_arguments(given.restricting_nodes())
         process = group.start(command, cluster.log("kube-apiserver"))
         url = f"https://{LOOPBACK}:{port}"
         authority = Path(given.get("tls-cert-file") or pki.cluster_ca).read_bytes()
         cluster.kubeconfig.write_bytes(kubeconfig(url, authority, pki.pair("admin/client")))
-        with _serving("reference", cluster.root, url, etcd_url) as server:
+        with _serving(
+            "kubestage" if program else "reference", cluster.root, url, etcd_url
+        ) as server:
             _await(process, cluster.log("kube-apiserver"), lambda: _answers(server))
             yield server
+
+
+def start_drop_in(directory, *flags):
+    """kubestage-apiserver, with the very command line that the reference would get."""
+    return start_reference(directory, *flags, program=DROP_IN)
+
+
+@contextmanager
+def start_twins(directory, *flags):
+    """kubestage-apiserver and the reference, side by side."""
+    starts = (
+        start_drop_in(directory / "ours", *flags),
+        start_reference(directory / "theirs", *flags),
+    )
+    with _together(starts) as pair:
+        yield pair
 
 
 @contextmanager
@@ -95,6 +118,12 @@ def start_pair(directory, *flags, kubestage_flags=(), reference_flags=(), env=No
         start_kubestage(Path(directory) / "kubestage", *flags, *kubestage_flags, env=env),
         start_reference(Path(directory) / "reference", *flags, *reference_flags),
     )
+    with _together(starts) as pair:
+        yield pair
+
+
+@contextmanager
+def _together(starts):
     with ExitStack() as stack:
         with ThreadPoolExecutor() as pool:
             servers = [pool.submit(stack.enter_context, start) for start in starts]
@@ -139,7 +168,7 @@ def _shared_flags(directory, flags):
     if (
         missing
         and given.get("controllers") in (None, "none")
-        and not given.get("admission-control")
+        and given.get("admission-control") is None
     ):
         shared["disable-admission-plugins"] = ",".join(missing)
     return shared

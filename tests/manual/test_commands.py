@@ -1,13 +1,10 @@
 """Every command in the manual's shell blocks is run, or checked as `stand_ins.py` says."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import pytest
-from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc
 
-from tests.deploy.sandbox import Collector
+from tests.deploy.sandbox import collecting
 from tests.harness import start_kubestage
 from tests.manual.pages import PAGES, Block, blocks, name
 from tests.manual.shell import Shell
@@ -30,11 +27,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def run(cluster, tmp_path):
-    with ThreadPoolExecutor(1) as threads:
-        collector, server = Collector(), grpc.server(threads)
-        trace_service_pb2_grpc.add_TraceServiceServicer_to_server(collector, server)
-        port = server.add_insecure_port("127.0.0.1:0")
-        server.start()
+    with collecting() as (collector, port):
 
         def run(block):
             printed = Shell(cluster, tmp_path / "home", block, port).run()
@@ -42,7 +35,6 @@ def run(cluster, tmp_path):
             return printed
 
         yield run
-        server.stop(None).wait()
 
 
 def masked(text):

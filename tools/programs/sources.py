@@ -142,6 +142,8 @@ SOURCES: dict[str, tuple[Conda | Debian, ...]] = {
     "kube-apiserver": _SERVER,
     "kube-controller-manager": _SERVER,
     "kube-scheduler": _SERVER,
+    "kubeadm": _SERVER,
+    "prometheus": (Conda("prometheus", ">=2.34"),),
     "kustomize": (Conda("kustomize", ">=5"),),
     "docker-compose": (Conda("docker-compose", ">=2.26"),),
     "h2load": (Conda("nghttp2", ">=1.40"), Debian("nghttp2-client")),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from time import perf_counter
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from kubestage.cel.errors import CompileError, CostExceeded, OwnLimit, Pending, 
 from kubestage.cel.faults import NOWHERE, Faults
 from kubestage.cel.meter import EXPRESSION_LIMIT, Budget, Frame
 from kubestage.cel.tree import DYNAMIC, VARIABLES_TYPE, Node, Type
+from kubestage.meters import Spread
 
 if TYPE_CHECKING:
     from kubestage.cel.evaluator import Step
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 VARIABLES = "variables"
 MAX_LENGTH = 100_000
 _STEPS_TO_BEGIN = 5
+
+_COMPILING = Spread("apiserver_cel_compilation_duration_seconds", "Time to compile an expression.")
+_EVALUATING = Spread("apiserver_cel_evaluation_duration_seconds", "Time to evaluate one.")
 
 
 class Environment:
@@ -42,6 +47,7 @@ class Environment:
         Any other may already be stored, and may be whatever some release has accepted.
         """
         offloop.charge(offloop.HEAVY)
+        started = perf_counter()
         try:
             return self._compile(text, returns, new, is_tolerant=False)
         except CompileError:
@@ -49,6 +55,8 @@ class Environment:
                 if not new:
                     return self._compile(text, returns, new, is_tolerant=True)
             raise
+        finally:
+            _COMPILING.observe(perf_counter() - started)
 
     def _compile(
         self, text: str, returns: Sequence[Object], new: bool, is_tolerant: bool
@@ -159,7 +167,7 @@ class Program:
     def evaluate(self, values: Mapping[str, Any], budget: Budget | None = None) -> Any:
         """If `values` has a dict under `variables`, their results are kept there, to be reused."""
         offloop.charge(_STEPS_TO_BEGIN)
-        frame = Frame()
+        frame, started = Frame(), perf_counter()
         converters = self._environment.converters
         for name in self._names:
             if name in converters:
@@ -184,6 +192,7 @@ class Program:
                 budget.remaining -= EXPRESSION_LIMIT - max(0, frame.remaining)
                 if budget.remaining < 0:
                     raise CostExceeded(whole_budget=True)
+        _EVALUATING.observe(perf_counter() - started)
         return result
 
     async def evaluate_async(self, values: Mapping[str, Any], budget: Budget | None = None) -> Any:

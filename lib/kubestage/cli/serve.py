@@ -54,10 +54,16 @@ def _help(stage: str) -> str:
         "A flag can also be set in the environment: --admin-address as KUBESTAGE_ADMIN_ADDRESS.",
         "",
     ]
+    return "\n".join([*lines, flags_help(stage)])
+
+
+def flags_help(stage: str, defaults: Mapping[str, str] = {}) -> str:
+    lines = []
     stages = STAGES if stage == EMBEDDED else (stage,)
     flags = {name: flag for each in stages for name, flag in stage_flags(each).items()}
     for name, flag in sorted(flags.items()):
-        lines.append(f"  --{name}" + (f"  (default: {as_typed(flag)})" if flag.default else ""))
+        default = defaults.get(name, as_typed(flag) if flag.default else "")
+        lines.append(f"  --{name}" + (f"  (default: {default})" if default else ""))
         lines.append(textwrap.indent(textwrap.fill(flag.help, 92), " " * 6))
     return "\n".join(lines)
 

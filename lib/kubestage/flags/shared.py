@@ -24,3 +24,9 @@ PROXY_GROUPS = flags.texts("requestheader-group-headers", (), "Headers that name
 PROXY_EXTRA = flags.texts(
     "requestheader-extra-headers-prefix", (), "Prefixes of headers that give extra values."
 )
+
+EGRESS_FILE = flags.text(
+    "egress-selector-config-file",
+    "",
+    "The proxies through which to reach the cluster and webhooks.",
+)

@@ -8,12 +8,10 @@ def _because(reason: str, names: str) -> dict[str, str]:
 IGNORED: dict[str, str] = {
     **_because(
         "every resource is always cached, and its history is sized by itself",
-        "watch-cache watch-cache-sizes",
+        "watch-cache-sizes default-watch-cache-size",
     ),
-    **_because(
-        "etcd is not polled for metrics",
-        "etcd-count-metric-poll-period etcd-db-metric-poll-interval",
-    ),
+    "etcd-count-metric-poll-period": "objects are counted in the cache, at each scrape",
+    "kubelet-read-only-port": "kube-apiserver makes no use of it either",
     **_because(
         "health checks report the state of the open watch, and do not wait for etcd",
         "etcd-healthcheck-timeout etcd-readycheck-timeout",
@@ -46,9 +44,6 @@ IGNORED: dict[str, str] = {
 """Accepted with this notice, since what they tune does not exist here."""
 
 REFUSED: dict[str, str] = {
-    "cert-dir": "no serving certificate is made on the fly; give --tls-cert-file, or use `up`",
-    "debug-socket-path": "nothing is served without authorization but --admin-address",
-    "tracing-config-file": "tracing follows the standard OTEL_* environment variables",
     "service-account-signing-endpoint": "tokens are signed by --service-account-signing-key-file",
     **_because(
         "metrics cannot be filtered here; drop them when they are scraped",
@@ -58,7 +53,7 @@ REFUSED: dict[str, str] = {
         "requests are not passed on to API servers of other versions",
         "peer-advertise-ip peer-advertise-port peer-ca-file",
     ),
-    "version": "ask a running server for /version",
+    "version": "ask `kubestage-apiserver --version`, or a running server for /version",
 }
 """Refused, with the reason."""
 
@@ -70,7 +65,6 @@ SWITCHES: frozenset[str] = frozenset(
         "log-text-split-stream",
         "permit-address-sharing",
         "runtime-config-emulation-forward-compatible",
-        "watch-cache",
     }
 )
 """Those of the above that may be given with no value."""

@@ -11,7 +11,7 @@ from kubestage.local.ports import LOOPBACK
 from kubestage.local.processes import problem_at
 from kubestage.local.settings import SERVICE_RANGE, GivenFlags
 from kubestage.pki import ClusterPki, kubeconfig
-from kubestage.pki.authority import certificate_hosts, pair_files
+from kubestage.pki.authority import bundle_pem, certificate_hosts, pair_files
 from kubestage.pki.files import replace_file
 from kubestage.tls import client_context
 
@@ -37,16 +37,22 @@ class Access:
             raise LocalError(f"--service-cluster-ip-range: {ranges!r} is not a range") from None
         return [self.host, str(service), *filter(None, named)]
 
-    def trust_administrator(self) -> Path | None:
-        """Add our authority to the user's --client-ca-file, in a copy, which is returned."""
-        theirs = self._flags.get("client-ca-file")
-        if not theirs:
+    def _beside_ours(self, flag: str, authority: str, name: str) -> Path | None:
+        """Adds one of our authorities to the user's file, in a copy, which is returned."""
+        if not (theirs := self._flags.get(flag)):
             return None
-        bundle = self._pki.stage_dir("authn") / "client-cas.crt"
-        replace_file(
-            bundle, _read("client-ca-file", theirs) + b"\n" + self._pki.cluster_ca.read_bytes()
-        )
+        bundle = self._pki.stage_dir("authn") / name
+        replace_file(bundle, _read(flag, theirs) + b"\n" + bundle_pem(self._pki.trusted(authority)))
         return bundle
+
+    def trust_administrator(self) -> Path | None:
+        return self._beside_ours("client-ca-file", "cluster", "client-cas.crt")
+
+    def trust_front_proxy(self) -> Path | None:
+        """Extension servers learn from the same flag whom to believe, and that must be us too."""
+        return self._beside_ours(
+            "requestheader-client-ca-file", "front-proxy", "front-proxy-cas.crt"
+        )
 
     def write_kubeconfig(self, path: Path, holder: str) -> None:
         authority, server_name = self._pki.cluster_ca.read_bytes(), ""

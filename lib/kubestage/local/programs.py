@@ -41,6 +41,8 @@ PROGRAMS = {
     "kube-apiserver": _SERVER,
     "kube-controller-manager": _SERVER,
     "kube-scheduler": _SERVER,
+    "kubeadm": Program(("version",), (1, 34), "a release from kubernetes.io", (1, 35)),
+    "prometheus": Program(("--version",), (2, 34), "a release from prometheus.io"),
     "kustomize": Program(("version",), (5,), "`brew install kustomize`"),
     "docker-compose": Program(("version",), (2, 26), "`brew install docker-compose`"),
     "buf": Program(("--version",), (1, 32), "`brew install bufbuild/buf/buf`"),

@@ -34,7 +34,7 @@ class GivenFlags:
     def restricting_nodes(self) -> dict[str, str]:
         """Adds NodeRestriction to the user's plugins, or a node could write another's pods."""
         plugin = "NodeRestriction"
-        if self._names("admission-control") or plugin in self._names("disable-admission-plugins"):
+        if self._every("admission-control") or plugin in self._names("disable-admission-plugins"):
             return {}
         # A flag hides its variable, so the variable's plugins are repeated.
         enabled = [*self._names("enable-admission-plugins"), plugin]

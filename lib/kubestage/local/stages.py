@@ -12,6 +12,7 @@ from kubestage.local.ports import CAN_SHARE, free_address, free_port
 from kubestage.local.processes import Service
 from kubestage.local.settings import SERVICE_RANGE, Settings, as_arguments
 from kubestage.pki import ClusterPki
+from kubestage.pki.directory import FRONT_PROXY_USER
 
 _CHOSEN_PER_REPLICA = ("rpc-address", "admin-address", "stage-cert-dir", "peer", "shared-port")
 
@@ -47,6 +48,12 @@ class StageCommands:
         self._defaults |= settings.flags.restricting_nodes()
         if bundle := access.trust_administrator():
             self._defaults["client-ca-file"] = str(bundle)
+        if bundle := access.trust_front_proxy():
+            self._defaults["requestheader-client-ca-file"] = str(bundle)
+            # With no names, any that these authorities sign may be a front proxy.
+            self._defaults.pop("requestheader-allowed-names", None)
+            if names := settings.flags.get("requestheader-allowed-names"):
+                self._defaults["requestheader-allowed-names"] = f"{names},{FRONT_PROXY_USER}"
 
     def embedded(self) -> Service:
         admin, port = free_address(), self._access.port

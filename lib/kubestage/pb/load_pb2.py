@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17kubestage/pb/load.proto\x12\x0ckubestage.v1\"\t\n\x07Nothing\"/\n\x05\x42oard\x12&\n\x08replicas\x18\x01 \x03(\x0b\x32\x14.kubestage.v1.Vitals\"\xf8\x02\n\x06Vitals\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0f\n\x07replica\x18\x02 \x01(\t\x12\r\n\x05ready\x18\x03 \x01(\x08\x12\x18\n\x10\x63\x61lls_per_second\x18\x04 \x01(\x01\x12\x19\n\x11\x65rrors_per_second\x18\x05 \x01(\x01\x12\x0b\n\x03\x63pu\x18\x06 \x01(\x01\x12\x18\n\x10loop_lag_seconds\x18\x07 \x01(\x01\x12.\n\x05waits\x18\x08 \x03(\x0b\x32\x1f.kubestage.v1.Vitals.WaitsEntry\x12.\n\x05peers\x18\t \x03(\x0b\x32\x1f.kubestage.v1.Vitals.PeersEntry\x12\x13\n\x0b\x61ge_seconds\x18\n \x01(\x01\x1a@\n\nWaitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.kubestage.v1.Wait:\x02\x38\x01\x1a,\n\nPeersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"L\n\x04Wait\x12\x18\n\x10\x63\x61lls_per_second\x18\x01 \x01(\x01\x12\x19\n\x11\x65rrors_per_second\x18\x02 \x01(\x01\x12\x0f\n\x07waiting\x18\x03 \x01(\x01\x32s\n\x04Load\x12\x35\n\x06Report\x12\x14.kubestage.v1.Vitals\x1a\x15.kubestage.v1.Nothing\x12\x34\n\x06Gather\x12\x15.kubestage.v1.Nothing\x1a\x13.kubestage.v1.Boardb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17kubestage/pb/load.proto\x12\x0ckubestage.v1\"\t\n\x07Nothing\"K\n\x05\x42oard\x12&\n\x08replicas\x18\x01 \x03(\x0b\x32\x14.kubestage.v1.Vitals\x12\x1a\n\x12\x61\x64mission_replicas\x18\x02 \x01(\x05\"\xf8\x02\n\x06Vitals\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0f\n\x07replica\x18\x02 \x01(\t\x12\r\n\x05ready\x18\x03 \x01(\x08\x12\x18\n\x10\x63\x61lls_per_second\x18\x04 \x01(\x01\x12\x19\n\x11\x65rrors_per_second\x18\x05 \x01(\x01\x12\x0b\n\x03\x63pu\x18\x06 \x01(\x01\x12\x18\n\x10loop_lag_seconds\x18\x07 \x01(\x01\x12.\n\x05waits\x18\x08 \x03(\x0b\x32\x1f.kubestage.v1.Vitals.WaitsEntry\x12.\n\x05peers\x18\t \x03(\x0b\x32\x1f.kubestage.v1.Vitals.PeersEntry\x12\x13\n\x0b\x61ge_seconds\x18\n \x01(\x01\x1a@\n\nWaitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.kubestage.v1.Wait:\x02\x38\x01\x1a,\n\nPeersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"L\n\x04Wait\x12\x18\n\x10\x63\x61lls_per_second\x18\x01 \x01(\x01\x12\x19\n\x11\x65rrors_per_second\x18\x02 \x01(\x01\x12\x0f\n\x07waiting\x18\x03 \x01(\x01\x32s\n\x04Load\x12\x35\n\x06Report\x12\x14.kubestage.v1.Vitals\x1a\x15.kubestage.v1.Nothing\x12\x34\n\x06Gather\x12\x15.kubestage.v1.Nothing\x1a\x13.kubestage.v1.Boardb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,15 +38,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NOTHING']._serialized_start=41
   _globals['_NOTHING']._serialized_end=50
   _globals['_BOARD']._serialized_start=52
-  _globals['_BOARD']._serialized_end=99
-  _globals['_VITALS']._serialized_start=102
-  _globals['_VITALS']._serialized_end=478
-  _globals['_VITALS_WAITSENTRY']._serialized_start=368
-  _globals['_VITALS_WAITSENTRY']._serialized_end=432
-  _globals['_VITALS_PEERSENTRY']._serialized_start=434
-  _globals['_VITALS_PEERSENTRY']._serialized_end=478
-  _globals['_WAIT']._serialized_start=480
-  _globals['_WAIT']._serialized_end=556
-  _globals['_LOAD']._serialized_start=558
-  _globals['_LOAD']._serialized_end=673
+  _globals['_BOARD']._serialized_end=127
+  _globals['_VITALS']._serialized_start=130
+  _globals['_VITALS']._serialized_end=506
+  _globals['_VITALS_WAITSENTRY']._serialized_start=396
+  _globals['_VITALS_WAITSENTRY']._serialized_end=460
+  _globals['_VITALS_PEERSENTRY']._serialized_start=462
+  _globals['_VITALS_PEERSENTRY']._serialized_end=506
+  _globals['_WAIT']._serialized_start=508
+  _globals['_WAIT']._serialized_end=584
+  _globals['_LOAD']._serialized_start=586
+  _globals['_LOAD']._serialized_end=701
 # @@protoc_insertion_point(module_scope)

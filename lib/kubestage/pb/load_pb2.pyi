@@ -11,10 +11,12 @@ class Nothing(_message.Message):
     def __init__(self) -> None: ...
 
 class Board(_message.Message):
-    __slots__ = ("replicas",)
+    __slots__ = ("replicas", "admission_replicas")
     REPLICAS_FIELD_NUMBER: _ClassVar[int]
+    ADMISSION_REPLICAS_FIELD_NUMBER: _ClassVar[int]
     replicas: _containers.RepeatedCompositeFieldContainer[Vitals]
-    def __init__(self, replicas: _Optional[_Iterable[_Union[Vitals, _Mapping]]] = ...) -> None: ...
+    admission_replicas: int
+    def __init__(self, replicas: _Optional[_Iterable[_Union[Vitals, _Mapping]]] = ..., admission_replicas: _Optional[int] = ...) -> None: ...
 
 class Vitals(_message.Message):
     __slots__ = ("stage", "replica", "ready", "calls_per_second", "errors_per_second", "cpu", "loop_lag_seconds", "waits", "peers", "age_seconds")

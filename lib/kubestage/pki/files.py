@@ -33,10 +33,10 @@ def replacing(path: Path, *, private: bool = False, durable: bool = False) -> It
             if durable:
                 file.flush()
                 os.fsync(descriptor)
+        Path(name).chmod(0o600 if private else 0o644)
         # Root renews keys that belong to a container's user, who may be reading them.
         with suppress(OSError):
             os.chown(name, path.stat().st_uid, path.stat().st_gid)
-        Path(name).chmod(0o600 if private else 0o644)
         Path(name).replace(path)
     except BaseException as error:
         if name:

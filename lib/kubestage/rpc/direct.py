@@ -33,6 +33,8 @@ class Switchboard:
 
     def __init__(self) -> None:
         self.stages: dict[str, Handlers] = {}
+        self.unready: set[str] = set()
+        """They still take calls, as a lone replica does, but are not counted."""
         self.turnstile = Turnstile()
         self._joined: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
 
@@ -57,7 +59,7 @@ class Direct:
         self._switchboard = switchboard
 
     def replicas(self, stage: str) -> int:
-        return int(stage in self._switchboard.stages)
+        return int(stage in self._switchboard.stages and stage not in self._switchboard.unready)
 
     async def _handlers(self, stage: str) -> Handlers:
         return self._switchboard.stages.get(stage) or await self._switchboard.wait_for(stage)
@@ -82,7 +84,9 @@ class Direct:
         return reply
 
     async def call_each(self, method: Unary[Request, Reply], request: Request) -> list[Reply]:
-        return [await self.call(method, request)] if self.replicas(method.stage) else []
+        return (
+            [await self.call(method, request)] if method.stage in self._switchboard.stages else []
+        )
 
     def _origin(self, leg: Leg, timeout: float | None) -> Origin:
         return Origin(self._stage, timeout, *leg.headers, notes.explaining())

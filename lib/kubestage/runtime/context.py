@@ -9,11 +9,14 @@ from kubestage.api.objects import GroupVersionResource, Object
 from kubestage.catalog import CatalogClient
 from kubestage.client import RegistryClient
 from kubestage.flags import Settings, stage_packages
+from kubestage.flags.common import TRACING_CONFIG
+from kubestage.flags.gates import FEATURE_GATES, Gates
 from kubestage.mirror import Mirror, MirrorStream
 from kubestage.pb.mirror_pb2 import Subject
 from kubestage.rpc.handlers import Handlers
 from kubestage.rpc.methods import Duplex, Reply, Request, Stream, Transport, Unary
 from kubestage.runtime.meter import Meter
+from kubestage.runtime.tracingfile import follow_tracing_file
 from kubestage.tasks import detach, keep_running
 from kubestage.telemetry.tracing import Tracing
 
@@ -28,6 +31,9 @@ class Context:
     def __init__(self, stage: str, settings: Settings, transport: Transport) -> None:
         self.stage = stage
         self.settings = settings
+        self.gates = Gates(settings[FEATURE_GATES])
+        if path := settings[TRACING_CONFIG]:
+            follow_tracing_file(path)
         self.tracing = Tracing(stage)
         self.handlers = Handlers(stage, self.tracing)
         self.registry = RegistryClient(transport)

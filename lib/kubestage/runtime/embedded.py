@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 NAME = "embedded"
 _POLL_SECONDS = 0.005
+_CHECK_SECONDS = 0.25
 
 
 class Embedded:
@@ -61,6 +62,13 @@ class Embedded:
                     self._switchboard.join(self.contexts[stage].handlers)
         log.info("ready")
 
+    async def keep_checking(self) -> None:
+        """Lets the gateway's health checks know of a stage that stops being ready."""
+        await self.until_ready()
+        while True:
+            self._switchboard.unready = {s for s, each in self.contexts.items() if each.problems()}
+            await asyncio.sleep(_CHECK_SECONDS)
+
     async def restart(self, stage: str) -> None:
         """Replaces a stage that holds no port or store, once its successor is ready."""
         old = self.contexts[stage]
@@ -90,13 +98,13 @@ class Embedded:
             await self.contexts[stage].stop()
 
 
-def serve_embedded(argv: Sequence[str]) -> int:
+def serve_embedded(argv: Sequence[str], name: str = f"kubestage {NAME}") -> int:
     """Runs until SIGTERM or SIGINT, and returns the exit code."""
     gc.disable()
     try:
         uvloop.run(_run(argv))
     except FlagError as error:
-        print(f"kubestage {NAME}: {error}", file=sys.stderr)
+        print(f"{name}: {error}", file=sys.stderr)
         return 2
     return 0
 
@@ -111,8 +119,9 @@ async def _run(argv: Sequence[str]) -> None:
         asyncio.get_running_loop().add_signal_handler(number, told_to_stop.set)
     try:
         await stages.start()
-        admin = await serve_admin(settings[common.ADMIN_ADDRESS], stages.problems)
-        gateway.background("starting", stages.until_ready)
+        address = settings[common.ADMIN_ADDRESS]
+        admin = await serve_admin(address, stages.problems) if address else None
+        gateway.background("checking the stages", stages.keep_checking)
         gateway.background("measuring", partial(metrics.measure_loop_lag, NAME))
         gateway.background("measuring its load", partial(gateway.meter.keep_measuring, NAME))
         gc.freeze()
@@ -121,4 +130,5 @@ async def _run(argv: Sequence[str]) -> None:
         await told_to_stop.wait()
     finally:
         await stages.stop()
-    admin.close()
+    if admin is not None:
+        admin.close()

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_GRPC_SETTINGS = {
+GRPC_SETTINGS = {
     # Its own lines are not JSON, and a call's failure says the same.
     "GRPC_VERBOSITY": "NONE",
     # Its newer I/O engine hands each message to one more thread.
@@ -44,7 +44,7 @@ _COSTLY_COLLECTION_SECONDS = 0.1
 
 def serve(stage: str, argv: Sequence[str]) -> int:
     """Runs until SIGTERM or SIGINT, and returns the exit code."""
-    for name, value in _GRPC_SETTINGS.items():
+    for name, value in GRPC_SETTINGS.items():
         os.environ.setdefault(name, value)
     # Start-up makes nothing but long-lived objects.
     gc.disable()

@@ -48,13 +48,13 @@ def _setting(key: str, value: str) -> tuple[str, bool]:
         raise ValueError(f"--runtime-config: {key} must be true or false, not {value!r}")
     name = _ALIASES.get(key) or re.sub(r"^(api)?/v1/", "v1/", key)
     known = name in _MATURITIES or name in load("priorities") or name in load("resources")
-    if not known and (enabled or not _is_retired(name)):
+    if not known and not _is_retired(name):
         raise ValueError(f"--runtime-config: {key} is not a version or resource that can be served")
     return name, enabled
 
 
 def _is_retired(name: str) -> bool:
-    """Old configurations still turn off versions that no longer exist."""
+    """Old configurations still name versions that no longer exist, to no effect."""
     group, _, rest = name.partition("/")
     groups = {resource.group for resource in all_resources()} | {"extensions"}
     return group in groups and _maturity(rest.partition("/")[0]) != "api/ga"

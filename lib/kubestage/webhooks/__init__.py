@@ -1,6 +1,7 @@
 """Calls the webhooks that admit, authenticate, authorize, convert and audit."""
 
 from kubestage.webhooks.client import WebhookClient, excusable
+from kubestage.webhooks.egress import EgressSelector
 from kubestage.webhooks.endpoint import Credentials, Endpoint, Service, WebhookError
 from kubestage.webhooks.kubeconfig import Kubeconfig
 from kubestage.webhooks.replies import read_json
@@ -8,6 +9,7 @@ from kubestage.webhooks.services import ServiceResolver
 
 __all__ = [
     "Credentials",
+    "EgressSelector",
     "Endpoint",
     "Kubeconfig",
     "Service",

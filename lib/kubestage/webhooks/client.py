@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -14,6 +15,7 @@ from kubestage.api.objects import Object
 from kubestage.rpc import time_left
 from kubestage.tasks import patience
 from kubestage.telemetry.tracing import trace_headers
+from kubestage.webhooks.egress import EgressSelector, Route
 from kubestage.webhooks.endpoint import Endpoint, WebhookError
 from kubestage.webhooks.failures import connection_problem
 from kubestage.webhooks.replies import read_json
@@ -53,11 +55,15 @@ class WebhookClient:
     """One serves any number of endpoints. Close it when the stage stops."""
 
     def __init__(
-        self, resolver: ServiceResolver | None = None, largest_reply: int = LARGEST_REPLY
+        self,
+        resolver: ServiceResolver | None = None,
+        largest_reply: int = LARGEST_REPLY,
+        egress: EgressSelector | None = None,
     ) -> None:
         self._resolver = resolver
         self._largest_reply = largest_reply
-        self._session: aiohttp.ClientSession | None = None
+        self._egress = egress or EgressSelector()
+        self._sessions: dict[Route | None, aiohttp.ClientSession] = {}
 
     async def post(self, endpoint: Endpoint, body: Object, timeout: float) -> Object:
         """The JSON object of a 2xx reply. Anything else raises WebhookError."""
@@ -78,7 +84,7 @@ class WebhookClient:
         `timeout` is the webhook's own. Never shorten it to the request's deadline: the caller
         chooses that, and could make any webhook fail. A request that expires is cancelled.
         """
-        session = await self._open()
+        session = await self._open(self._route(endpoint))
         from aiohttp import ClientError, ClientHttpProxyError, ClientResponseError
 
         ignorable, target = True, endpoint
@@ -106,25 +112,34 @@ class WebhookClient:
         raise WebhookError(f'{method.title()} "{endpoint.url}": {why}', ignorable=ignorable)
 
     async def close(self) -> None:
-        if self._session is not None:
-            await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
-    async def _open(self) -> "aiohttp.ClientSession":
-        if self._session is None:
+    def _route(self, endpoint: Endpoint) -> Route | None:
+        """None for no egress proxy."""
+        routes = {"cluster": self._egress.cluster, "controlplane": self._egress.controlplane}
+        route = routes.get(endpoint.network or ("cluster" if endpoint.service else "controlplane"))
+        return None if route is None or route.is_direct else route
+
+    async def _open(self, route: Route | None) -> "aiohttp.ClientSession":
+        if not self._sessions:
             # The import takes a few tenths of a second, which no other request should wait for.
             await asyncio.to_thread(import_module, "aiohttp")
-        if self._session is None:
+        if route not in self._sessions:
             import aiohttp
 
-            self._session = aiohttp.ClientSession(
+            from kubestage.webhooks.tunnelled import Tunnelled
+
+            connector = partial(Tunnelled, route) if route else aiohttp.TCPConnector
+            self._sessions[route] = aiohttp.ClientSession(
                 # With a shared limit, a slow webhook would use up the others' connections.
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
+                connector=connector(limit=0, keepalive_timeout=60),
                 timeout=aiohttp.ClientTimeout(),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 max_line_size=_LONGEST_HEADER,
                 max_field_size=_LONGEST_HEADER,
             )
-        return self._session
+        return self._sessions[route]
 
     async def _exchange(
         self, session: "aiohttp.ClientSession", method: str, endpoint: Endpoint, body: bytes
@@ -149,7 +164,7 @@ class WebhookClient:
             ssl=endpoint.tls(),
             server_hostname=endpoint.server_name or None,
             allow_redirects=False,
-            proxy=None if endpoint.service else proxy_for(url),
+            proxy=None if endpoint.service or self._route(endpoint) else proxy_for(url),
         ) as response:
             content = bytearray()
             async for chunk in response.content.iter_any():

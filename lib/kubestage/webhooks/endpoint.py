@@ -58,6 +58,8 @@ class Endpoint:
     service: Service | None = None
     server_name: str = ""
     verify: bool = True
+    network: str = ""
+    """`cluster`, `controlplane` or `direct`. Empty: by whether it is a Service."""
 
     @classmethod
     def from_client_config(cls, config: Object) -> Self:

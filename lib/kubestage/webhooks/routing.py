@@ -43,4 +43,4 @@ def redirected(endpoint: Endpoint, location: str, has_body: bool) -> Endpoint:
         return replace(endpoint, url=url)
     if has_body:
         raise WebhookError("redirected to another server")
-    return Endpoint(url, endpoint.authorities, verify=endpoint.verify)
+    return Endpoint(url, endpoint.authorities, verify=endpoint.verify, network=endpoint.network)

@@ -13,7 +13,7 @@ from kubestage.mirror import Mirror
 from kubestage.pb.authz_pb2 import Access, Verdict
 from kubestage.pb.user_pb2 import User
 from kubestage.runtime.context import Context
-from kubestage.webhooks import ServiceResolver, WebhookClient
+from kubestage.webhooks import EgressSelector, ServiceResolver, WebhookClient
 from kubestage_admission.configuration import Configuration
 from kubestage_admission.flags import AGGREGATOR_ROUTING, CONFIG_FILE
 
@@ -89,6 +89,9 @@ class Cluster:
                     return slices.readable(namespace).values()
                 return (await self.all_in(slices, namespace)).values()
 
-        client = WebhookClient(ServiceResolver(self.mirror("", "services").find, endpoint_slices))
+        client = WebhookClient(
+            ServiceResolver(self.mirror("", "services").find, endpoint_slices),
+            egress=EgressSelector.of(self.context.settings),
+        )
         self.context.on_stop(client.close)
         return client

@@ -1,4 +1,5 @@
 from kubestage import flags
+from kubestage.flags.shared import EGRESS_FILE
 
 ENABLE = flags.texts(
     "enable-admission-plugins", (), "Admission plugins to run besides the default ones."
@@ -24,6 +25,7 @@ AGGREGATOR_ROUTING = flags.boolean(
 )
 
 FLAGS = (
+    EGRESS_FILE,
     ENABLE,
     DISABLE,
     ONLY,

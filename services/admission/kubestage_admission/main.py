@@ -13,6 +13,8 @@ def build_chain(context: Context) -> Chain:
     cluster = Cluster(context)
     functions = discover(context.settings[PYTHON_FILES])
     names = chosen(context.settings, set(functions))
+    if context.gates.withholds("MutatingAdmissionPolicy"):
+        names.discard("MutatingAdmissionPolicy")
     if unknown := cluster.configuration.entries.keys() - {entry.name for entry in ORDER}:
         why = f"there is no built-in plugin {min(unknown)!r}"
         raise ConfigError(cluster.configuration.path, why, "plugins")

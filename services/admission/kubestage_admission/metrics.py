@@ -50,11 +50,11 @@ CONDITION_ERRORS = Counter(
 POLICY_CHECKS = Counter(
     "apiserver_validating_admission_policy_check_total",
     "Failed validations of a policy, by what its binding did about them.",
-    ("policy", "policy_binding", "enforcement_action"),
+    ("policy", "policy_binding", "error_type", "enforcement_action"),
 )
 POLICY_SECONDS = Histogram(
     "apiserver_validating_admission_policy_check_duration_seconds",
     "Time to evaluate a policy for one binding.",
-    ("policy", "policy_binding"),
-    buckets=(0.0001, 0.001, 0.01, 0.1, 1.0),
+    ("policy", "policy_binding", "error_type", "enforcement_action"),
+    buckets=(5e-7, 0.0001, 0.001, 0.01, 0.1, 1.0),
 )

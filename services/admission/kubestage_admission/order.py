@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from kubestage.flags import FlagError, Settings
+from kubestage.flags.gates import FEATURE_GATES, Gates
 from kubestage_admission.flags import DISABLE, ENABLE, ONLY
 from kubestage_admission.plugin import Plugin
 
@@ -52,7 +53,7 @@ ORDER = (
     Entry("CertificateSubjectRestriction", "plugins.certificates", default=True),
     Entry("DefaultIngressClass", "plugins.default_class", default=True),
     Entry("DenyServiceExternalIPs", "plugins.external_ips"),
-    # kube-apiserver lists it as a default, but behind a feature gate that is off.
+    # A default only under its feature gate.
     Entry("PodTopologyLabels", "plugins.topology_labels"),
     Entry("MutatingAdmissionPolicy", "policies.plugins", default=True),
     Entry("MutatingAdmissionWebhook", "webhooks.mutating", default=True),
@@ -77,4 +78,6 @@ def chosen(settings: Settings, python_plugins: set[str]) -> set[str]:
         if enabled or disabled:
             raise FlagError(f"--{ONLY.name} cannot go with --{ENABLE.name} or --{DISABLE.name}")
         return set(settings[ONLY]) | python_plugins
+    if Gates(settings[FEATURE_GATES])["PodTopologyLabelsAdmission"]:
+        enabled.add("PodTopologyLabels")
     return ({entry.name for entry in ORDER if entry.default} | enabled | python_plugins) - disabled

@@ -1,6 +1,7 @@
 """The flags of aggregator-proxy."""
 
 from kubestage import flags
+from kubestage.flags.shared import EGRESS_FILE
 
 PROXY_CERT = flags.text(
     "proxy-client-cert-file", "", "The certificate that is shown to extension servers."
@@ -13,9 +14,6 @@ REJECT_REDIRECTS = flags.boolean(
     "aggregator-reject-forwarding-redirect",
     True,
     "Answer 502 to an extension server's redirect, and do not pass it to the client.",
-)
-EGRESS_FILE = flags.text(
-    "egress-selector-config-file", "", "How to reach nodes, pods and services: an HTTP proxy."
 )
 
 KUBELET_CERT = flags.text(
@@ -35,6 +33,8 @@ KUBELET_TIMEOUT = flags.duration("kubelet-timeout", 5, "How long to try to conne
 BYTES_PER_SECOND = flags.integer(
     "max-connection-bytes-per-sec", 0, "Each direction's limit for exec, attach and port-forward."
 )
+
+__all__ = ["EGRESS_FILE"]
 
 FLAGS = (
     PROXY_CERT,

@@ -3,40 +3,16 @@
 import re
 from urllib.parse import quote
 
-from kubestage import configfile
 from kubestage.api.errors import ApiError
-from kubestage.flags import FlagError
 from kubestage.pb.user_pb2 import User
-from kubestage.reloading import Loaded
-from kubestage.webhooks import Credentials, Endpoint, WebhookError
+from kubestage.webhooks.clientkeys import ClientKeys
+
+__all__ = ["IDENTITY_PREFIXES", "ClientKeys", "Headers", "identity_headers"]
 
 Headers = list[tuple[bytes, bytes]]
 
 IDENTITY_PREFIXES = (b"x-remote-", b"impersonate-", b"authorization")
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
-
-
-class ClientKeys:
-    """A certificate, its key and an authority to trust, each optional, kept as their files are."""
-
-    def __init__(self, certificate: str, key: str, authority: str = "") -> None:
-        if bool(certificate) != bool(key):
-            raise FlagError(f"{certificate or key}: a client certificate and its key go together")
-        self._paths = (authority, certificate, key)
-        self._loaded = Loaded("the old client certificate", self._paths, self._read)
-
-    def _read(self) -> tuple[bytes, Credentials]:
-        authority, *pair = (configfile.read_text(p).encode() if p else b"" for p in self._paths)
-        found = authority, Credentials(b"\n".join(pair).strip())
-        if any(self._paths):
-            try:
-                Endpoint("", *found).tls()
-            except WebhookError as error:
-                raise FlagError(f"{', '.join(filter(None, self._paths))}: {error}") from None
-        return found
-
-    def current(self) -> tuple[bytes, Credentials]:
-        return self._loaded.recent()
 
 
 def identity_headers(user: User) -> Headers:

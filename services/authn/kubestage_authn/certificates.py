@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import time
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from cryptography import x509
 from kubestage import configfile
 from kubestage.api import pem
 from kubestage.expiring import Expiring
+from kubestage.meters import Spread
 from kubestage_authn.callers import CREDENTIAL_ID, Caller, Refused, authenticated
 from kubestage_authn.chains import UNREADABLE, Certificate, trusted_path
 
@@ -17,11 +19,18 @@ log = logging.getLogger(__name__)
 
 _UID = x509.ObjectIdentifier("1.3.6.1.4.1.57683.2")
 _REMEMBER_REFUSAL = 1.0
+_HOURS = (0, 0.5, 1, 2, 6, 12, 24, 48, 96, 168, 720, 2160, 4320, 8640)
+_LIFE_LEFT = Spread(
+    "apiserver_client_certificate_expiration_seconds",
+    "What is left of the life of the certificate with which each request was made.",
+    buckets=[hours * 3600 for hours in _HOURS],
+)
 
 
 class _Outcome(NamedTuple):
     caller: Caller | None
     problem: str = ""
+    expiry: float | None = None
 
 
 class Authorities:
@@ -45,6 +54,8 @@ class Authorities:
         if (outcome := self._seen.get(chain)) is None:
             outcome, seconds = self._judge(chain)
             self._seen.put(chain, outcome, seconds)
+        if outcome.expiry is not None:
+            _LIFE_LEFT.observe(outcome.expiry - time.time())
         if outcome.caller is None:
             raise Refused(outcome.problem)
         return outcome.caller
@@ -61,7 +72,8 @@ class Authorities:
             if not (path := trusted_path(leaf, offered, self._roots, now)):
                 raise Refused("the certificate is not signed by a known authority that may sign it")
             until = min(each.parsed.not_valid_after_utc for each in path)
-            return _Outcome(_holder(leaf)), min((until - now).total_seconds(), 3600)
+            outcome = _Outcome(_holder(leaf), "", leaf.parsed.not_valid_after_utc.timestamp())
+            return outcome, min((until - now).total_seconds(), 3600)
         except Refused as refusal:
             return _Outcome(None, str(refusal)), _REMEMBER_REFUSAL
         except UNREADABLE:

@@ -31,7 +31,7 @@ class IssuerSection(Section, frozen=True):
     discovery_url: str = msgspec.field(default="", name="discoveryURL")
     certificate_authority: str = ""
     audience_match_policy: Literal["", "MatchAny"] = ""
-    egress_selector_type: str = ""
+    egress_selector_type: Literal["", "controlplane", "cluster"] = ""
 
     def __post_init__(self) -> None:
         for url in (self.url, self.discovery_url or self.url):
@@ -42,7 +42,6 @@ class IssuerSection(Section, frozen=True):
         _distinct(self.audiences, "the audience")
         single = len(self.audiences) == 1
         require(single or self.audience_match_policy, "several audiences need audienceMatchPolicy")
-        require(not self.egress_selector_type, "egressSelectorType is not supported")
 
 
 class ClaimRule(Section, frozen=True):

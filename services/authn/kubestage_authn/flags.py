@@ -1,6 +1,7 @@
 from kubestage import flags
 from kubestage.flags.shared import (
     CLIENT_CA,
+    EGRESS_FILE,
     PROXY_CA,
     PROXY_EXTRA,
     PROXY_GROUPS,
@@ -83,6 +84,7 @@ WEBHOOK_VERSION = flags.choice(
 )
 
 FLAGS = (
+    EGRESS_FILE,
     CLIENT_CA,
     PROXY_CA,
     PROXY_EXTRA,

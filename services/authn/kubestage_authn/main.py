@@ -10,7 +10,7 @@ from kubestage.flags import Flag, FlagError, Settings
 from kubestage.reloading import Reloading
 from kubestage.reviews import Reviewer
 from kubestage.runtime import Context
-from kubestage.webhooks import Kubeconfig, WebhookClient
+from kubestage.webhooks import EgressSelector, Kubeconfig, WebhookClient
 from kubestage_authn import flags, jwt
 from kubestage_authn.callers import TokenAuthenticator
 from kubestage_authn.certificates import Authorities
@@ -63,6 +63,7 @@ def _configuration(context: Context, client: WebhookClient) -> Callable[[], Conf
         if has_oidc_flags:
             raise FlagError("--authentication-config cannot be used with the --oidc-* flags")
         file = Reloading(context, path, lambda path: read_configuration(path, settings, client))
+        file.counted_as("authentication")
         return lambda: file.value
     providers = []
     if has_oidc_flags:
@@ -86,7 +87,7 @@ def _anonymous_by_flags(settings: Settings) -> Anonymous:
 
 async def start(context: Context) -> None:
     settings = context.settings
-    client = WebhookClient()
+    client = WebhookClient(egress=EgressSelector.of(settings))
     context.on_stop(client.close)
     issuer, lookups = Issuer(settings), Lookups(context.registry)
     configured, anonymous = _configuration(context, client), _anonymous_by_flags(settings)

@@ -14,7 +14,7 @@ from kubestage.reloading import Reloading
 from kubestage.requiring import require
 from kubestage.reviews import Reviewer
 from kubestage.runtime import Context
-from kubestage.webhooks import Kubeconfig, WebhookClient
+from kubestage.webhooks import EgressSelector, Kubeconfig, WebhookClient
 from kubestage_authz import flags
 from kubestage_authz.abac import Abac
 from kubestage_authz.chain import AlwaysAllow, AlwaysDeny, Authorizer, Chain
@@ -92,7 +92,7 @@ class Builder:
         self._context = context
         self._settings = context.settings
         self._rbac = rbac
-        self._client = WebhookClient()
+        self._client = WebhookClient(egress=EgressSelector.of(context.settings))
         self._built_in: dict[str, Authorizer] | None = None
         context.on_stop(self._client.close)
 
@@ -106,7 +106,7 @@ class Builder:
                 "--authorization-config cannot be used with --authorization-mode "
                 "or --authorization-webhook-config-file"
             )
-        file = Reloading(self._context, path, self._from_file)
+        file = Reloading(self._context, path, self._from_file).counted_as("authorization")
         return lambda: file.value
 
     def _make(self, mode: str) -> Authorizer:

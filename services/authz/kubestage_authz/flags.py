@@ -1,4 +1,5 @@
 from kubestage import flags
+from kubestage.flags.shared import EGRESS_FILE
 
 MODES = flags.texts(
     "authorization-mode",
@@ -25,6 +26,7 @@ REFUSED_TTL = flags.duration(
 )
 
 FLAGS = (
+    EGRESS_FILE,
     MODES,
     CONFIG,
     POLICY_FILE,

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from time import perf_counter
 from typing import NamedTuple
 
 from kubestage.api.objects import GroupVersionResource, Object, dig
+from kubestage.meters import Spread, doubling
 from kubestage.runtime import Context
 
 Key = tuple[str, str, str]
@@ -29,6 +31,15 @@ class Links(NamedTuple):
 
     owner: Key
     keys: tuple[Key, ...]
+
+
+Relink = Callable[[Links | None, Links | None], None]
+_ACTIONS = Spread(
+    "node_authorizer_graph_actions_duration_seconds",
+    "Time to take in a change to a pod or a volume.",
+    ("operation",),
+    doubling(0.0001, 12),
+)
 
 
 def _node(name: str) -> Key:
@@ -66,6 +77,7 @@ def _pod_references(pod: Object) -> Iterator[tuple[str, str | None]]:
         yield from _volume_references(name, volume)
     statuses = dig(pod, "status", "resourceClaimStatuses") or ()
     made = {status["name"]: status.get("resourceClaimName") for status in statuses}
+    yield "resourceclaims", dig(pod, "status", "extendedResourceClaimStatus", "resourceClaimName")
     for claim in spec.get("resourceClaims") or ():
         yield "resourceclaims", claim.get("resourceClaimName") or made.get(claim["name"])
 
@@ -94,6 +106,17 @@ def _volume_links(volume: Object) -> Links | None:
     return Links((_CLAIMS, home, claim.get("name", "")), tuple(keys))
 
 
+def _timed(kind: str, relink: Relink) -> Relink:
+    added, deleted = f"Add{kind}", f"Delete{kind}"
+
+    def timed(old: Links | None, new: Links | None) -> None:
+        started = perf_counter()
+        relink(old, new)
+        _ACTIONS.observe(perf_counter() - started, deleted if new is None else added)
+
+    return timed
+
+
 class Graph:
     def __init__(self, context: Context) -> None:
         self._of_node: Counter[tuple[Key, Key]] = Counter()
@@ -104,16 +127,20 @@ class Graph:
         self._volumes = context.mirror(
             GroupVersionResource("", "v1", "persistentvolumes"), _volume_links
         )
-        self._pods.on_change(self._relink_pod)
-        self._volumes.on_change(self._relink_volume)
+        self._pods.on_change(_timed("Pod", self._relink_pod))
+        self._volumes.on_change(_timed("PV", self._relink_volume))
+        owned = [
+            ("storage.k8s.io", "v1", "volumeattachments"),
+            ("resource.k8s.io", "v1", "resourceslices"),
+        ]
+        if context.gates["PodCertificateRequest"]:
+            owned.append(("certificates.k8s.io", "v1alpha1", "podcertificaterequests"))
         self._node_of = {
             plural: context.mirror(
-                GroupVersionResource(group, "v1", plural), lambda obj: dig(obj, "spec", "nodeName")
+                GroupVersionResource(group, version, plural),
+                lambda obj: dig(obj, "spec", "nodeName"),
             )
-            for group, plural in (
-                ("storage.k8s.io", "volumeattachments"),
-                ("resource.k8s.io", "resourceslices"),
-            )
+            for group, version, plural in owned
         }
 
     def _relink_pod(self, old: Links | None, new: Links | None) -> None:
@@ -145,7 +172,7 @@ class Graph:
 
     async def needs(self, node: str, key: Key) -> bool:
         if (mirror := self._node_of.get(key[0])) is not None:
-            return not key[1] and await mirror.find(key[2]) == node
+            return await mirror.find(key[2], key[1]) == node
         if self._linked(_node(node), key):
             return True
         await asyncio.gather(self._pods.catch_up(), self._volumes.catch_up())

@@ -9,6 +9,7 @@ from contextlib import suppress
 from kubestage.api.errors import ApiError
 from kubestage.api.rbac import READ_VERBS
 from kubestage.api.selectors import Requirement, parse_fields
+from kubestage.flags.gates import Gates
 from kubestage.pb.authz_pb2 import Access, Verdict
 from kubestage.pb.user_pb2 import User
 from kubestage.runtime import Context
@@ -56,13 +57,13 @@ async def _selected(graph: Graph, node: str, access: Access) -> Verdict:
     return Verdict(reason=f"a node may {access.verb} these only with a spec.nodeName selector")
 
 
-_RULES: tuple[tuple[str, str, tuple[str, ...], Check], ...] = (
+Rule = tuple[str, str, tuple[str, ...], Check]
+_RULES: tuple[Rule, ...] = (
     ("", "secrets", READ_VERBS, _needed),
     ("", "configmaps", READ_VERBS, _needed),
     ("", "persistentvolumeclaims", ("get",), _needed),
     ("", "persistentvolumeclaims/status", _EDIT, _needed),
     ("", "persistentvolumes", ("get",), _needed),
-    ("", "serviceaccounts", ("get",), _needed),
     ("", "serviceaccounts/token", ("create",), _needed),
     ("", "nodes", READ_VERBS, _own),
     ("", "nodes", ("create", *_EDIT), _anything),
@@ -90,11 +91,28 @@ _RULES: tuple[tuple[str, str, tuple[str, ...], Check], ...] = (
     ("storage.k8s.io", "csinodes", ("create",), _anything),
     ("storage.k8s.io", "csinodes", ("get", "delete", *_EDIT), _own),
 )
-_CHECKS = {
-    (group, *resource.partition("/")[::2], verb): check
-    for group, resource, verbs, check in _RULES
-    for verb in verbs
+_CERTIFICATES = "certificates.k8s.io"
+_GATED_RULES: dict[str, tuple[Rule, ...]] = {
+    "ClusterTrustBundle": ((_CERTIFICATES, "clustertrustbundles", READ_VERBS, _anything),),
+    "KubeletServiceAccountTokenForCredentialProviders": (
+        ("", "serviceaccounts", ("get",), _needed),
+    ),
+    "PodCertificateRequest": (
+        ("", "serviceaccounts", ("get",), _needed),
+        (_CERTIFICATES, "podcertificaterequests", ("create",), _anything),
+        (_CERTIFICATES, "podcertificaterequests", ("get",), _needed),
+        (_CERTIFICATES, "podcertificaterequests", ("list", "watch"), _selected),
+    ),
 }
+
+
+def _checks(gates: Gates) -> dict[tuple[str, ...], Check]:
+    gated = (rule for gate, rules in _GATED_RULES.items() if gates[gate] for rule in rules)
+    return {
+        (group, *resource.partition("/")[::2], verb): check
+        for group, resource, verbs, check in (*_RULES, *gated)
+        for verb in verbs
+    }
 
 
 def _is_node(user: User) -> bool:
@@ -104,13 +122,14 @@ def _is_node(user: User) -> bool:
 class NodeAuthorizer:
     def __init__(self, context: Context) -> None:
         self._graph = Graph(context)
+        self._checks = _checks(context.gates)
 
     async def authorize(self, access: Access) -> Verdict:
         if not _is_node(access.user):
             return NO_OPINION
         if not (node := access.user.name.removeprefix(_PREFIX)):
             return Verdict(reason=f'unknown node for user "{access.user.name}"')
-        check = _CHECKS.get((access.group, access.resource, access.subresource, access.verb))
+        check = self._checks.get((access.group, access.resource, access.subresource, access.verb))
         if check is None or not access.is_resource:
             return NO_OPINION
         return await check(self._graph, node, access)

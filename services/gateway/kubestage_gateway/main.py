@@ -7,6 +7,7 @@ from importlib import import_module
 from kubestage.flags import FlagError
 from kubestage.openapi import descriptions
 from kubestage.runtime import Context
+from kubestage_gateway.about import describe_server
 from kubestage_gateway.address import advertised_address, with_port
 from kubestage_gateway.audit import start_auditor
 from kubestage_gateway.explain import dry_when_explained, explanation, forced_trace
@@ -32,6 +33,7 @@ from kubestage_gateway.routes.discovery import DiscoveryRoutes
 from kubestage_gateway.routes.dispatch import dispatch
 from kubestage_gateway.routes.forwarding import Forwarding
 from kubestage_gateway.routes.resources import Resources
+from kubestage_gateway.storageversions import keep_recording
 from kubestage_gateway.watch import Watches
 
 _NEEDED_BY_ALL = ("authn", "authz", "registry")
@@ -41,6 +43,7 @@ async def start(context: Context) -> None:
     settings = context.settings
     if problem := descriptions.problem():
         raise FlagError(problem)
+    describe_server(context.gates)
     tls, listener, watches = Tls(settings), Listener(), Watches(context)
     lifecycle = Lifecycle(context, listener, watches)
     for peer in _NEEDED_BY_ALL:
@@ -59,6 +62,7 @@ async def start(context: Context) -> None:
         lifecycle.counting,
         partial(connections.strict_transport, settings),
         partial(connections.goaway, settings),
+        partial(connections.uncompressed, context.gates),
         partial(spread.filter, settings),
         partial(deadline, settings),
         partial(connections.cors, settings),
@@ -80,6 +84,14 @@ async def start(context: Context) -> None:
     context.background("announcing readiness", lifecycle.announce_readiness)
     presence = Presence(context, spread.see_others)
     context.background("announcing this gateway", presence.keep_announcing)
+    if context.gates["StorageVersionAPI"]:
+        context.background(
+            "recording storage versions", partial(keep_recording, context, presence.name)
+        )
+    if path := settings[requests.DEBUG_SOCKET]:
+        from kubestage_gateway.routes.debug import serve_debug_socket
+
+        await serve_debug_socket(context, path)
     context.on_drain(listener.leave_shared_port)
     context.on_drain(presence.withdraw)
     context.on_drain(lifecycle.drain)

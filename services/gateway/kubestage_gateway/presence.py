@@ -18,6 +18,7 @@ from datetime import UTC, datetime, timedelta
 from kubestage.api import names
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupVersionResource, Object, dig
+from kubestage.flags import FlagError
 from kubestage.runtime import Context
 from kubestage_gateway.address import advertised_address, with_port
 from kubestage_gateway.flags import serving
@@ -50,15 +51,21 @@ class Presence:
         self._context = context
         self._see_others = see_others
         self._address, self._port = advertised_address(settings), settings[serving.SECURE_PORT]
+        self._port = settings[serving.ADVERTISE_PORT] or self._port
         self._host = socket.gethostname()
         digest = hashlib.sha256(f"{self._host} {self._address} {self._port}".encode()).digest()
-        self._name = "apiserver-" + base64.b32encode(digest[:16]).decode().lower().rstrip("=")
-        self._holder = f"{self._name}_{uuid.uuid4()}"
+        self.name = "apiserver-" + base64.b32encode(digest[:16]).decode().lower().rstrip("=")
+        self._holder = f"{self.name}_{uuid.uuid4()}"
         self._turn = asyncio.Lock()
         self._announced = False
         # Endpoints may not hold an address that means something else on each host.
         routable = not (self._address.is_loopback or self._address.is_link_local)
-        self._is_endpoint = routable and settings[serving.ENDPOINT_RECONCILER] == "lease"
+        self._is_endpoint = routable and settings[serving.ENDPOINT_RECONCILER] != "none"
+        self._count = 0
+        if settings[serving.ENDPOINT_RECONCILER] == "master-count":
+            if (count := settings[serving.APISERVER_COUNT]) < 1:
+                raise FlagError("--apiserver-count must be 1 or more")
+            self._count = count
 
     async def keep_announcing(self) -> None:
         while not self._context.stopping:
@@ -75,7 +82,7 @@ class Presence:
         try:
             async with asyncio.timeout(_FAREWELL_SECONDS), self._turn:
                 if self._announced:
-                    await self._context.registry.delete(_LEASES, self._name, _SYSTEM)
+                    await self._context.registry.delete(_LEASES, self.name, _SYSTEM)
                     await self._reconcile()
         except (ApiError, TimeoutError):
             log.info("could not withdraw this gateway's Lease; it will expire")
@@ -90,7 +97,7 @@ class Presence:
             "leaseDurationSeconds": _LEASE_SECONDS,
             "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         }
-        metadata = {"name": self._name, "namespace": _SYSTEM, "labels": labels}
+        metadata = {"name": self.name, "namespace": _SYSTEM, "labels": labels}
         await self._put(_LEASES, "Lease", metadata | {"annotations": address}, {"spec": spec})
 
     async def _reconcile(self) -> None:
@@ -112,7 +119,18 @@ class Presence:
         renewals.pop(self._holder, None)
         self._see_others(renewals)
         if self._is_endpoint:
-            await self._publish(sorted(live))
+            await self._publish(await self._counted() if self._count else sorted(live))
+
+    async def _counted(self) -> list[tuple[int, str]]:
+        """Under master-count, nobody knows who is alive: each server adds itself, and drops
+        those that follow it in order, until no more are listed than there should be."""
+        stored = await self._context.registry.get(_ENDPOINTS, "kubernetes", "default")
+        subsets = dig(stored, "subsets") or ()
+        others = {each["ip"] for subset in subsets for each in subset.get("addresses") or ()}
+        own = str(self._address)
+        in_turn = sorted(others - {own}, key=lambda address: (address < own, address))
+        kept = in_turn if self._context.stopping else [*in_turn, own][-self._count :]
+        return [(self._port, address) for address in sorted(kept)]
 
     async def _publish(self, live: list[tuple[int, str]]) -> None:
         # A slice has one port for all of its addresses.

@@ -61,6 +61,7 @@ class Responder:
     """When it begins to count as slow, by `perf_counter`."""
     on_trouble: Callable[[Any, int], None] | None = None
     """Given this and the code, before the headers of a reply that is a failure or is late."""
+    may_compress = True
     _compressor: "isal_zlib.Compress | None" = None
 
     def __init__(self, http: Exchange, notes: Notes, info: RequestInfo) -> None:
@@ -77,6 +78,8 @@ class Responder:
 
     @property
     def takes_gzip(self) -> bool:
+        if not self.may_compress:
+            return False
         codings = self.http.headers.get(b"accept-encoding", b"").split(b",")
         return any(coding.strip() == b"gzip" for coding in codings)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 
-from kubestage import schema
+from kubestage import codec, schema
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource, Object
 from kubestage.api.resources import Resource
 from kubestage.flags import FlagError
 from kubestage.runtime import Context
-from kubestage_registry.builtin import Convert, builtin_families
+from kubestage_registry.builtin import Convert, builtin_families, gated_resources
+from kubestage_registry.flags.fixed import STORAGE_MEDIA_TYPE
 from kubestage_registry.flags.serving import RUNTIME_CONFIG
 from kubestage_registry.reactions import Listener, OnUnreadable, Reconciler, listen
 from kubestage_registry.served import Served
@@ -27,9 +28,10 @@ class Api(ServedApi):
         self.publish = self.catalog.publish
         self.withdraw = self.catalog.withdraw
         try:
-            self._resources = schema.builtin_resources(context.settings[RUNTIME_CONFIG])
+            configured = schema.builtin_resources(context.settings[RUNTIME_CONFIG])
         except ValueError as error:
             raise FlagError(str(error)) from None
+        self._resources = list(gated_resources(configured, context.gates))
         self._strategies: dict[tuple[str, str, str], Strategy] = {}
         self._conversions: dict[GroupResource, Convert] = {}
         self._deferred: list[Callable[[], None]] = []
@@ -79,7 +81,7 @@ class Api(ServedApi):
 
         It runs on every replica. With `post_start`, readiness waits for its first success.
         """
-        reconciler = Reconciler(self.storage.main, reconcile, every)
+        reconciler = Reconciler(self.storage.main, reconcile, every, name)
 
         def attach() -> None:
             for group, plural in watch:
@@ -94,7 +96,10 @@ class Api(ServedApi):
 
     def open(self) -> None:
         """Once every kind is defined, and before the cache is filled."""
-        for family in builtin_families(self._resources, self._strategy_of, self._conversions):
+        as_json = self.context.settings[STORAGE_MEDIA_TYPE] == codec.JSON
+        for family in builtin_families(
+            self._resources, self._strategy_of, self._conversions, as_json
+        ):
             self.publish(family)
         for attach in self._deferred:
             attach()

@@ -19,6 +19,8 @@ _GRANTS: dict[str, dict[str, frozenset[str]]] = {
         "leases.coordination.k8s.io": _KEEP,
         "endpoints": _KEEP,
         "endpointslices.discovery.k8s.io": _KEEP,
+        "storageversions.internal.apiserver.k8s.io": _READ | {"create"},
+        "storageversions.internal.apiserver.k8s.io/status": _EDIT,
     },
     "authn": {"serviceaccounts": _READ, "pods": _READ, "nodes": _READ, "secrets": _EDIT},
     "authz": {
@@ -27,6 +29,7 @@ _GRANTS: dict[str, dict[str, frozenset[str]]] = {
         "persistentvolumes": _READ,
         "volumeattachments.storage.k8s.io": _READ,
         "resourceslices.resource.k8s.io": _READ,
+        "podcertificaterequests.certificates.k8s.io": _READ,
     },
     "admission": {
         # A policy's parameters may be of any kind.

@@ -1,11 +1,13 @@
 """Starts the registry."""
 
+import logging
 import math
 from collections.abc import Awaitable, Callable
 
 from kubestage import bus
 from kubestage.contracts import load, sealing
 from kubestage.contracts import registry as contract
+from kubestage.flags.gates import WITHOUT_EFFECT
 from kubestage.pb.watch_pb2 import WriteTrace
 from kubestage.runtime import Context
 from kubestage_registry.api import Api
@@ -17,11 +19,14 @@ from kubestage_registry.events.publisher import Publisher
 from kubestage_registry.events.rollouts import Rollouts
 from kubestage_registry.events.watches import Watches
 from kubestage_registry.flags.events import EVENT_TTL
+from kubestage_registry.metrics import measure
 from kubestage_registry.order import install_all
 from kubestage_registry.service import Registry
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.stores import open_stores
 from kubestage_registry.store.finishing import finish_all
+
+log = logging.getLogger(__name__)
 
 
 def _announcer(connection: bus.Bus, cache: Cache) -> Callable[[int, str], Awaitable[None]]:
@@ -42,13 +47,19 @@ async def start(context: Context) -> None:
     install_all(api)
     stores.start(context)
     context.on_idle(finish_all)
+    measure(context, stores, api.catalog)
+    for gate in sorted(context.gates.changed & WITHOUT_EFFECT):
+        log.warning("the feature gate %s has no effect: it tunes kube-apiserver's insides", gate)
 
     if connection := bus.open_bus(context):
         for cache in stores.all:
             context.background("publishing", Publisher(cache, api.catalog, connection).campaign)
             cache.on_traced_write = _announcer(connection, cache)
 
-    rollouts, board = Rollouts(context.tracing, stores.main, connection), LoadBoard(context.meter)
+    rollouts, board = (
+        Rollouts(context.tracing, stores.main, connection),
+        LoadBoard(context.meter, context.replicas),
+    )
     if context.tracing.enabled:
         context.background("following rollouts", rollouts.keep_listening)
 

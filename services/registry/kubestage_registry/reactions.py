@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 
 import orjson
+from prometheus_client import Gauge
 
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object
+from kubestage.meters import Count, Spread
 from kubestage_registry.served import Served
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.collection import Change
@@ -21,6 +24,16 @@ Listener = Callable[[str, str, Object | None], None]
 OnUnreadable = Callable[[str, str], None]
 
 _INVALID = "it is not a valid object of this kind"
+
+# A reconciler is a queue of one, under the names of kube-apiserver's queues.
+_ADDS = Count("workqueue_adds_total", "Times that a loop became due.", ("name",))
+_DEPTH = Gauge("workqueue_depth", "Whether a loop is due.", ("name",))
+_QUEUED = Spread(
+    "workqueue_queue_duration_seconds",
+    "How long a loop was due before it ran.",
+    ("name",),
+    [10.0**power for power in range(-8, 2)],
+)
 
 
 def listen(served: Served, listener: Listener, on_unreadable: OnUnreadable | None = None) -> None:
@@ -72,8 +85,15 @@ class Reconciler:
     """
 
     def __init__(
-        self, cache: Cache, reconcile: Callable[[], Awaitable[None]], every: float | None
+        self,
+        cache: Cache,
+        reconcile: Callable[[], Awaitable[None]],
+        every: float | None,
+        name: str = "",
     ) -> None:
+        self._name = name
+        self._depth = _DEPTH.labels(name)
+        self._due_at = 0.0
         self._cache = cache
         self._reconcile = reconcile
         self._every = every
@@ -87,7 +107,11 @@ class Reconciler:
             self.wake()
 
     def wake(self, *_: object) -> None:
-        self._due.set()
+        if not self._due.is_set():
+            self._due.set()
+            self._due_at = time.monotonic()
+            self._depth.set(1)
+            _ADDS.add(self._name)
 
     def problem(self) -> str | None:
         return None if self._succeeded else "not finished"
@@ -95,7 +119,10 @@ class Reconciler:
     async def run(self) -> None:
         await self._cache.reach(1, seconds=60)
         while True:
+            self.wake()
             self._due.clear()
+            self._depth.set(0)
+            _QUEUED.observe(time.monotonic() - self._due_at, self._name)
             # Until it is known not to be: a value may be mended before the failure gets here.
             self._hindered = True
             with suppress(Unreadable):

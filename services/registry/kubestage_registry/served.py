@@ -12,6 +12,7 @@ from kubestage.api.errors import ApiError, bad_request, not_found
 from kubestage.api.objects import GroupVersionKind, Object, clone
 from kubestage.api.quoting import quoted
 from kubestage.api.selectors import Requirement, Selector, parse_fields, parse_labels
+from kubestage.flags.gates import USUAL, Gates
 from kubestage.managedfields import FieldManager
 from kubestage_registry.empties import recall_empties
 from kubestage_registry.family import Family, Version
@@ -52,6 +53,8 @@ class Neighbours:
 
     of_collection: Callable[[str], "Served | None"] = lambda _: None
     empties_namespaces: bool = False
+    collects_garbage: bool = True
+    gates: Gates = USUAL
 
 
 @dataclass(eq=False)

@@ -19,6 +19,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage.api.resources import Resource
 from kubestage.api.users import API_SERVER
+from kubestage.flags.gates import USUAL, Gates
 from kubestage.pb.user_pb2 import User
 
 Path = tuple[str, ...]
@@ -34,6 +35,7 @@ class Write:
     subresource: str = ""
     user: User = field(default_factory=lambda: API_SERVER)
     dry_run: bool = False
+    gates: Gates = USUAL
     url_name: str = field(init=False)
     """Empty for a POST, whose `name` is filled in from its object."""
 

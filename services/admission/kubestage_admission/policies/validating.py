@@ -1,5 +1,6 @@
 """Runs ValidatingAdmissionPolicies: each failed validation denies, warns or is audited."""
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from kubestage_admission.policies.policy import (
 from kubestage_admission.subject import Subject
 
 _FAILURES_ANNOTATION = "validation.policy.admission.k8s.io/validation_failure"
+_ALLOWED = ("no_error", "allow")
 _LONGEST_MESSAGE = 5 << 10
 _LONGEST_ANNOTATION = 10 << 10
 
@@ -32,6 +34,14 @@ class Violation(NamedTuple):
     message: str
     position: int = 0
     reason: str = ""
+    error_type: str = "no_error"
+    """For the metrics."""
+
+    @classmethod
+    def of(cls, failure: Exception, position: int = 0) -> "Violation":
+        error_type = "compile_error" if "compilation" in str(failure) else "invalid_error"
+        is_costly = isinstance(failure, cel.CostExceeded)
+        return cls(str(failure), position, "", "out_of_budget" if is_costly else error_type)
 
 
 class _Validation(NamedTuple):
@@ -90,7 +100,7 @@ class ValidatingPolicy(Policy):
                     )
             except Failure as failure:
                 if not self.ignores(failure):
-                    found.append(Violation(str(failure), position))
+                    found.append(Violation.of(failure, position))
         return found
 
     async def annotate(self, values: Object, annotations: dict[str, list[str]]) -> str:
@@ -125,8 +135,7 @@ class Validator:
         try:
             async for use in uses(policy, bindings, self._subject):
                 values = await values_for(request, use, self._subject)
-                with POLICY_SECONDS.labels(policy.name, use.name).time():
-                    found = await self._judge(policy, use, values, annotations)
+                found = await self._judge(policy, use, values, annotations)
                 denials += ((use.name, each.message, each.reason) for each in found)
         except Misconfigured as failure:
             denials.append((failure.binding, str(failure), ""))
@@ -139,18 +148,26 @@ class Validator:
         self, policy: ValidatingPolicy, use: Use, values: Object, annotations: dict[str, list[str]]
     ) -> list[Violation]:
         """Warns and audits, and returns what denies."""
-        unannotated = ""
+        unannotated, started = "", time.perf_counter()
         try:
             if not await policy.conditions_hold(values):
                 return []
             violations = await policy.violations(values)
             unannotated = await policy.annotate(values, annotations)
         except (Failure, cel.CostExceeded) as failure:
-            violations = [] if policy.ignores(failure) else [Violation(str(failure))]
+            violations = [] if policy.ignores(failure) else [Violation.of(failure)]
         actions = use.binding["spec"].get("validationActions") or ()
+        outcome = (
+            (violations[0].error_type, actions[0].lower()) if violations and actions else _ALLOWED
+        )
+        POLICY_SECONDS.labels(policy.name, use.name, *outcome).observe(
+            time.perf_counter() - started
+        )
         for violation in violations:
             for action in actions:
-                POLICY_CHECKS.labels(policy.name, use.name, action.lower()).inc()
+                POLICY_CHECKS.labels(
+                    policy.name, use.name, violation.error_type, action.lower()
+                ).inc()
             if "Warn" in actions:
                 notes.warn(
                     f"Validation failed for ValidatingAdmissionPolicy '{policy.name}' "

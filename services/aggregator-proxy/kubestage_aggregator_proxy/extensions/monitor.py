@@ -7,9 +7,11 @@ from contextlib import suppress
 from functools import partial
 
 import orjson
+from prometheus_client import Gauge
 
 from kubestage.api.objects import Object, dig, timestamp
 from kubestage.api.users import MASTERS, new_user
+from kubestage.meters import Count
 from kubestage.pb.proxy_pb2 import Extension, Extensions, ExtensionsRequest
 from kubestage.runtime import Context
 from kubestage.tasks import detach, keep_running
@@ -33,6 +35,25 @@ _LARGEST_DOCUMENT = 32 << 20
 _ANSWER_SECONDS = 5.0
 _CHECK_SECONDS = 30.0
 _FIRST_RETRY_SECONDS = 0.25
+_IS_UNAVAILABLE = Gauge(
+    "aggregator_unavailable_apiservice", "1 while it is not available.", ("name",)
+)
+# The library would refuse two families of one name, since it leaves out a counter's `_total`.
+_OUTAGES = Count(
+    "aggregator_unavailable_apiservice_total",
+    "Times that it stopped being available.",
+    ("name", "reason"),
+    is_typed=False,
+)
+
+
+def _measure(name: str, old: Object | None, new: Object | None) -> None:
+    was, now = (availability(each).get("status") if each else None for each in (old, new))
+    _IS_UNAVAILABLE.labels(name).set(now == "False")
+    if new is None:
+        _IS_UNAVAILABLE.remove(name)
+    elif (was, now) == ("True", "False"):
+        _OUTAGES.add(name, availability(new).get("reason", ""))
 
 
 class _Unavailable(Exception):
@@ -70,6 +91,7 @@ class Monitor:
 
     def _api_service_changed(self, old: Object | None, new: Object | None) -> None:
         name = dig(new or old, "metadata", "name")
+        _measure(name, old, new)
         if watched := self._watched.get(name):
             if new and new["spec"] == watched.spec:
                 if not availability(new):

@@ -8,6 +8,7 @@ from kubestage.api.addresses import host_to_dial
 from kubestage.api.errors import ApiError, bad_request, internal
 from kubestage.api.quoting import quoted
 from kubestage.flags import FlagError, Settings
+from kubestage.flags.gates import FEATURE_GATES, Gates
 from kubestage.pb.connect_pb2 import Location
 from kubestage.webhooks import Endpoint
 from kubestage_aggregator_proxy import flags
@@ -37,6 +38,7 @@ async def _refuse_own_host(host: str) -> None:
 
 class Workloads:
     def __init__(self, settings: Settings, upstream: Upstream) -> None:
+        self._gates = Gates(settings[FEATURE_GATES])
         self._settings = settings
         self._upstream = upstream
         self._keys = ClientKeys(
@@ -121,14 +123,16 @@ class Workloads:
         location = caller.head.location
         if not caller.head.upgrade:
             raise bad_request("Upgrade request required")
-        if not (versions := _spdy_versions(caller)):
+        is_forward = location.subresource == "portforward"
+        gate = "PortForwardWebsockets" if is_forward else "TranslateStreamCloseWebsocketRequests"
+        if not (self._gates[gate] and (versions := _spdy_versions(caller))):
             async with self._send(caller, target, caller.onward_headers()) as reply:
                 return await caller.relay(reply)
         socket = websocket.WebSocket(caller)
         async with self._send(caller, target, websocket.spdy_headers(versions), "POST") as reply:
             if reply.code != 101:
                 return await caller.relay(reply)
-            if location.subresource == "portforward":
+            if is_forward:
                 return await websocket.tunnel(socket, reply)
             query = location.target.partition("?")[2]
             return await websocket.Translation(socket, reply, query).run()

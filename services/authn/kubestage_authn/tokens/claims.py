@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kubestage import cel
-from kubestage.api.objects import Object, dig
+from kubestage.api.objects import Object
 from kubestage.cel.schemas import list_of, map_of, record
 from kubestage.pb.user_pb2 import User
 from kubestage_authn.callers import CREDENTIAL_ID, Refused, authenticated
@@ -70,8 +70,6 @@ class ClaimMapper:
         return (source.prefix or "") + name
 
     def _groups(self, source: PrefixedSource, claims: Object) -> list[str]:
-        if source.claim not in claims and dig(claims, "_claim_names", source.claim):
-            raise Refused("oidc: distributed claims are not supported")
         groups = strings(self._value(source, claims), "oidc: the groups' value")
         return [(source.prefix or "") + group for group in groups if group or source.claim]
 

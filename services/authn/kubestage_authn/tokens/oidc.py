@@ -8,13 +8,14 @@ from dataclasses import replace
 import orjson
 from joserfc.errors import JoseError
 from joserfc.jwk import ECKey, RSAKey
+from msgspec import structs
 
 from kubestage import offloop
-from kubestage.api.objects import Object
+from kubestage.api.objects import Object, dig
 from kubestage.contracts.authn import DISCOVERY_PATH
 from kubestage.expiring import Expiring
 from kubestage.tasks import SharedCheck
-from kubestage.webhooks import Endpoint, WebhookClient, WebhookError
+from kubestage.webhooks import Credentials, Endpoint, WebhookClient, WebhookError
 from kubestage_authn import jwt
 from kubestage_authn.callers import Caller, Refused
 from kubestage_authn.configuration import Jwt
@@ -24,6 +25,7 @@ _FETCH_SECONDS = 10.0
 _REFETCH_KEYS_AFTER = 600.0
 _REMEMBER = 10.0
 _EARLY_LEEWAY = 60
+_MOST_SOURCES = 64
 
 
 def _keys(document: Object) -> Iterator[jwt.Key]:
@@ -41,11 +43,14 @@ class Provider:
         """Raises ValueError."""
         self.issuer = issuer = config.issuer
         self._mapper = ClaimMapper(config)
+        self._config = config
+        self._sources: Expiring[str, Provider] = Expiring(_MOST_SOURCES)
         self._client = client
         self._algorithms = algorithms
         self._discovery = Endpoint(
             issuer.discovery_url or issuer.url.rstrip("/") + DISCOVERY_PATH,
             issuer.certificate_authority.encode(),
+            network=issuer.egress_selector_type or "direct",
         )
         try:
             self._discovery.tls()
@@ -82,7 +87,7 @@ class Provider:
         keys = (key for key in self._keys if not named or key.kid == named)
         return token.signed_by(keys, self._algorithms)
 
-    async def accept(self, token: jwt.Token) -> Caller:
+    async def _verify(self, token: jwt.Token) -> None:
         now = time.time()
         if token.header.get("alg") not in self._algorithms:
             raise Refused("oidc: the token's signature algorithm is not accepted")
@@ -97,7 +102,47 @@ class Provider:
         elif time.monotonic() - self._fetched > _REFETCH_KEYS_AFTER:
             self._fetched = time.monotonic()
             self._refresh()
-        user = await offloop.run_pure(0, self._mapper.user, token.claims)
+
+    async def _distributed(self, claims: Object, name: str) -> Object:
+        """A claim that the token, which is known to be the issuer's, leaves to another server."""
+        if not name or name in claims or (source := dig(claims, "_claim_names", name)) is None:
+            return {}
+        place = dig(claims, "_claim_sources", str(source))
+        if not isinstance(place, dict):
+            raise Refused(f"oidc: the token has no _claim_sources entry for {name}")
+        # An aggregated claim has no endpoint, and kube-apiserver passes over it too.
+        if not (url := place.get("endpoint")):
+            return {}
+        bearer = f"Bearer {place['access_token']}" if place.get("access_token") else ""
+        endpoint = replace(self._discovery, url=str(url), credentials=Credentials(b"", bearer))
+        try:
+            text = await self._client.send(endpoint, b"", _FETCH_SECONDS, method="GET")
+            if (token := jwt.Token.parse(text.decode().strip())) is None:
+                raise ValueError("the answer is not a JWT")
+            await self._source(str(token.claims.get("iss")))._verify(token)
+        except (WebhookError, ValueError) as error:
+            raise Refused(f"oidc: could not expand distributed claims: {error}") from None
+        if name not in token.claims:
+            raise Refused(f"oidc: the distributed claims lack {name}")
+        return {name: token.claims[name]}
+
+    def _source(self, url: str) -> "Provider":
+        """The issuer of a distributed claim, which is held to this one's audiences."""
+        if url == self.issuer.url:
+            return self
+        if (source := self._sources.get(url)) is None:
+            issuer = structs.replace(self.issuer, url=url, discovery_url="")
+            issuer.__post_init__()
+            source = Provider(
+                structs.replace(self._config, issuer=issuer), self._client, self._algorithms
+            )
+            self._sources.put(url, source, _REFETCH_KEYS_AFTER)
+        return source
+
+    async def accept(self, token: jwt.Token) -> Caller:
+        await self._verify(token)
+        groups = await self._distributed(token.claims, self._config.claim_mappings.groups.claim)
+        user = await offloop.run_pure(0, self._mapper.user, token.claims | groups)
         return Caller(user, f"oidc {self.issuer.url}")
 
 

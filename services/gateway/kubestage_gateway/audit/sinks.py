@@ -18,7 +18,7 @@ from kubestage.flags import FlagError, Settings
 from kubestage.pki.files import replacing
 from kubestage.runtime import Context
 from kubestage.tasks import SharedCheck
-from kubestage.webhooks import Kubeconfig, WebhookClient, WebhookError
+from kubestage.webhooks import EgressSelector, Kubeconfig, WebhookClient, WebhookError
 from kubestage_gateway.audit.events import API_VERSION, legacy_line
 from kubestage_gateway.audit.lines import open_lines
 from kubestage_gateway.flags import audit as flags
@@ -114,8 +114,11 @@ def _remove(plain: Path) -> None:
 class Webhook:
     def __init__(self, context: Context) -> None:
         self._endpoint = Kubeconfig(context.settings[flags.WEBHOOK]).endpoint()
-        self._backoff = context.settings[flags.WEBHOOK_BACKOFF]
-        self._client = WebhookClient()
+        is_old = flags.OLD_WEBHOOK_BACKOFF in context.settings
+        self._backoff = context.settings[
+            flags.OLD_WEBHOOK_BACKOFF if is_old else flags.WEBHOOK_BACKOFF
+        ]
+        self._client = WebhookClient(egress=EgressSelector.of(context.settings))
         context.on_stop(self._client.close)
 
     def encode(self, event: Object) -> bytes:

@@ -43,6 +43,10 @@ class Configuration:
         self._follow(context, "flowschemas", self._schemas)
         self._follow(context, "prioritylevelconfigurations", self._level_objects)
 
+    def pairs(self) -> list[tuple[str, str]]:
+        """The name of each schema in use, and of its level."""
+        return [(each["metadata"]["name"], _level_name(each)) for each in self._ordered]
+
     def _follow(self, context: Context, resource: str, held: dict[str, Object]) -> None:
         def changed(old: Object | None, new: Object | None) -> None:
             held.pop(dig(old, "metadata", "name"), None)

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections import Counter as Tally
+from contextlib import nullcontext
 from functools import cache
 
 from prometheus_client import Counter, Gauge, Histogram
@@ -16,9 +17,11 @@ from kubestage.rpc import time_left
 from kubestage.runtime import Context
 from kubestage.tasks import Signal
 from kubestage.telemetry.tracing import waiting
+from kubestage_gateway import metrics
 from kubestage_gateway.fairness.configuration import Configuration, Flow
 from kubestage_gateway.fairness.queues import Level, Ticket
 from kubestage_gateway.fairness.turns import Turn, Turns
+from kubestage_gateway.fairness.watchers import Watchers
 from kubestage_gateway.flags import requests
 from kubestage_gateway.lifecycle import READ_VERBS
 from kubestage_gateway.request import Handler, Request
@@ -26,23 +29,31 @@ from kubestage_gateway.requestinfo import RequestInfo
 
 _TRY_LATER = "Too many requests, please try again later."
 _BYTES_PER_SEAT = 100_000
+_WATCHERS_PER_SEAT = 10
 _WIDEST = 100
 _REMEMBERED_LISTS = 10_000
 # A write may be waiting for a webhook. A read that takes long is most likely being worked on.
 _WRITE_TURN_SECONDS, _READ_TURN_SECONDS = 0.05, 0.25
 _TICK_SECONDS = 0.01
+_NOT_COUNTED = nullcontext()
 
 _PREFIX, _WHO = "apiserver_flowcontrol_", ("flow_schema", "priority_level")
 _DISPATCHED = Counter(f"{_PREFIX}dispatched_requests", "Requests given seats.", _WHO)
 _REJECTED = Counter(f"{_PREFIX}rejected_requests", "Requests refused.", (*_WHO, "reason"))
 _QUEUED = Gauge(f"{_PREFIX}current_inqueue_requests", "Requests that wait.", _WHO)
-_WAIT = Histogram(f"{_PREFIX}request_wait_duration_seconds", "Time in a queue.", (*_WHO, "execute"))
+_WAIT = Histogram(
+    f"{_PREFIX}request_wait_duration_seconds",
+    "Time in a queue.",
+    (*_WHO, "execute"),
+    buckets=(0, 0.005, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30),
+)
+_EXECUTING = Gauge(f"{_PREFIX}current_executing_requests", "Requests that have seats.", _WHO)
+_SEATS = Gauge(f"{_PREFIX}current_executing_seats", "The seats that they have.", _WHO)
 _LEVEL_GAUGES = {
     field: Gauge(_PREFIX + name, meaning, _WHO[1:])
     for field, name, meaning in (
         ("nominal", "nominal_limit_seats", "A level's own share of the seats."),
         ("limit", "current_limit_seats", "Its seats after lending and borrowing."),
-        ("seats_in_use", "current_executing_seats", "Its seats in use."),
     )
 }
 
@@ -57,6 +68,13 @@ def _list_key(info: RequestInfo) -> int:
     return hash((info.path, info.label_selector, info.field_selector, paging))
 
 
+def _fair(wanted: int, level: Level) -> int:
+    if wanted <= 1:
+        return 1
+    fair = min(math.ceil(0.15 * level.nominal), level.nominal // max(level.hand_size, 1))
+    return max(1, min(wanted, fair, _WIDEST))
+
+
 class Gate:
     def __init__(self, context: Context) -> None:
         seats = context.settings[requests.MAX_READS] + context.settings[requests.MAX_WRITES]
@@ -69,6 +87,7 @@ class Gate:
         self.outcomes: Tally[tuple[str, str]] = Tally()
         """By level, then `dispatched` or the reason for a refusal."""
         self._list_sizes: dict[int, int] = {}
+        self._watchers = Watchers()
         context.background("lending seats", self.configuration.keep_lending)
         context.background("measuring seats", self._keep_measuring)
         self._context = context
@@ -95,13 +114,28 @@ class Gate:
             for field, gauge in _LEVEL_GAUGES.items():
                 for level in self.configuration.levels.values():
                     gauge.labels(level.name).set(getattr(level, field))
+            self._measure_flows()
             await asyncio.sleep(1)
+
+    def _measure_flows(self) -> None:
+        for who in self.configuration.pairs():
+            level = self.configuration.levels[who[1]]
+            seats = [ticket.seats for ticket in level.executing if ticket.schema == who[0]]
+            _EXECUTING.labels(*who).set(len(seats))
+            _SEATS.labels(*who).set(sum(seats))
+            _QUEUED.labels(*who)
 
     def _list_seats(self, info: RequestInfo, level: Level) -> int:
         """By the size that the same list had last time, and never most of a level."""
         wanted = math.ceil(self._list_sizes.get(_list_key(info), 0) / _BYTES_PER_SEAT)
-        fair = min(math.ceil(0.15 * level.nominal), level.nominal // max(level.hand_size, 1))
-        return max(1, min(wanted, fair, _WIDEST))
+        return _fair(wanted, level)
+
+    def _seats(self, info: RequestInfo, level: Level) -> int:
+        if info.verb == "list":
+            return self._list_seats(info, level)
+        if info.verb in READ_VERBS or info.subresource == "token":
+            return 1
+        return _fair(math.ceil(self._watchers.woken_by(info) / _WATCHERS_PER_SEAT), level)
 
     def _note_size(self, request: Request) -> None:
         if len(self._list_sizes) >= _REMEMBERED_LISTS:
@@ -145,7 +179,7 @@ class Gate:
             flow = self.configuration.classify(request.user, info)
             level, is_list = flow.level, info.verb == "list"
             request.reply_headers += flow.headers
-            seats = self._list_seats(info, level) if is_list else 1
+            seats = self._seats(info, level)
             ticket, held = Ticket(flow.schema, flow.distinguisher, seats, time.time()), True
             if request.notes.explain:
                 _explain(flow, seats)
@@ -174,7 +208,9 @@ class Gate:
                 _dispatched(flow.schema, level.name).inc()
                 if not self._turns.begin(turn, level, time.monotonic()):
                     await self._wait_for_turn(flow, turn)
-                await inner(request)
+                metrics.FILTERS.observe(time.time() - ticket.arrived, "priorityandfairness")
+                with self._watchers.counting(info) if info.long_running else _NOT_COUNTED:
+                    await inner(request)
             finally:
                 release()
             return self._note_size(request) if is_list else None

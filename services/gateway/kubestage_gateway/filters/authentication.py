@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Set
 from functools import partial
+from time import perf_counter
 
 from kubestage.api.errors import ApiError
 from kubestage.api.users import is_authenticated
 from kubestage.contracts.authn import AUTHENTICATE
 from kubestage.pb.authn_pb2 import Credentials
 from kubestage.runtime import Context
+from kubestage_gateway import metrics
 from kubestage_gateway.filters.tracing import CONTEXT_HEADERS, AskingRequest
 from kubestage_gateway.http.exchange import Exchange
 from kubestage_gateway.request import Handler, Link, Request
@@ -26,7 +28,7 @@ def authentication(context: Context, audited: Link, inner: Handler) -> Handler:
     inner = audited(inner)
 
     async def handle(request: Request) -> None:
-        http = request.http
+        http, started = request.http, perf_counter()
         credentials = Credentials(certificates=http.connection.certificates, path=request.info.path)
         for name, value in http.fields:
             if name not in _NEVER_CREDENTIALS:
@@ -37,8 +39,11 @@ def authentication(context: Context, audited: Link, inner: Handler) -> Handler:
             else:
                 identity = await context.call(AUTHENTICATE, credentials)
         except ApiError as error:
+            metrics.record_attempt("authentication", "error", started)
             return await audited(partial(_refuse, error))(request)
         request.user = identity.user
+        metrics.record_attempt("authentication", "success", started)
+        metrics.record_user(identity.user.name)
         if credentials.headers:
             _remove_credentials(http, identity.identity_headers)
         if not (CONTEXT_HEADERS.isdisjoint(http.headers) or is_authenticated(request.user)):

@@ -1,16 +1,19 @@
 """Asks the authz stage whether the request may go on."""
 
 from html import escape
+from time import perf_counter
 
 from kubestage.api.errors import ApiError, forbidden, internal
 from kubestage.api.objects import GroupResource
 from kubestage.contracts.authz import AUTHORIZE
 from kubestage.pb.authz_pb2 import Access, Verdict
 from kubestage.runtime import Context
+from kubestage_gateway import metrics
 from kubestage_gateway.request import NO_SNIFF, Handler, Request
 
 _DECISION = "authorization.k8s.io/decision"
 _REASON = "authorization.k8s.io/reason"
+_RESULTS = {Verdict.ALLOW: "allowed", Verdict.DENY: "denied"}
 
 
 def _quoted(text: str) -> str:
@@ -32,8 +35,13 @@ def refusal(access: Access, reason: str) -> ApiError:
 
 def authorization(context: Context, inner: Handler) -> Handler:
     async def handle(request: Request) -> None:
-        access = request.access()
-        verdict = await context.call(AUTHORIZE, access)
+        access, started, result = request.access(), perf_counter(), "error"
+        try:
+            verdict = await context.call(AUTHORIZE, access)
+            if verdict.decision == Verdict.ALLOW or not verdict.error:
+                result = _RESULTS.get(verdict.decision, "no-opinion")
+        finally:
+            metrics.record_attempt("authorization", result, started)
         annotations = request.notes.annotations
         if verdict.decision == Verdict.ALLOW:
             annotations[_DECISION], annotations[_REASON] = "allow", verdict.reason

@@ -2,8 +2,10 @@
 
 import random
 import re
+from collections.abc import Awaitable
 
 from kubestage.flags import FlagError, Settings
+from kubestage.flags.gates import Gates
 from kubestage_gateway.flags import requests
 from kubestage_gateway.http.exchange import Connection
 from kubestage_gateway.http.http2 import Http2Connection
@@ -89,3 +91,11 @@ def cors(settings: Settings, inner: Handler) -> Handler:
         return await inner(request)
 
     return handle
+
+
+def uncompressed(gates: Gates, inner: Handler) -> Handler:
+    def handle(request: Request) -> Awaitable[None]:
+        request.may_compress = False
+        return inner(request)
+
+    return inner if gates["APIResponseCompression"] else handle

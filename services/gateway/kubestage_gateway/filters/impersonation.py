@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from time import perf_counter
 
 from kubestage.api import names
 from kubestage.api.errors import bad_request
@@ -11,6 +12,7 @@ from kubestage.contracts.authz import AUTHORIZE
 from kubestage.pb.authz_pb2 import Access, Verdict
 from kubestage.pb.user_pb2 import User
 from kubestage.runtime import Context
+from kubestage_gateway import metrics
 from kubestage_gateway.filters.authorization import refusal
 from kubestage_gateway.http.exchange import Exchange
 from kubestage_gateway.request import NO_SNIFF, Handler, Request, only_if
@@ -93,7 +95,9 @@ def impersonation(context: Context, inner: Handler) -> Handler:
         http.fields = [field for field in http.fields if not field[0].startswith(_PREFIX)]
 
     async def handle(request: Request) -> None:
+        started = perf_counter()
         await impersonate(request)
+        metrics.FILTERS.observe(perf_counter() - started, "impersonation")
         await inner(request)
 
     return only_if(lambda request: _PREFIX in b" ".join(request.http.headers), handle, inner)

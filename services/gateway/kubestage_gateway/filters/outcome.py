@@ -73,7 +73,8 @@ def application(tracing: Tracing, inner: Handler, troubles: Troubles | None = No
             finally:
                 http.abort()
             code, seconds = http.code or CLIENT_LEFT, time.time() - request.received
-            metrics.record(request.info, code, seconds, http.sent)
+            applies = http.method == "PATCH" and "apply-patch" in http.header(b"content-type")
+            metrics.record(request.info, code, seconds, http.sent, applies)
             if log.isEnabledFor(logs.REQUESTS):
                 facts = basic_facts(request, code) | {"seconds": round(seconds, 6)}
                 log.log(logs.REQUESTS, "request", extra=facts)

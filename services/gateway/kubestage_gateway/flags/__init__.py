@@ -1,11 +1,12 @@
 """The gateway's flags."""
 
-from kubestage.flags.shared import CLIENT_CA, NATS_SERVERS, NATS_TLS
+from kubestage.flags.shared import CLIENT_CA, EGRESS_FILE, NATS_SERVERS, NATS_TLS
 from kubestage_gateway.flags import audit, requests, serving
 
 __all__ = ["CLIENT_CA", "NATS_SERVERS", "NATS_TLS"]
 
 FLAGS = (
+    EGRESS_FILE,
     CLIENT_CA,
     NATS_SERVERS,
     NATS_TLS,
@@ -18,6 +19,12 @@ FLAGS = (
     audit.LOG_COMPRESS,
     audit.WEBHOOK,
     audit.WEBHOOK_BACKOFF,
+    audit.OLD_WEBHOOK_BACKOFF,
+    requests.DEBUG_SOCKET,
+    serving.ADVERTISE_PORT,
+    serving.APISERVER_COUNT,
+    serving.CERT_DIR,
+    serving.SERVICE_RANGE,
     *audit.TO_LOG,
     *audit.TO_WEBHOOK,
     requests.REQUEST_TIMEOUT,

@@ -18,6 +18,9 @@ WEBHOOK = flags.text(
 WEBHOOK_BACKOFF = flags.duration(
     "audit-webhook-initial-backoff", 10, "The pause before a failed batch is first sent again."
 )
+OLD_WEBHOOK_BACKOFF = flags.duration(
+    "audit-webhook-batch-initial-backoff", 10, "The older name of --audit-webhook-initial-backoff."
+)
 
 
 class Delivery(NamedTuple):

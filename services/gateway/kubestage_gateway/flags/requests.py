@@ -28,6 +28,9 @@ SPREAD_CONNECTIONS = flags.boolean(
     "Ask clients to reconnect when another gateway joins, so that a balancer evens out the load.",
 )
 PROFILING = flags.boolean("profiling", True, "Serve /debug/pprof and /debug/flags.")
+DEBUG_SOCKET = flags.text(
+    "debug-socket-path", "", "A Unix socket that serves /debug/pprof to this user, with no login."
+)
 LOGS_HANDLER = flags.boolean("enable-logs-handler", False, "Serve the gateway's /var/log at /logs.")
 
 PRIORITY_AND_FAIRNESS = flags.boolean(

@@ -19,7 +19,16 @@ HTTP2_STREAMS = flags.integer(
 ADVERTISE_ADDRESS = flags.text(
     "advertise-address", "", "The IP address at which the cluster's members reach this gateway."
 )
+ADVERTISE_PORT = flags.integer(
+    "advertise-port", 0, "The port at which they do, if it is not --secure-port. k3s sets it."
+)
 
+CERT_DIR = flags.text(
+    "cert-dir", "", "Without --tls-cert-file: where a self-signed certificate is made and kept."
+)
+SERVICE_RANGE = flags.texts(
+    "service-cluster-ip-range", ("10.0.0.0/24",), "That certificate names its first address."
+)
 CERT_FILE = flags.text("tls-cert-file", "", "The serving certificate, then its intermediates.")
 KEY_FILE = flags.text("tls-private-key-file", "", "The key of --tls-cert-file.")
 SNI_CERT_KEY = flags.repeated(
@@ -44,6 +53,9 @@ WATCH_TERMINATION = flags.duration(
 ENDPOINT_RECONCILER = flags.choice(
     "endpoint-reconciler-type",
     "lease",
-    ("lease", "none"),
+    ("lease", "master-count", "none"),
     "Whether the kubernetes Service's endpoints follow the live gateways.",
+)
+APISERVER_COUNT = flags.integer(
+    "apiserver-count", 1, "Under master-count, how many addresses those endpoints keep."
 )

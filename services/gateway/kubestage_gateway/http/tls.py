@@ -18,6 +18,7 @@ from kubestage_gateway.http.unverified import accept_any_chain, lets_in
 log = logging.getLogger(__name__)
 
 _TLS13_SUITE = re.compile(r"TLS_(AES_128_GCM_SHA256|AES_256_GCM_SHA384|CHACHA20_POLY1305_SHA256)")
+_BROKEN_SUITE = re.compile(r"TLS_(ECDHE_)?(RSA|ECDSA)_WITH_(3DES_EDE_CBC|RC4_128)_SHA")
 _TLS12_SUITE = re.compile(r"TLS_(?:RSA|(ECDHE_(?:RSA|ECDSA)))_WITH_(\w+)")
 
 
@@ -77,10 +78,22 @@ class Tls:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         default = _Pair("tls-cert-file", settings[serving.CERT_FILE], settings[serving.KEY_FILE])
+        if settings[serving.CERT_DIR] and not (default.certificate or default.key):
+            from kubestage_gateway.http.selfsigned import self_signed
+
+            default = _Pair("cert-dir", *self_signed(settings))
         if not (default.certificate and default.key):
-            raise FlagError("--tls-cert-file and --tls-private-key-file are both required")
+            why = "are both required, unless --cert-dir is to hold a self-signed pair"
+            raise FlagError(f"--tls-cert-file and --tls-private-key-file {why}")
         self._pairs = [default, *map(_sni_pair, settings[serving.SNI_CERT_KEY])]
         suites = [s for s in settings[serving.CIPHER_SUITES] if not _TLS13_SUITE.fullmatch(s)]
+        if weak := [suite for suite in suites if _BROKEN_SUITE.fullmatch(suite)]:
+            if weak == suites:
+                raise FlagError(
+                    f"--tls-cipher-suites: {weak[0]} is not a suite that this server has"
+                )
+            log.warning("--tls-cipher-suites: never offered, since they are broken: %s", weak)
+            suites = [suite for suite in suites if suite not in weak]
         self._ciphers = ":".join(map(_openssl_name, suites))
         files = [path for pair in self._pairs for path in (pair.certificate, pair.key)]
         self._by_name = Loaded("the old serving certificates", files, self._load)

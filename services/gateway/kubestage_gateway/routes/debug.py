@@ -8,15 +8,19 @@ import threading
 import time
 import traceback
 from collections import Counter
+from functools import partial
 from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, FastAPI, Response
 from fastapi import Request as Incoming
 from fastapi.responses import FileResponse, HTMLResponse, PlainTextResponse
 
 from kubestage.api.errors import bad_request
+from kubestage.flags import FlagError
+from kubestage.runtime import Context
+from kubestage.runtime.asgi import answer_once
 from kubestage.telemetry import logs
 from kubestage_gateway.routes.asgi import ANY_METHOD, not_found
 
@@ -55,6 +59,10 @@ def profiling_routes() -> APIRouter:
         logs.set_verbosity(int(level))
         return PlainTextResponse(f"successfully set klog.logging.verbosity to {int(level)}")
 
+    @router.get("/flags")
+    async def flags() -> Response:
+        return HTMLResponse('<a href="/debug/flags/v">v</a>\n')
+
     @router.get("/pprof")
     async def index() -> Response:
         return PlainTextResponse(_PROFILES)
@@ -82,6 +90,25 @@ def profiling_routes() -> APIRouter:
         return _counted(Counter(type(each).__qualname__ for each in gc.get_objects()))
 
     return router
+
+
+async def serve_debug_socket(context: Context, path: str) -> None:
+    app = FastAPI(openapi_url=None)
+    app.include_router(profiling_routes())
+    serve = partial(answer_once, app, seconds=_LONGEST_PROFILE + 10)
+    try:
+        # It does not listen until only its owner can connect.
+        server = await asyncio.start_unix_server(serve, path, start_serving=False)
+        Path(path).chmod(0o600)
+        await server.start_serving()
+    except OSError as error:
+        raise FlagError(f"--debug-socket-path: cannot listen on {path}: {error}") from None
+
+    async def close() -> None:
+        server.close()
+        Path(path).unlink(missing_ok=True)
+
+    context.on_stop(close)
 
 
 def log_routes(root: Path = Path("/var/log")) -> APIRouter:

@@ -21,11 +21,10 @@ from kubestage_gateway.routes.asgi import asgi_handler, not_found
 from kubestage_gateway.routes.debug import log_routes, profiling_routes
 from kubestage_gateway.routes.discovery import DiscoveryRoutes
 from kubestage_gateway.routes.encryption import encryption_routes
-from kubestage_gateway.routes.health import checks_of, health_paths, health_routes
+from kubestage_gateway.routes.health import PROMETHEUS, health_paths, health_routes
 from kubestage_gateway.routes.openapi import openapi_routes
 from kubestage_gateway.top.route import top_routes
 
-_PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8"
 _PATHS = ("/metrics", "/metrics/slis", "/openapi/v2", "/openapi/v3", "/openapi/v3/", "/version")
 
 
@@ -52,6 +51,7 @@ def _application(context: Context, discovery: DiscoveryRoutes, *routers: APIRout
         app.include_router(router)
 
     @app.get("/")
+    @app.get("/index.html")
     async def index() -> Response:
         paths = [*_PATHS, DISCOVERY_PATH, KEYS_PATH, *health_paths(context)]
         return _indented({"paths": sorted(paths + (await discovery.current()).paths())})
@@ -62,16 +62,7 @@ def _application(context: Context, discovery: DiscoveryRoutes, *routers: APIRout
 
     @app.get("/metrics")
     async def metrics() -> Response:
-        return Response(await asyncio.to_thread(generate_latest), media_type=_PROMETHEUS)
-
-    @app.get("/metrics/slis")
-    async def health_metrics() -> Response:
-        lines = ["# TYPE kubernetes_healthcheck gauge\n"] + [
-            f'kubernetes_healthcheck{{name="{name}",type="{probe}"}} {int(not check())}\n'
-            for probe in ("healthz", "livez", "readyz")
-            for name, check in checks_of(context, probe).items()
-        ]
-        return Response("".join(lines), media_type=_PROMETHEUS)
+        return Response(await asyncio.to_thread(generate_latest), media_type=PROMETHEUS)
 
     @app.get(DISCOVERY_PATH)
     @app.get(KEYS_PATH)

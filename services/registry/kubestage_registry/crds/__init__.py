@@ -1,6 +1,6 @@
 """CustomResourceDefinitions, and the resources that they define."""
 
-from kubestage.webhooks import ServiceResolver, WebhookClient
+from kubestage.webhooks import EgressSelector, ServiceResolver, WebhookClient
 from kubestage_registry.api import Api
 from kubestage_registry.crds import storageform
 from kubestage_registry.crds.controllers import CRDS, Controllers
@@ -31,6 +31,6 @@ def _webhook_client(api: Api) -> WebhookClient:
         if api.context.settings[AGGREGATOR_ROUTING]
         else None,
     )
-    client = WebhookClient(resolver, LARGEST_REPLY)
+    client = WebhookClient(resolver, LARGEST_REPLY, EgressSelector.of(api.context.settings))
     api.context.on_stop(client.close)
     return client

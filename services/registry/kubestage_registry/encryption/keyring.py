@@ -1,12 +1,11 @@
 """Chooses the provider that seals or opens each stored value."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Protocol
 
-from kubestage import schema
 from kubestage.api.errors import internal
 from kubestage_registry.storage.cipher import ENCRYPTED, key_name
+from kubestage_registry.storage.folders import resource_in
 
 __all__ = ["ENCRYPTED", "IDENTITY", "Identity", "Keyring", "Provider", "Rules", "Unreadable"]
 
@@ -45,20 +44,10 @@ Rules = Mapping[tuple[str, str], Sequence[Provider]]
 """Providers by group and resource, either of which may be `*`. The first one seals."""
 
 
-@cache
-def _builtin_collections() -> dict[str, tuple[str, str]]:
-    # Events are in two groups, and are stored as the core one's, which sorts first.
-    resources = sorted(schema.all_resources(), key=lambda each: each.group, reverse=True)
-    return {each.storage_prefix: (each.group, each.plural) for each in resources}
-
-
 def _rule_names(collection: str) -> tuple[tuple[str, str], ...]:
-    """Narrowest first. Records that are no resource, such as port allocations, stay plain."""
-    group, _, plural = collection.rpartition("/")
-    if not group and collection not in _builtin_collections():
-        return ()
-    group, plural = _builtin_collections().get(collection, (group, plural))
-    return (group, plural), (group, "*"), ("*", "*")
+    """Narrowest first. Records that are no resource stay plain."""
+    name = resource_in(collection)
+    return (name, (name[0], "*"), ("*", "*")) if name else ()
 
 
 class Keyring:

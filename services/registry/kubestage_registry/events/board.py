@@ -1,6 +1,7 @@
 """Holds the vitals that replicas send, until a gateway asks for them."""
 
 import time
+from collections.abc import Callable
 
 from kubestage.pb.load_pb2 import Board, Nothing, Vitals
 from kubestage.rpc import caller
@@ -10,7 +11,8 @@ _KEPT_SECONDS = 3 * PERIOD_SECONDS
 
 
 class LoadBoard:
-    def __init__(self, own: Meter) -> None:
+    def __init__(self, own: Meter, replicas: Callable[[str], int] = lambda _: 0) -> None:
+        self._replicas = replicas
         self._own = own
         self._reports: dict[tuple[str, str], tuple[float, Vitals]] = {}
 
@@ -29,4 +31,5 @@ class LoadBoard:
         self._forget_old()
         for arrived, vitals in self._reports.values():
             vitals.age_seconds = time.monotonic() - arrived
-        return Board(replicas=[*self._own.latest, *(each for _, each in self._reports.values())])
+        reports = [*self._own.latest, *(each for _, each in self._reports.values())]
+        return Board(replicas=reports, admission_replicas=self._replicas("admission"))

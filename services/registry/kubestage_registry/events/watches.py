@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator, Iterator, Sequence
 
 import orjson
 
-from kubestage.api.errors import ApiError, bad_request, expired
+from kubestage.api.errors import ApiError, bad_request, expired, invalid
+from kubestage.api.fielderrors import FieldError
 from kubestage.api.selectors import Requirement, Selector, format_fields, parse_fields, parse_labels
 from kubestage.bookmarks import bookmark
 from kubestage.codec import PROTOBUF, framing
@@ -15,7 +16,7 @@ from kubestage.pb import watch_pb2 as pb
 from kubestage.pb.registry_pb2 import Request
 from kubestage_registry.events.changes import messages, read_large
 from kubestage_registry.events.missed import Missed
-from kubestage_registry.flags.serving import MIN_REQUEST_TIMEOUT
+from kubestage_registry.flags.serving import MIN_REQUEST_TIMEOUT, WATCH_CACHE
 from kubestage_registry.requests import tables
 from kubestage_registry.requests.call import open_call
 from kubestage_registry.requests.forms import TABLE, Form
@@ -27,6 +28,7 @@ from kubestage_registry.servedapi import ServedApi
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.collection import Change
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.storage.recall import recalled
 from kubestage_registry.store.select import select
 
 _EVENTS_AT_ONCE = 64
@@ -102,6 +104,7 @@ class Watches:
     def __init__(self, api: ServedApi) -> None:
         self._api = api
         self._missed = Missed()
+        self._recalls = not api.context.settings[WATCH_CACHE]
         self._min_timeout = api.context.settings[MIN_REQUEST_TIMEOUT]
 
     async def plan(self, request: Request) -> pb.WatchPlan:
@@ -110,6 +113,11 @@ class Watches:
         if request.verb != "watch":
             raise bad_request(f"{request.verb} is not a watch")
         check_list_options(query, watching=True)
+        if "sendInitialEvents" in query and not self._api.context.gates["WatchList"]:
+            why = "is forbidden for watch unless the WatchList feature gate is enabled"
+            raise invalid(
+                "meta.k8s.io", "ListOptions", "", [FieldError.forbidden("sendInitialEvents", why)]
+            )
         path = {"metadata.namespace": call.namespace, "metadata.name": request.name}
         from_path = [Requirement(key, "In", (value,)) for key, value in path.items() if value]
         fields = Selector((*call.selection.fields.requirements, *from_path))
@@ -177,7 +185,11 @@ class Watches:
             events = [("ADDED", entry) for entry in entries]
         else:
             revision = max(served.cache.revision, plan.since)
-            changes = self._missed.since(served, fields, plan.since or plan.revision)
+            since, earlier = plan.since or plan.revision, list[Change]()
+            while self._recalls and since < (floor := served.collection.floor):
+                earlier += await recalled(served.cache, served.collection, since, floor)
+                since, revision = floor, max(served.cache.revision, plan.since)
+            changes = [*earlier, *self._missed.since(served, fields, since)]
             events = await events_of(served, selection, changes)
         for number, piece in enumerate(_in_pieces(events)):
             yield await _framed(served, piece, form, is_first=not number)

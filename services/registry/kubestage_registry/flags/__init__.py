@@ -1,5 +1,6 @@
 """The registry's flags, a module for each topic."""
 
+from kubestage.flags.shared import EGRESS_FILE
 from kubestage_registry.flags import (
     components,
     controllers,
@@ -36,7 +37,6 @@ FLAGS = (
     etcd.SQLITE_FILE,
     etcd.COMPACTION_INTERVAL,
     events.EVENT_TTL,
-    fixed.FEATURE_GATES,
     fixed.EMULATED_VERSION,
     fixed.STORAGE_BACKEND,
     fixed.STORAGE_MEDIA_TYPE,
@@ -50,4 +50,7 @@ FLAGS = (
     serving.NATS_TLS,
     serving.RUNTIME_CONFIG,
     serving.MIN_REQUEST_TIMEOUT,
+    serving.WATCH_CACHE,
+    etcd.SIZE_INTERVAL,
+    EGRESS_FILE,
 )

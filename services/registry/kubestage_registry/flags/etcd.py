@@ -18,6 +18,11 @@ SQLITE_FILE = flags.text(
 COMPACTION_INTERVAL = flags.duration(
     "etcd-compaction-interval", 300.0, "How often to drop etcd's history. 0 never does."
 )
+SIZE_INTERVAL = flags.duration(
+    "etcd-db-metric-poll-interval",
+    30.0,
+    "How often to ask for the size of etcd's file. 0 never does.",
+)
 
 
 def key_prefix(settings: flags.Settings) -> str:

@@ -11,3 +11,6 @@ RUNTIME_CONFIG = flags.pairs(
 MIN_REQUEST_TIMEOUT = flags.integer(
     "min-request-timeout", 1800, "A watch with no timeout ends after one to two times this, in s."
 )
+WATCH_CACHE = flags.boolean(
+    "watch-cache", True, "With false, a watch from before the cache's history is read from etcd."
+)

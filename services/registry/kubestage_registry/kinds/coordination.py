@@ -4,7 +4,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
-from kubestage_registry.rules.gated import Gated, fields_at
+from kubestage_registry.rules import gatedfields
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.semver import SEMVER, semver
 from kubestage_registry.rules.tables import AGE, NAME, column
@@ -32,7 +32,7 @@ LEASE = kind(
             strategy=_strategy,
         )
     ),
-    gated=Gated(fields_at("spec.strategy"), fields_at("spec.preferredHolder")),
+    gated=gatedfields.LEASE,
     prefixed_finalizers=False,
     rechecks_prefix=False,
     create_on_update=True,

@@ -6,6 +6,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
+from kubestage_registry.rules import gatedfields
 from kubestage_registry.rules.cidrs import endpoint_ip, is_canonical_ip
 from kubestage_registry.rules.defaults import defaults, for_each
 from kubestage_registry.rules.kinds import kind
@@ -127,11 +128,17 @@ def _drop_topology(new: Object, *_: object) -> None:
         endpoint.pop("deprecatedTopology", None)
 
 
-def _drop_changed_topology(new: Object, old: Object, _: Write) -> None:
-    """It was written through a version that is gone, and lasts while the endpoints do."""
+def _prepare_slice(new: Object, write: Write) -> None:
+    gatedfields.ENDPOINT_SLICE.on_create(new, write)
+    _drop_topology(new)
+
+
+def _prepare_slice_update(new: Object, old: Object, write: Write) -> None:
+    """Topology was written through a version that is gone, and lasts while the endpoints do."""
     if new.get("endpoints") != old.get("endpoints"):
         new["metadata"]["generation"] = old["metadata"].get("generation", 0) + 1
         _drop_topology(new)
+    gatedfields.ENDPOINT_SLICE.on_update(new, old, write)
 
 
 def _slice_warnings(endpoint_slice: Object, old: Object | None = None) -> Iterator[str]:
@@ -156,9 +163,9 @@ def _slice_addresses(endpoint_slice: Object) -> str:
 
 
 ENDPOINT_SLICE = kind(
-    create=Create(_drop_topology, r.all_of(_SLICE, _typed_addresses), _slice_warnings),
+    create=Create(_prepare_slice, r.all_of(_SLICE, _typed_addresses), _slice_warnings),
     update=Update(
-        _drop_changed_topology,
+        _prepare_slice_update,
         r.updating(_SLICE, _changed_addresses, r.immutable("addressType")),
         _slice_warnings,
     ),

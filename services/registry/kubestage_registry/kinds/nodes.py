@@ -9,7 +9,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig
 from kubestage_registry import rules as r
 from kubestage_registry.api import Api
-from kubestage_registry.rules import placement, resources
+from kubestage_registry.rules import gatedfields, placement, resources
 from kubestage_registry.rules.cidrs import cidr, cidr_warnings, parse_cidr
 from kubestage_registry.rules.kinds import annotation, kind
 from kubestage_registry.rules.tables import AGE, NAME, NONE, Cell, column, listed
@@ -139,7 +139,8 @@ def _drop_config_source(node: Object, *_: object) -> None:
     node["spec"].pop("configSource", None)
 
 
-def _prepare_new(node: Object, _: Write) -> None:
+def _prepare_new(node: Object, write: Write) -> None:
+    gatedfields.NODE.on_create(node, write)
     _drop_config_source(node)
     node["status"].pop("config", None)
 
@@ -151,6 +152,7 @@ def _prepare_update(node: Object, old: Object, _: Write) -> None:
 
 def _prepare_status(node: Object, old: Object, write: Write) -> None:
     keep_spec(node, old, write)
+    gatedfields.NODE.on_update(node, old, write)
     if "config" not in old["status"]:
         node["status"].pop("config", None)
 

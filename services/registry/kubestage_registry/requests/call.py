@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from prometheus_client import Gauge
+
 from kubestage import codec, notes
 from kubestage.api import names
 from kubestage.api.errors import bad_request, method_not_allowed, no_such_path
 from kubestage.api.objects import GroupResource, Object
 from kubestage.api.quoting import quoted
+from kubestage.api.resources import Resource
 from kubestage.api.users import API_SERVER
 from kubestage.pb.registry_pb2 import Reply, Request
 from kubestage_registry.grants import require_gateway, require_grant
@@ -22,6 +25,11 @@ from kubestage_registry.store.views import view_of
 from kubestage_registry.strategy import Write
 
 _ACROSS_NAMESPACES = ("list", "watch")
+_DEPRECATED = Gauge(
+    "apiserver_requested_deprecated_apis",
+    "1 for each deprecated API that has been asked for.",
+    ("group", "version", "resource", "subresource", "removed_release"),
+)
 
 
 @dataclass
@@ -50,7 +58,15 @@ class Call:
         request = self.request
         user = request.user if request.HasField("user") else API_SERVER
         resource, part = self.served.resource, request.subresource
-        return Write(resource, self.namespace, request.name, part, user, dry_run)
+        return Write(
+            resource,
+            self.namespace,
+            request.name,
+            part,
+            user,
+            dry_run,
+            self.served.neighbours.gates,
+        )
 
     async def reply(self, outcome: Outcome) -> Reply:
         if isinstance(outcome.value, Entry) or outcome.value.get("kind") != "Status":
@@ -92,12 +108,19 @@ async def open_call(api: ServedApi, request: Request) -> Call:
     for what, value in (("name", request.name), ("namespace", namespace)):
         if value and (problems := names.path_segment(value)):
             raise bad_request(f"invalid {what} {quoted(value)}: {problems[0]}")
-    if served.resource.deprecation:
-        notes.warn(served.resource.deprecation)
+    if served.resource.deprecation and request.HasField("user"):
+        _note_deprecated(served.resource, request.subresource)
     query = Query(request.query)
     form = negotiate(request, query, served.resource.custom and request.subresource != "scale")
     pretty = form.media_type == codec.JSON and wants_pretty(request, query)
     return Call(api, request, served, namespace, query, form, pretty)
+
+
+def _note_deprecated(resource: Resource, subresource: str) -> None:
+    notes.warn(resource.deprecation)
+    if not resource.custom:
+        removed = resource.deprecation.partition("unavailable in v")[2].partition("+")[0]
+        _DEPRECATED.labels(*resource.gvr, subresource, removed).set(1)
 
 
 def _namespace(served: Served, request: Request) -> str:

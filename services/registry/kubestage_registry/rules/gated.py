@@ -1,13 +1,16 @@
-"""Fields of features that are off in this release.
+"""Fields of features that are off. `gatedfields.py` lists them.
 
 A write loses them, unless the stored object uses the feature already: an etcd may have been
 written by a kube-apiserver with the gate on.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kubestage.api.objects import Object
+from kubestage.flags.gates import USUAL, Gates
+from kubestage_registry.strategy import Write
 
 
 class Feature(NamedTuple):
@@ -15,7 +18,7 @@ class Feature(NamedTuple):
     is_used: Callable[[Object], bool]
 
 
-def _holders(obj: Object, steps: list[str]) -> list[Object]:
+def holders(obj: Object, steps: list[str]) -> list[Object]:
     level: list[Any] = [obj]
     for step in steps:
         if step == "*":
@@ -31,11 +34,11 @@ def fields_at(*paths: str) -> Feature:
 
     def drop(obj: Object) -> None:
         for steps, key in places:
-            for holder in _holders(obj, steps):
+            for holder in holders(obj, steps):
                 holder.pop(key, None)
 
     def is_used(obj: Object) -> bool:
-        return any(key in holder for steps, key in places for holder in _holders(obj, steps))
+        return any(key in holder for steps, key in places for holder in holders(obj, steps))
 
     return Feature(drop, is_used)
 
@@ -48,14 +51,23 @@ def never_kept(feature: Feature) -> Feature:
 class Gated:
     """An object's features, as the `prepare` hooks of its strategy."""
 
-    def __init__(self, *features: Feature) -> None:
+    def __init__(self, *features: Feature, **by_gate: Feature | Sequence[Feature]) -> None:
+        """Those without a gate's name are always off."""
         self._features = features
+        self._by_gate = {
+            gate: (each,) if isinstance(each, Feature) else each for gate, each in by_gate.items()
+        }
+        self._off = lru_cache(8)(self._find_off)
 
-    def on_create(self, new: Object, *_: object) -> None:
-        for feature in self._features:
+    def _find_off(self, gates: Gates) -> list[Feature]:
+        off = (features for gate, features in self._by_gate.items() if not gates[gate])
+        return [*self._features, *(feature for features in off for feature in features)]
+
+    def on_create(self, new: Object, write: Write | None = None) -> None:
+        for feature in self._off(write.gates if write else USUAL):
             feature.drop(new)
 
-    def on_update(self, new: Object, old: Object, *_: object) -> None:
-        for feature in self._features:
+    def on_update(self, new: Object, old: Object, write: Write | None = None) -> None:
+        for feature in self._off(write.gates if write else USUAL):
             if not feature.is_used(old):
                 feature.drop(new)

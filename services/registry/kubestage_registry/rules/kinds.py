@@ -48,12 +48,12 @@ def kind(
     update too (`rechecks_prefix`), unless it says otherwise.
     """
 
-    def prepare_new(new: Object, *_: object) -> None:
-        gated.on_create(new)
+    def prepare_new(new: Object, write: Write) -> None:
+        gated.on_create(new, write)
         prepare(new)
 
-    def prepare_update(new: Object, old: Object, _: Write) -> None:
-        gated.on_update(new, old)
+    def prepare_update(new: Object, old: Object, write: Write) -> None:
+        gated.on_update(new, old, write)
         prepare(new)
 
     usual: Options = {

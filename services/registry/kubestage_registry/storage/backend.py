@@ -76,6 +76,12 @@ class Backend(Protocol):
 
     def watch(self, start: str, end: str, after: int) -> AsyncGenerator[Events, None]: ...
 
+    def past(self, start: str, end: str, after: int, until: int) -> AsyncGenerator[Record, None]:
+        """The changes in (after, until], apart from the watch. Raises Compacted."""
+
+    async def size(self) -> int:
+        """Of the store's file, in bytes."""
+
     def request_progress(self) -> None:
         """Asks the watch to report how far it has come. It may not answer."""
 

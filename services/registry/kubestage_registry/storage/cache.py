@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import suppress
 
 from kubestage.api.errors import ApiError, unavailable
+from kubestage.meters import REQUEST_BUCKETS, Spread
 from kubestage.tasks import SharedCheck, Signal, detach, listening_clock, listening_time
 from kubestage.telemetry.tracing import Span, calling, note_call, note_past, trace_headers
 from kubestage_registry.storage.backend import (
@@ -30,6 +31,7 @@ from kubestage_registry.storage.collection import Collection
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.storage.fence import Fence
 from kubestage_registry.storage.flaws import Flaws
+from kubestage_registry.storage.folders import resource_in
 from kubestage_registry.storage.following import BEHIND, Following
 from kubestage_registry.storage.history import IDENTITY_KEY, History
 from kubestage_registry.storage.unsealing import Sealed, Unsealing
@@ -39,6 +41,12 @@ _CATCH_UP_SECONDS = 5.0
 _UNHEALTHY_AFTER = 3.0
 _STALLED_SECONDS = 2.0
 _PAGE = 500
+_REQUESTS = Spread(
+    "etcd_request_duration_seconds",
+    "Time of a call to the store.",
+    ("operation", "group", "resource"),
+    REQUEST_BUCKETS,
+)
 
 Unchanged = Sequence[tuple[Collection, Entry]]
 """Entries that must still be current when a write is made."""
@@ -63,6 +71,12 @@ def _as_text(key: str) -> str:
     if key.isascii():
         return key
     return key.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _measure(operation: str, collection: str, started: float) -> None:
+    _REQUESTS.observe(
+        time.perf_counter() - started, operation, *resource_in(collection) or ("", "")
+    )
 
 
 def _finish(waiting: asyncio.Future[None]) -> None:
@@ -147,8 +161,12 @@ class Cache:
 
     async def _ask_for_revision(self) -> int:
         """Once for all the reads that wait together."""
-        with self._calling("revision"):
-            return await self._following.store_revision()
+        started = time.perf_counter()
+        try:
+            with self._calling("revision"):
+                return await self._following.store_revision()
+        finally:
+            _measure("getCurrentResourceVersion", "", started)
 
     async def reach(self, revision: int, seconds: float) -> bool:
         give_up, pause = listening_time() + seconds, 0.003
@@ -206,13 +224,18 @@ class Cache:
     async def _commit(
         self, key: str, value: bytes | None, expected: int, ttl: int, guards: Guards = ()
     ) -> int:
+        operation = "delete" if value is None else "update" if expected else "create"
+        started = time.perf_counter()
         try:
             with self._calling("txn", key=key) as traced:
-                revision = await self.fence.commit(key, value, expected, ttl, guards)
+                try:
+                    revision = await self.fence.commit(key, value, expected, ttl, guards)
+                finally:
+                    _measure(operation, split_key(key[len(self.prefix) :])[0], started)
                 if traced and self.on_traced_write is not None:
                     await self.on_traced_write(revision, trace_headers()[0])
         except Overtaken as race:
-            raise LostRace(race.current and await self._entry(race.current)) from None
+            raise LostRace(race.current and await self.entry_of(race.current)) from None
         # Without this wait, a flood of writes would leave the watch ever further behind.
         stalled_at, started = 0, time.perf_counter()
         while stalled_at < self.revision < revision:
@@ -225,7 +248,7 @@ class Cache:
         """From the store, for a revision older than the cache remembers. Raises Compacted."""
         with self._calling("range"):
             pages = self._pages(f"{self.prefix}{collection.name}/{prefix}", revision)
-            return [await self._entry(each) async for page in pages for each in page.records]
+            return [await self.entry_of(each) async for page in pages for each in page.records]
 
     async def unseal(self, collection: Collection, entry: Entry) -> None:
         """Tries again to decrypt an entry: a key may have been added, or a KMS come back."""
@@ -296,7 +319,7 @@ class Cache:
         for event in events:
             entry = None
             if event.value is not None and not event.key.startswith(self._own_keys):
-                entry = self._own_write(event, revisions) or await self._entry(event)
+                entry = self._own_write(event, revisions) or await self.entry_of(event)
             revisions[event.key] = 0 if entry is None else event.revision
             entries.append(entry)
         return entries
@@ -316,7 +339,7 @@ class Cache:
             entry.revision = event.revision
         return entry
 
-    async def _entry(self, record: Record) -> Entry:
+    async def entry_of(self, record: Record) -> Entry:
         name, key = self._place(record)
         entry = Entry(key, record.value or b"", record.revision)
         try:
@@ -340,7 +363,7 @@ class Cache:
             for record in page.records:
                 if not record.key.startswith(self._own_keys):
                     name, key = self._place(record)
-                    found[name][key] = await self._entry(record)
+                    found[name][key] = await self.entry_of(record)
                 # An older identity may be that of this store's original.
                 elif named and record.key == self._identity_key:
                     history.rename(record)

@@ -21,6 +21,7 @@ from kubestage_registry.storage.backend import (
     Moved,
     Overtaken,
     Page,
+    Record,
 )
 from kubestage_registry.storage.etcdcheck import check_members
 from kubestage_registry.storage.etcdmembers import Members
@@ -29,6 +30,7 @@ from kubestage_registry.storage.etcdwatch import WatchState, key_bytes, record_o
 # etcd gives up on a request of its own accord after seven seconds, so this is more than slowness.
 _ANSWER_SECONDS = 10.0
 _SLOW_SECONDS = 30.0
+_PROGRESS_SECONDS = 0.05
 _LEADER_TTL = 3
 _LEASE_REUSE_SECONDS = 60
 _KEYS_PER_LEASE = 1000
@@ -123,6 +125,45 @@ class Etcd:
             if member is self._members.current:
                 self._members.failed(member, str(error))
                 raise unavailable(f"etcd ended the watch: {error}") from None
+
+    async def past(
+        self, start: str, end: str, after: int, until: int
+    ) -> AsyncGenerator[Record, None]:
+        member, state = (
+            await self._members.connected(_ANSWER_SECONDS),
+            WatchState(start, end, after),
+        )
+
+        async def keep_asking(watch: Any) -> None:
+            with suppress(*STREAM_HAS_ENDED):
+                await watch.write(state.request)
+                while True:
+                    await asyncio.sleep(_PROGRESS_SECONDS)
+                    await watch.write(_PROGRESS)
+
+        try:
+            with member.open("Watch/Watch") as call:
+                asking = detach(keep_asking(call))
+                call.add_done_callback(lambda _: asking.cancel())
+                async for reply in call:
+                    events = state.receive(reply)
+                    if state.is_proxied:
+                        # Nothing would say when the last change had come.
+                        raise Compacted
+                    for record in events.records if events else ():
+                        if record.revision <= until:
+                            yield record
+                    if state.reached >= until:
+                        return
+        except CallError as error:
+            raise unavailable(f"etcd ended the watch: {error}") from None
+        raise unavailable("etcd ended the watch")
+
+    async def size(self) -> int:
+        request = pb.StatusRequest()
+        return int(
+            (await self._members.call("Maintenance/Status", request, _ANSWER_SECONDS)).dbSize
+        )
 
     async def _ask(self, watch: Any, state: WatchState, prefix: str) -> None:
         nudged = 0

@@ -110,6 +110,19 @@ class Sqlite:
             after = events.revision
             yield Events([each for each in events.records if start <= each.key < end], after)
 
+    async def past(
+        self, start: str, end: str, after: int, until: int
+    ) -> AsyncGenerator[Record, None]:
+        while after < until:
+            events = await self._run(self._log.events_after, after)
+            after = events.revision
+            for each in events.records:
+                if start <= each.key < end and each.revision <= until:
+                    yield each
+
+    async def size(self) -> int:
+        return await self._run(self._log.size)
+
     def request_progress(self) -> None:
         """There is nothing to ask for: a watch reports every revision, in its range or not."""
 

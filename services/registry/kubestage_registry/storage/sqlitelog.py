@@ -66,6 +66,10 @@ class Log:
         rows = self._db.execute(_RANGE, wanted | {"limit": limit + 1 if limit else -1}).fetchall()
         return Page(list(map(checked, rows[: limit or None])), revision, 0 < limit < len(rows))
 
+    def size(self) -> int:
+        query = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
+        return int(self._db.execute(query).fetchone()[0])
+
     def events_after(self, revision: int) -> Events:
         if revision + 1 < self._compacted:
             raise Compacted

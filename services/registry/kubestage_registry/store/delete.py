@@ -146,7 +146,7 @@ def _marked(served: Served, old: Object, options: Object) -> Object:
         _shorten_grace(metadata, requested, now)
     elif rules.grace_period is not None and "deletionTimestamp" not in metadata:
         _begin_deleting(metadata, min(rules.grace_period(new, requested), _LONGEST_GRACE), now)
-    if rules.collectable:
+    if rules.collectable and served.neighbours.collects_garbage:
         set_propagation_finalizers(new, options, rules.orphans_by_default)
     if metadata.get("finalizers") and "deletionTimestamp" not in metadata:
         _begin_deleting(metadata, 0, now)

@@ -42,7 +42,9 @@ class Objects:
 
     def _operation(self, name: str, namespace: str, part: str, dry_run: bool) -> Operation:
         served = self._find()
-        return Operation(served, Write(served.resource, namespace, name, part, dry_run=dry_run))
+        gates = served.neighbours.gates
+        write = Write(served.resource, namespace, name, part, dry_run=dry_run, gates=gates)
+        return Operation(served, write)
 
     async def get(self, name: str, namespace: str = "") -> Object | None:
         served = self._find()

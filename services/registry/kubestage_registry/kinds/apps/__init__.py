@@ -2,14 +2,18 @@
 
 from kubestage_registry.api import Api
 from kubestage_registry.kinds.apps import daemonsets, deployments, replicas, revisions, statefulsets
+from kubestage_registry.kinds.apps.common import TEMPLATE
 from kubestage_registry.kinds.pods import template_rule
 
 
 def install(api: Api) -> None:
-    template = template_rule(api)
-    api.define("", "replicationcontrollers", replicas.replication_controller(template))
-    api.define("apps", "replicasets", replicas.replica_set(template))
-    api.define("apps", "deployments", deployments.strategy(template))
-    api.define("apps", "statefulsets", statefulsets.strategy(template))
-    api.define("apps", "daemonsets", daemonsets.strategy(template))
+    template, gates = template_rule(api), api.context.gates
+    for group, plural, strategy in (
+        ("", "replicationcontrollers", replicas.replication_controller(template)),
+        ("apps", "replicasets", replicas.replica_set(template)),
+        ("apps", "deployments", deployments.strategy(template)),
+        ("apps", "statefulsets", statefulsets.strategy(template, gates)),
+        ("apps", "daemonsets", daemonsets.strategy(template)),
+    ):
+        api.define(group, plural, TEMPLATE.under(gates, strategy))
     api.define("apps", "controllerrevisions", revisions.STRATEGY)

@@ -14,6 +14,7 @@ from kubestage_registry.rules import (
     count_or_percent,
     fields,
     forbidden,
+    gatedfields,
     is_empty_selector,
     label_selector,
     non_negative,
@@ -21,12 +22,11 @@ from kubestage_registry.rules import (
     under,
     up_to_100_percent,
 )
-from kubestage_registry.rules.gated import Gated, fields_at
 from kubestage_registry.rules.tables import Cell, column, selector_text
 from kubestage_registry.strategy import Column
 
 TEMPLATE = TemplateAt("spec.template")
-GATED_STATUS = Gated(fields_at("status.terminatingReplicas"))
+GATED_STATUS = gatedfields.REPLICAS_STATUS
 SELECTOR = column(
     "Selector",
     "The labels of the pods that it manages.",

@@ -63,12 +63,12 @@ _defaults = defaults(
 
 
 def _prepare_create(daemon_set: Object, write: Write) -> None:
-    TEMPLATE.drop_gated(daemon_set)
+    TEMPLATE.drop_gated(daemon_set, write)
     _set_template_generation(daemon_set, max(1, _template_generation(daemon_set)))
 
 
 def _prepare_update(new: Object, old: Object, write: Write) -> None:
-    TEMPLATE.drop_newly_gated(new, old)
+    TEMPLATE.drop_newly_gated(new, old, write)
     changed = bool(differences(TEMPLATE.of(new), TEMPLATE.of(old)))
     _set_template_generation(new, _template_generation(old) + changed)
 

@@ -86,7 +86,7 @@ _status = common.counts(
 def _prepare_status(new: Object, old: Object, write: Write) -> None:
     keep_spec(new, old, write)
     new["metadata"]["labels"] = old["metadata"].get("labels", {})
-    common.GATED_STATUS.on_update(new, old)
+    common.GATED_STATUS.on_update(new, old, write)
 
 
 def _intent(deployment: Object) -> object:

@@ -47,7 +47,7 @@ _status = common.counts(
 
 def _prepare_status(new: Object, old: Object, write: Write) -> None:
     keep_spec(new, old, write)
-    common.GATED_STATUS.on_update(new, old)
+    common.GATED_STATUS.on_update(new, old, write)
 
 
 def _table(selector: tuple[Column, Cell]) -> Table:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from kubestage.api import names
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
+from kubestage.flags.gates import USUAL, Gates
 from kubestage_registry.kinds.apps import common
 from kubestage_registry.kinds.apps.common import TEMPLATE
 from kubestage_registry.kinds.pods.defaults import template_defaults
@@ -18,6 +19,7 @@ from kubestage_registry.rules import (
     dns_label,
     each,
     fields,
+    gatedfields,
     must,
     non_negative,
     number_in,
@@ -27,11 +29,10 @@ from kubestage_registry.rules import (
     updating,
 )
 from kubestage_registry.rules.defaults import defaults, for_each
-from kubestage_registry.rules.gated import Gated, fields_at
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.resources import differences
 from kubestage_registry.rules.tables import AGE, NAME, column
-from kubestage_registry.strategy import Create, Strategy, Table, Update, keep_spec
+from kubestage_registry.strategy import Create, Strategy, Table, Update, Write, keep_spec
 
 _RETENTION = "persistentVolumeClaimRetentionPolicy"
 _CHANGEABLE = (
@@ -66,17 +67,21 @@ _defaults = defaults(
 )
 
 
-_GATED = Gated(fields_at("spec.updateStrategy.rollingUpdate.maxUnavailable"))
+def _with_one_unavailable(stateful_set: Object) -> None:
+    _defaults(stateful_set)
+    strategy = stateful_set["spec"]["updateStrategy"]
+    if strategy["type"] == "RollingUpdate" and "rollingUpdate" in strategy:
+        strategy["rollingUpdate"].setdefault("maxUnavailable", 1)
 
 
-def _prepare_create(stateful_set: Object, *_: object) -> None:
-    TEMPLATE.drop_gated(stateful_set)
-    _GATED.on_create(stateful_set)
+def _prepare_create(stateful_set: Object, write: Write) -> None:
+    TEMPLATE.drop_gated(stateful_set, write)
+    gatedfields.STATEFUL_SET.on_create(stateful_set, write)
 
 
-def _prepare_update(new: Object, old: Object, *_: object) -> None:
-    TEMPLATE.drop_newly_gated(new, old)
-    _GATED.on_update(new, old)
+def _prepare_update(new: Object, old: Object, write: Write) -> None:
+    TEMPLATE.drop_newly_gated(new, old, write)
+    gatedfields.STATEFUL_SET.on_update(new, old, write)
 
 
 def _with_claims(template: Rule) -> Rule:
@@ -149,7 +154,7 @@ _status = common.counts(
 )
 
 
-def strategy(template: Rule) -> Strategy:
+def strategy(template: Rule, gates: Gates = USUAL) -> Strategy:
     rule = fields(
         spec=fields(
             _with_claims(all_of(template, common.runs_for_ever)),
@@ -167,7 +172,7 @@ def strategy(template: Rule) -> Strategy:
         )
     )
     return kind(
-        defaults=_defaults,
+        defaults=_with_one_unavailable if gates["MaxUnavailableStatefulSet"] else _defaults,
         name=names.dns_label,
         rechecks_prefix=False,
         generation=spec_of,

@@ -10,19 +10,20 @@ from kubestage_registry.strategy import Update, keep_spec
 
 _GROUP, _PLURAL = "autoscaling", "horizontalpodautoscalers"
 
-_V2 = kind(
-    rules.AUTOSCALER,
-    gated=rules.GATED,
-    update=Update(rules.GATED.on_update, rules.update_errors),
-    subresources={"status": Update(keep_spec, updating(rules.STATUS))},
-    defaults=rules.set_defaults,
-    rechecks_prefix=False,
-    table=TABLE,
-)
-_V1 = judged_as(_V2, versions.to_v2, versions.to_v1, defaults=versions.set_v1_defaults)
-
 
 def install(api: Api) -> None:
-    api.define(_GROUP, _PLURAL, _V2, "v2")
-    api.define(_GROUP, _PLURAL, _V1, "v1")
+    reaches_zero = api.context.gates["HPAScaleToZero"]
+    changes = updating(rules.SCALING_TO_ZERO) if reaches_zero else rules.update_errors
+    v2 = kind(
+        rules.SCALING_TO_ZERO if reaches_zero else rules.AUTOSCALER,
+        gated=rules.GATED,
+        update=Update(rules.GATED.on_update, changes),
+        subresources={"status": Update(keep_spec, updating(rules.STATUS))},
+        defaults=rules.set_defaults,
+        rechecks_prefix=False,
+        table=TABLE,
+    )
+    v1 = judged_as(v2, versions.to_v2, versions.to_v1, defaults=versions.set_v1_defaults)
+    api.define(_GROUP, _PLURAL, v2, "v2")
+    api.define(_GROUP, _PLURAL, v1, "v1")
     api.conversion(_GROUP, _PLURAL, versions.convert)

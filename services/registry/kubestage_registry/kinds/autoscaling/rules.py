@@ -3,7 +3,7 @@
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage_registry import rules as r
-from kubestage_registry.rules.gated import Gated, fields_at
+from kubestage_registry.rules import gatedfields
 
 ANNOTATION_PREFIX = "autoscaling.alpha.kubernetes.io/"
 CARRIERS = ("metrics", "behavior", "conditions", "current-metrics")
@@ -47,7 +47,7 @@ def set_defaults(autoscaler: Object) -> None:
             behavior[key] = {"selectPolicy": "Max"} | usual | behavior.get(key, {})
 
 
-GATED = Gated(fields_at("spec.behavior.*.tolerance"))
+GATED = gatedfields.AUTOSCALER
 
 _name = r.required(r.path_segment)
 _reference = r.fields(kind=_name, name=_name)
@@ -165,12 +165,12 @@ def _autoscaler(fewest_replicas: int) -> r.Rule:
     )
 
 
-AUTOSCALER, _SCALING_TO_ZERO = _autoscaler(1), _autoscaler(0)
+AUTOSCALER, SCALING_TO_ZERO = _autoscaler(1), _autoscaler(0)
 
 
 def update_errors(new: Object, old: Object) -> r.Errors:
-    """Scaling to zero is a feature that is off, but one that does so already may go on."""
-    yield from (AUTOSCALER if old["spec"]["minReplicas"] else _SCALING_TO_ZERO)(new)
+    """While scaling to zero is off, one that does so already may go on."""
+    yield from (AUTOSCALER if old["spec"]["minReplicas"] else SCALING_TO_ZERO)(new)
 
 
 STATUS = r.fields(status=r.fields(currentReplicas=r.non_negative, desiredReplicas=r.non_negative))

@@ -15,6 +15,7 @@ from kubestage_registry.rules import (
     Errors,
     Rule,
     fields,
+    gatedfields,
     immutable,
     label_selector,
     ratcheted,
@@ -72,7 +73,8 @@ def _generated_labels(job: Object) -> dict[str, str]:
 
 def _prepare_create(job: Object, write: Write) -> None:
     spec = job["spec"]
-    TEMPLATE.drop_gated(job)
+    TEMPLATE.drop_gated(job, write)
+    gatedfields.JOB.on_create(job, write)
     if not spec["manualSelector"]:
         generated = _generated_labels(job)
         labels = spec["template"]["metadata"].setdefault("labels", {})

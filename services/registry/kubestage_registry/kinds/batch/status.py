@@ -125,3 +125,5 @@ _consistent = all_of(
     fields(status=_counts), at("status", _condition_errors, _progress_errors, _index_errors)
 )
 STATUS = Update(keep_spec, updating(None, ratcheted(_consistent), _reversals))
+TRUSTED_STATUS = Update(keep_spec, updating(fields(status=_counts)))
+"""Without JobManagedBy, only the built-in controller reports, and little is checked."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
@@ -9,7 +10,7 @@ from kubestage_registry import rules as r
 from kubestage_registry.kinds.services.rules import hostname, status_warnings
 from kubestage_registry.kinds.services.table import balancer_addresses
 from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.kinds import annotation, kind, spec_of
+from kubestage_registry.rules.kinds import annotation, kind, rechecking, spec_of
 from kubestage_registry.rules.tables import AGE, NAME, NONE, column, listed, value_at
 from kubestage_registry.strategy import Create, Table, Update, keep_spec
 
@@ -126,16 +127,20 @@ _STATUS = r.fields(
 )
 
 
+def _is_about_a_digit(error: FieldError) -> bool:
+    return error.path.endswith(".service.name") and not r.dns_label(str(error.value or ""))
+
+
+def _relaxed_errors(ingress: Object) -> r.Errors:
+    yield from (error for error in _INGRESS(ingress) if not _is_about_a_digit(error))
+
+
 def _update_errors(new: Object, old: Object) -> r.Errors:
     """A Service's name may start with a digit, if one in the stored rules does."""
-
-    def is_about_a_digit(error: FieldError) -> bool:
-        return error.path.endswith(".service.name") and not r.dns_label(str(error.value or ""))
-
     errors = list(_INGRESS(new))
     before = _INGRESS(old) if errors else ()
-    relaxed = any(each.path.startswith("spec.rules") and is_about_a_digit(each) for each in before)
-    yield from (error for error in errors if not (relaxed and is_about_a_digit(error)))
+    relaxed = any(each.path.startswith("spec.rules") and _is_about_a_digit(each) for each in before)
+    yield from _relaxed_errors(new) if relaxed else errors
 
 
 INGRESS = kind(
@@ -175,6 +180,12 @@ _SCOPES = {
     "Cluster": r.fields(namespace=r.forbidden("may not be set when `scope` is 'Cluster'")),
     "Namespace": r.fields(namespace=r.required(r.dns_label, empty=(None,))),
 }
+RELAXED_INGRESS = replace(
+    INGRESS,
+    create=replace(INGRESS.create, validate=r.all_of(_relaxed_errors, _class_errors)),
+    update=rechecking(Update(validate=r.updating(_relaxed_errors))),
+)
+"""Under RelaxedServiceNameValidation."""
 INGRESS_CLASS = kind(
     r.fields(
         spec=r.fields(

@@ -1,9 +1,18 @@
 """Pods, their subresources, and PodTemplates."""
 
 from kubestage.api.objects import Object
+from kubestage.flags.gates import USUAL, Gates
 from kubestage_registry.api import Api
 from kubestage_registry.flags.pods import ALLOW_PRIVILEGED
-from kubestage_registry.kinds.pods import binding, creation, status, table, templates, updates
+from kubestage_registry.kinds.pods import (
+    binding,
+    creation,
+    gates,
+    status,
+    table,
+    templates,
+    updates,
+)
 from kubestage_registry.kinds.pods.defaults import pod_defaults
 from kubestage_registry.kinds.pods.eviction import Evictions
 from kubestage_registry.kinds.pods.parts import is_finished
@@ -26,16 +35,16 @@ def _grace_period(pod: Object, asked: int | None) -> int:
     return 1 if seconds < 0 else seconds
 
 
-def strategy(allow_privileged: bool) -> Strategy:
-    valid_pod = creation.pod_rule(allow_privileged)
+def strategy(allow_privileged: bool, features: Gates = USUAL) -> Strategy:
+    valid_pod = gates.with_rules(creation.pod_rule(allow_privileged), features)
     return kind(
-        defaults=pod_defaults,
+        defaults=gates.with_defaults(pod_defaults, features, "spec"),
         generation=templates.spec_of,
         create=creation.create(valid_pod),
         update=updates.update(valid_pod),
         delete=Delete(returns_object=True, grace_period=_grace_period),
         subresources={
-            "status": status.STATUS,
+            "status": status.status_update(features),
             "ephemeralcontainers": rechecking(updates.ephemeral_containers(valid_pod)),
             "resize": rechecking(updates.resize(valid_pod)),
         },
@@ -52,12 +61,14 @@ def strategy(allow_privileged: bool) -> Strategy:
 
 def template_rule(api: Api) -> Rule:
     """The rule for a pod template, under this server's flags."""
-    return templates.template_rule(api.context.settings[ALLOW_PRIVILEGED])
+    usual = templates.template_rule(api.context.settings[ALLOW_PRIVILEGED])
+    return gates.with_rules(usual, api.context.gates)
 
 
 def install(api: Api) -> None:
-    api.define("", "pods", strategy(api.context.settings[ALLOW_PRIVILEGED]))
-    api.define("", "podtemplates", templates.strategy(template_rule(api)))
+    features, place = api.context.gates, templates.TemplateAt("template")
+    api.define("", "pods", strategy(api.context.settings[ALLOW_PRIVILEGED], features))
+    api.define("", "podtemplates", place.under(features, templates.strategy(template_rule(api))))
     pods, budgets = api.objects("", "pods"), api.objects("policy", "poddisruptionbudgets")
     api.action("", "pods", "binding", binding.bind(pods))
     api.action("", "bindings", "", binding.bind(pods))

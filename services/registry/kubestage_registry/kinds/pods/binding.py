@@ -33,6 +33,10 @@ def _assign(pod: Object, binding: Object, write: Write) -> None:
     if why := _obstacle(pod):
         raise errors.conflict(_BINDING, metadata["name"], why)
     pod["spec"]["nodeName"] = binding["target"]["name"]
+    if write.gates["ClearingNominatedNodeNameAfterBinding"]:
+        pod["status"].pop("nominatedNodeName", None)
+    if "labels" in asked and write.gates["PodTopologyLabelsAdmission"]:
+        metadata["labels"] = metadata.get("labels", {}) | asked["labels"]
     if "annotations" in asked:
         metadata["annotations"] = metadata.get("annotations", {}) | asked["annotations"]
     if not (scheduled := condition(pod, "PodScheduled")):

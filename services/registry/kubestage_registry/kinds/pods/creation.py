@@ -15,14 +15,20 @@ from kubestage_registry.strategy import Create, Write
 
 def _prepare(pod: Object, write: Write) -> None:
     spec, metadata = pod["spec"], pod["metadata"]
+    if not write.gates["PodLevelResources"]:
+        spec.pop("resources", None)
     qos = pod["status"].get("qosClass") or resources.qos_class(spec)
     pod["status"] = {"phase": "Pending", "qosClass": qos}
-    gates.SPEC.on_create(spec)
+    gates.SPEC.on_create(spec, write)
     if "schedulingGates" in spec:
         gated = {"type": "PodScheduled", "status": "False", "lastTransitionTime": timestamp()}
         why = "Scheduling is blocked due to non-empty scheduling gates"
         pod["status"]["conditions"] = [gated | {"reason": "SchedulingGated", "message": why}]
-    scheduling.merge_label_keys(spec, metadata.get("labels", {}))
+    scheduling.merge_label_keys(
+        spec,
+        metadata.get("labels", {}),
+        write.gates["MatchLabelKeysInPodTopologySpreadSelectorMerge"],
+    )
     if "annotations" in metadata:
         annotations.copy_app_armor_to_fields(metadata["annotations"], spec)
 
@@ -32,6 +38,9 @@ def _only_in_pods(spec: Object) -> Errors:
         if (image := container.get("image", "")) != image.strip():
             why = "must not have leading or trailing whitespace"
             yield FieldError.invalid(f"{key}[{index}].image", image, why)
+    for index, volume in enumerate(spec.get("volumes", ())):
+        if "image" in volume and "reference" not in volume["image"]:
+            yield FieldError.required(f"volumes[{index}].image.reference")
     for index, volume in enumerate(() if "serviceAccountName" in spec else spec.get("volumes", ())):
         for position, source in enumerate(volume.get("projected", {}).get("sources") or ()):
             if "serviceAccountToken" in source:

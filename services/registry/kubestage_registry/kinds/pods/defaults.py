@@ -29,10 +29,13 @@ def _pull_policy(image: str) -> str:
     )
 
 
+def pull_policy(image: str) -> str:
+    return _pull_policy(image if len(image) < _LONGEST_IMAGE else "")
+
+
 def _pull_by_tag(container: Object) -> None:
     if "imagePullPolicy" not in container:
-        image = container.get("image", "")
-        container["imagePullPolicy"] = _pull_policy(image if len(image) < _LONGEST_IMAGE else "")
+        container["imagePullPolicy"] = pull_policy(container.get("image", ""))
 
 
 _requirements = defaults(limits=round_resources, requests=round_resources)

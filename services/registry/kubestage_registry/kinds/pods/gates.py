@@ -1,62 +1,57 @@
-"""The features of a pod that are off in this release."""
+"""What feature gates change in a pod, beyond the fields that `gatedfields` drops."""
 
-from kubestage.api.objects import Object
-from kubestage_registry.kinds.pods.parts import (
-    CONTAINER_LISTS,
-    containers,
-    is_sidecar,
-    located_containers,
-)
-from kubestage_registry.rules.gated import Feature, Gated, fields_at, never_kept
+from collections.abc import Callable
 
+from kubestage.api.fielderrors import FieldError
+from kubestage.api.objects import Object, dig
+from kubestage.flags.gates import Gates
+from kubestage_registry.kinds.pods.defaults import pull_policy
+from kubestage_registry.rules import Errors, Rule, gatedfields
 
-def _drop_stop_signals(spec: Object) -> None:
-    for container in containers(spec):
-        lifecycle = container.get("lifecycle")
-        if lifecycle and lifecycle.pop("stopSignal", None) is not None and not lifecycle:
-            del container["lifecycle"]
+SPEC = gatedfields.POD_SPEC
+STATUS = gatedfields.POD_STATUS
+
+Defaults = Callable[[Object], None]
 
 
-def _has_stop_signal(spec: Object) -> bool:
-    return any("stopSignal" in each.get("lifecycle", ()) for each in containers(spec))
+def with_defaults(usual: Defaults, gates: Gates, spec_path: str) -> Defaults:
+    if not gates["ImageVolume"]:
+        return usual
+
+    def set_defaults(obj: Object) -> None:
+        usual(obj)
+        for volume in dig(obj, *spec_path.split("."), "volumes") or ():
+            if (image := volume.get("image")) is not None and "pullPolicy" not in image:
+                image["pullPolicy"] = pull_policy(image.get("reference", ""))
+
+    return set_defaults
 
 
-def _drop_restart_rules(spec: Object) -> None:
-    """Only a sidecar keeps a policy of its own."""
-    for key, _, container in located_containers(spec):
-        container.pop("restartPolicyRules", None)
-        if "restartPolicy" in container and not (key == "initContainers" and is_sidecar(container)):
-            del container["restartPolicy"]
+def _unmerged_key_errors(spec: Object) -> Errors:
+    for index, constraint in enumerate(spec.get("topologySpreadConstraints", ())):
+        selector = constraint.get("labelSelector", {})
+        used = {*selector.get("matchLabels", ())}
+        used.update(each["key"] for each in selector.get("matchExpressions", ()))
+        for position, key in enumerate(constraint.get("matchLabelKeys", ())):
+            if key in used:
+                path = f"spec.topologySpreadConstraints[{index}].matchLabelKeys[{position}]"
+                yield FieldError.invalid(path, key, "is in both matchLabelKeys and labelSelector")
 
 
-def _has_restart_rules(spec: Object) -> bool:
-    return any("restartPolicy" in each for each in spec.get("containers") or ()) or any(
-        "restartPolicyRules" in each or each.get("restartPolicy", "Always") != "Always"
-        for each in spec.get("initContainers", ())
-    )
+def with_rules(usual: Rule, gates: Gates) -> Rule:
+    """For the rule of a pod or of a template."""
+    merges_keys = gates["MatchLabelKeysInPodTopologySpreadSelectorMerge"]
 
+    def is_waived(error: FieldError) -> bool:
+        if error.path.endswith(".seLinuxChangePolicy") and error.value == "MountOption":
+            return gates["SELinuxMount"]
+        if error.path.endswith("/pod-deletion-cost]"):
+            return not gates["PodDeletionCost"]
+        is_of_spreading = "topologySpreadConstraints" in error.path
+        return is_of_spreading and "is in both" in error.detail and not merges_keys
 
-def _drop_image_volumes(spec: Object) -> None:
-    """They go whole, along with their mounts."""
-    if images := {volume["name"] for volume in spec.get("volumes", ()) if "image" in volume}:
-        spec["volumes"] = [volume for volume in spec["volumes"] if "image" not in volume]
-        for container in containers(spec):
-            mounts = container.get("volumeMounts", ())
-            container["volumeMounts"] = [mount for mount in mounts if mount["name"] not in images]
+    def check(pod: Object) -> Errors:
+        yield from (error for error in usual(pod) if not is_waived(error))
+        yield from () if merges_keys else _unmerged_key_errors(pod["spec"])
 
-
-SPEC = Gated(
-    fields_at("hostnameOverride"),
-    fields_at("volumes.*.projected.sources.*.clusterTrustBundle"),
-    fields_at("volumes.*.projected.sources.*.podCertificate"),
-    fields_at(*(f"{key}.*.env.*.valueFrom.fileKeyRef" for key in CONTAINER_LISTS)),
-    Feature(_drop_stop_signals, _has_stop_signal),
-    Feature(_drop_restart_rules, _has_restart_rules),
-    Feature(_drop_image_volumes, fields_at("volumes.*.image").is_used),
-)
-
-_STATUS_LISTS = ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
-STATUS = Gated(
-    fields_at("extendedResourceClaimStatus"),
-    never_kept(fields_at(*(f"{key}.*.allocatedResourcesStatus" for key in _STATUS_LISTS))),
-)
+    return check if gates.changed else usual

@@ -1,4 +1,4 @@
-"""Rules for the gated fields of a pod, which only an update to one that has them can reach."""
+"""Rules for the gated fields of a pod, which are dropped first while their gates are off."""
 
 from collections.abc import Mapping
 

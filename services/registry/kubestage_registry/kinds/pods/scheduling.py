@@ -139,9 +139,11 @@ def pod_terms(spec: Object) -> Iterator[tuple[str, Object]]:
         yield f"topologySpreadConstraints[{index}]", constraint
 
 
-def merge_label_keys(spec: Object, labels: Mapping[str, str]) -> None:
+def merge_label_keys(spec: Object, labels: Mapping[str, str], in_spreading: bool = True) -> None:
     """Puts a new pod's own labels into the selectors that ask for them."""
-    for _, term in pod_terms(spec):
+    for path, term in pod_terms(spec):
+        if path.startswith("topologySpreadConstraints") and not in_spreading:
+            continue
         for listing, operator in _OPERATORS.items() if "labelSelector" in term else ():
             for key in filter(labels.__contains__, term.get(listing, ())):
                 # A value that is too long is refused anyway, and need not be copied whole.

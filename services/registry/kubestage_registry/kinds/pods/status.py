@@ -1,9 +1,11 @@
 """What a kubelet, or the scheduler, may report about a pod."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
+from kubestage.flags.gates import USUAL, Gates
 from kubestage_registry.kinds.pods import annotations, gates, kept, security
 from kubestage_registry.kinds.pods.parts import is_sidecar
 from kubestage_registry.kinds.pods.resources import claim_names
@@ -26,6 +28,7 @@ from kubestage_registry.rules import (
     unique,
     updating,
 )
+from kubestage_registry.rules.updates import UpdateRule
 from kubestage_registry.strategy import Update, Write
 
 _STATUS_LISTS = ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
@@ -48,7 +51,7 @@ def _prepare(new: Object, old: Object, write: Write) -> None:
     for condition in status.get("conditions", ()):
         if (generations := earlier.get(condition["type"])) and (generation := generations.pop()):
             condition.setdefault("observedGeneration", generation)
-    gates.STATUS.on_update(status, was)
+    gates.STATUS.on_update(new, old, write)
 
 
 def _one_of_each_family(entries: Sequence[Object]) -> Errors:
@@ -116,7 +119,16 @@ def _reported(pod: Object) -> Errors:
                 yield FieldError.forbidden(path, "cannot be set for a windows pod")
 
 
-def _revivals(new: Object, old: Object) -> Errors:
+def _restarts(container: Object, policy: str, exit_code: int) -> bool:
+    for rule in container.get("restartPolicyRules", ()):
+        codes = rule["exitCodes"]
+        if (exit_code in codes.get("values", ())) == (codes["operator"] == "In"):
+            return True
+    own = container.get("restartPolicy", policy)
+    return own == "Always" or (own == "OnFailure" and bool(exit_code))
+
+
+def _revivals(new: Object, old: Object, *, by_own_rules: bool) -> Errors:
     """A container that has ended, and that nothing restarts, stays ended."""
     spec = old["spec"]
     sidecars = {each["name"] for each in spec.get("initContainers", ()) if is_sidecar(each)}
@@ -128,6 +140,14 @@ def _revivals(new: Object, old: Object) -> Errors:
             if (end := each["state"].get("terminated"))
             and (policy == "Never" or not end["exitCode"])
         }
+        if by_own_rules and key == "containerStatuses":
+            specs = {each["name"]: each for each in spec["containers"]}
+            ended = {
+                each["name"]
+                for each in old["status"].get(key, ())
+                if (end := each["state"].get("terminated")) and each["name"] in specs
+                if not _restarts(specs[each["name"]], policy, end["exitCode"])
+            }
         if key == "initContainerStatuses":
             ended -= sidecars
         for index, container in enumerate(new["status"].get(key, ()) if ended else ()):
@@ -142,11 +162,33 @@ def _warnings(new: Object, old: Object) -> Iterator[str]:
             yield from ip_warnings(f"status.{key}[{index}].ip", entry["ip"])
 
 
-STATUS = Update(
-    _prepare,
-    updating(
-        None, ratcheted(_reported), annotation_changes, _revivals, immutable("status.qosClass")
-    ),
-    _warnings,
-    reset_fields=(("spec",), ("metadata", "deletionTimestamp"), ("metadata", "ownerReferences")),
-)
+def _late_nomination(new: Object, old: Object) -> Errors:
+    nominated = new["status"].get("nominatedNodeName")
+    if "nodeName" in old["spec"] and nominated not in (
+        None,
+        old["status"].get("nominatedNodeName"),
+    ):
+        yield FieldError.forbidden("status.nominatedNodeName", "may not be set on a bound pod")
+
+
+def status_update(features: Gates) -> Update:
+    revivals = partial(_revivals, by_own_rules=features["ContainerRestartRules"])
+    rules: list[UpdateRule] = [
+        ratcheted(gates.with_rules(_reported, features)),
+        annotation_changes,
+        revivals,
+    ]
+    rules += [_late_nomination] if features["ClearingNominatedNodeNameAfterBinding"] else []
+    return Update(
+        _prepare,
+        updating(None, *rules, immutable("status.qosClass")),
+        _warnings,
+        reset_fields=(
+            ("spec",),
+            ("metadata", "deletionTimestamp"),
+            ("metadata", "ownerReferences"),
+        ),
+    )
+
+
+STATUS = status_update(USUAL)

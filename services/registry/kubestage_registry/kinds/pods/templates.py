@@ -1,11 +1,12 @@
 """Pod templates: what every kind that holds one shares, and the PodTemplate kind itself."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kubestage.api import names
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig
+from kubestage.flags.gates import Gates
 from kubestage_registry.kinds.pods import annotations, gates
 from kubestage_registry.kinds.pods.defaults import template_defaults
 from kubestage_registry.kinds.pods.spec import spec_errors
@@ -16,7 +17,7 @@ from kubestage_registry.rules.defaults import defaults
 from kubestage_registry.rules.kinds import kind
 from kubestage_registry.rules.resources import Meaning
 from kubestage_registry.rules.tables import NAME, Cell, column, labels_text
-from kubestage_registry.strategy import Column, Create, Delete, Strategy, Table, Update
+from kubestage_registry.strategy import Column, Create, Delete, Strategy, Table, Update, Write
 
 _metadata = fields(labels=meta_rules.labels, annotations=meta_rules.annotations)
 
@@ -51,11 +52,16 @@ class TemplateAt:
     def of(self, obj: Object) -> Object:
         return dig(obj, *self.path.split(".")) or {}
 
-    def drop_gated(self, obj: Object, *_: object) -> None:
-        gates.SPEC.on_create(self.of(obj).get("spec", {}))
+    def drop_gated(self, obj: Object, write: Write | None = None) -> None:
+        gates.SPEC.on_create(self.of(obj).get("spec", {}), write)
 
-    def drop_newly_gated(self, new: Object, old: Object, *_: object) -> None:
-        gates.SPEC.on_update(self.of(new).get("spec", {}), self.of(old).get("spec", {}))
+    def drop_newly_gated(self, new: Object, old: Object, write: Write | None = None) -> None:
+        gates.SPEC.on_update(self.of(new).get("spec", {}), self.of(old).get("spec", {}), write)
+
+    def under(self, features: Gates, strategy: Strategy) -> Strategy:
+        """With the defaults that these gates add to its template."""
+        added = gates.with_defaults(strategy.defaults, features, f"{self.path}.spec")
+        return replace(strategy, defaults=added)
 
     def warnings(self, obj: Object) -> Iterator[str]:
         return pod_warnings(self.of(obj), f"{self.path}.")

@@ -108,9 +108,9 @@ def _spec_changes(new: Object, old: Object) -> Errors:
 
 
 def _prepare(new: Object, old: Object, write: Write) -> None:
-    gates.SPEC.on_update(new["spec"], old["spec"])
+    gates.SPEC.on_update(new["spec"], old["spec"], write)
     new["status"] = clone(old["status"])
-    gates.STATUS.on_update(new["status"], old["status"])
+    gates.STATUS.on_update(new, old, write)
 
 
 def update(valid_pod: Rule) -> Update:
@@ -129,7 +129,7 @@ def _start_from_old(new: Object, old: Object, write: Write) -> Object:
     asked: Object = new["spec"]
     keep_all_but_status(new, old, write)
     new |= {"spec": clone(old["spec"]), "status": old["status"]}
-    gates.SPEC.on_update(asked, old["spec"])
+    gates.SPEC.on_update(asked, old["spec"], write)
     return asked
 
 

@@ -10,11 +10,14 @@ import orjson
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object, clone
 from kubestage.api.rbac import GROUP, Rule, unheld
+from kubestage.flags.gates import Gates
 from kubestage_registry.api import Api
 from kubestage_registry.reactions import alone
 from kubestage_registry.storage.flaws import Unreadable
 
 DEFAULTS = Path(__file__).with_name("defaults.json")
+GATED = Path(__file__).with_name("gated.json")
+"""What each feature gate changes in them, when it is not at its default."""
 AUTOUPDATE = "rbac.authorization.kubernetes.io/autoupdate"
 KINDS = ("ClusterRole", "Role", "ClusterRoleBinding", "RoleBinding")
 
@@ -76,6 +79,21 @@ async def _reconcile_kind(api: Api, kind: str, defaults: Sequence[Object]) -> No
     await _all(map(settle, defaults))
 
 
+def default_objects(gates: Gates) -> dict[str, list[Object]]:
+    defaults: dict[str, list[Object]] = orjson.loads(DEFAULTS.read_bytes())
+    for change in orjson.loads(GATED.read_bytes()) if gates.changed else ():
+        if change["gate"] not in gates.changed:
+            continue
+        objects = defaults[change["kind"]]
+        named = [obj for obj in objects if obj["metadata"]["name"] == change["name"]]
+        if "object" in change:
+            objects[:] = filter(None, (*(o for o in objects if o not in named), change["object"]))
+        for role in named if "add" in change else ():
+            kept = [rule for rule in role["rules"] if rule not in change["remove"]]
+            role["rules"] = _union(kept, change["add"])
+    return defaults
+
+
 async def reconcile(api: Api) -> None:
-    defaults = orjson.loads(DEFAULTS.read_bytes())
+    defaults = default_objects(api.context.gates)
     await _all(_reconcile_kind(api, kind, defaults[kind]) for kind in KINDS)

@@ -25,7 +25,7 @@ def install(api: Api) -> None:
         part = "status" if old else "spec"
         held = set(claims.admin_access_paths(old)) if old else set()
         asked = [p for p in claims.admin_access_paths(new) if p.startswith(part) and p not in held]
-        if asked:
+        if asked and write.gates["DRAAdminAccess"]:
             namespace = await api.objects("", "namespaces").get(write.namespace)
             if dig(namespace, "metadata", "labels", _ADMIN_LABEL) != "true":
                 why = f"admin access needs the label `{_ADMIN_LABEL}: true` on the namespace"

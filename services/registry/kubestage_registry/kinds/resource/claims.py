@@ -7,10 +7,10 @@ from kubestage.api.objects import Object, dig
 from kubestage_registry import rules as r
 from kubestage_registry.kinds.resource import shared
 from kubestage_registry.kinds.resource.shared import items
+from kubestage_registry.rules import gatedfields
 from kubestage_registry.rules.addresses import parse_ip
 from kubestage_registry.rules.cidrs import parse_cidr
 from kubestage_registry.rules.defaults import defaults, for_each
-from kubestage_registry.rules.gated import Feature, Gated, fields_at
 from kubestage_registry.rules.kinds import keep_all_but_status, kind
 from kubestage_registry.rules.placement import node_selector
 from kubestage_registry.rules.tables import AGE, NAME, column, listed
@@ -30,26 +30,6 @@ def _for_requests(change: Callable[[Object], None]) -> Callable[[Object], None]:
     return defaults(devices=defaults(requests=each_request))
 
 
-def _capacity_requests(spec: str) -> list[str]:
-    return [
-        f"{spec}.devices.requests.*.{each}.capacity" for each in ("exactly", "firstAvailable.*")
-    ]
-
-
-_RESULTS = "status.allocation.devices.results.*"
-_SHARES = (f"{_RESULTS}.shareID", f"{_RESULTS}.consumedCapacity", "status.devices.*.shareID")
-_DISTINCT = "devices.constraints.*.distinctAttribute"
-_shares_devices = fields_at(*_capacity_requests("spec"), f"spec.{_DISTINCT}", *_SHARES).is_used
-_GATED_CLAIM = Gated(Feature(fields_at(*_capacity_requests("spec")).drop, _shares_devices))
-_GATED_TEMPLATE = Gated(fields_at(*_capacity_requests("spec.spec")))
-_GATED_STATUS = Gated(
-    Feature(fields_at(*_SHARES).drop, _shares_devices),
-    fields_at(
-        "status.allocation.allocationTimestamp",
-        f"{_RESULTS}.bindingConditions",
-        f"{_RESULTS}.bindingFailureConditions",
-    ),
-)
 _OPERATORS = {
     "Equal": r.fields(value=r.label_value),
     "Exists": r.fields(value=r.must(lambda _: False, "must be empty when `operator` is Exists")),
@@ -144,7 +124,7 @@ def _prepare_status(new: Object, old: Object, write: Write) -> None:
     released = set(map(_identity, _results(old))) - set(map(_identity, _results(new)))
     if kept := [each for each in status.pop("devices", ()) if _identity(each) not in released]:
         status["devices"] = kept
-    _GATED_STATUS.on_update(new, old)
+    gatedfields.RESOURCE_CLAIM_STATUS.on_update(new, old, write)
 
 
 def _is_interface_address(text: str) -> bool:
@@ -243,7 +223,7 @@ _spec_defaults = _for_requests(default_request)
 CLAIM = kind(
     r.fields(spec=_spec_errors),
     r.immutable("spec"),
-    gated=_GATED_CLAIM,
+    gated=gatedfields.RESOURCE_CLAIM,
     subresources={"status": Update(_prepare_status, _status_errors)},
     defaults=defaults(spec=_spec_defaults),
     delete=Delete(returns_object=True),
@@ -257,7 +237,7 @@ TEMPLATE = kind(
         )
     ),
     r.immutable("spec"),
-    gated=_GATED_TEMPLATE,
+    gated=gatedfields.RESOURCE_CLAIM_TEMPLATE,
     defaults=defaults(spec=defaults(spec=_spec_defaults)),
     delete=Delete(returns_object=True),
     table=Table.of(NAME, AGE),

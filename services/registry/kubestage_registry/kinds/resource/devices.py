@@ -5,8 +5,8 @@ from kubestage.api.objects import Object, timestamp
 from kubestage_registry import rules as r
 from kubestage_registry.kinds.resource import kept, shared
 from kubestage_registry.kinds.resource.shared import items
+from kubestage_registry.rules import gatedfields
 from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.gated import Gated, fields_at
 from kubestage_registry.rules.kinds import count_spec_change, kind, spec_of
 from kubestage_registry.rules.placement import node_selector
 from kubestage_registry.rules.resources import is_extended
@@ -25,7 +25,7 @@ DEVICE_CLASS = kind(
             extendedResourceName=r.must(is_extended, "must be the name of an extended resource"),
         )
     ),
-    gated=Gated(fields_at("spec.extendedResourceName")),
+    gated=gatedfields.DEVICE_CLASS,
     generation=spec_of,
     delete=_RETURNED,
     table=Table.of(NAME, AGE),
@@ -79,35 +79,20 @@ _slice_spec = r.fields(
 )
 
 
-def _of_devices(*paths: str) -> list[str]:
-    return [f"spec.devices.*.{path}" for path in paths]
-
-
-_GATED_SLICE = Gated(
-    fields_at(*_of_devices("taints")),
-    fields_at(
-        "spec.perDeviceNodeSelection",
-        "spec.sharedCounters",
-        *_of_devices("consumesCounters", "nodeName", "nodeSelector", "allNodes"),
-    ),
-    fields_at(*_of_devices("bindsToNode", "bindingConditions", "bindingFailureConditions")),
-    fields_at(*_of_devices("allowMultipleAllocations", "capacity.*.requestPolicy")),
-)
-
 _SLICE = r.fields(spec=_slice_spec)
 _same_owner = r.immutable("spec.driver", "spec.nodeName", "spec.pool.name")
 
 
-def _prepare_slice_update(new: Object, old: Object, _: Write) -> None:
+def _prepare_slice_update(new: Object, old: Object, write: Write) -> None:
     count_spec_change(new, old)
-    _GATED_SLICE.on_update(new, old)
+    gatedfields.RESOURCE_SLICE.on_update(new, old, write)
 
 
 RESOURCE_SLICE = kind(
     _SLICE,
     update=Update(_prepare_slice_update, r.updating(_SLICE, _same_owner)),
     rechecks_prefix=False,
-    gated=_GATED_SLICE,
+    gated=gatedfields.RESOURCE_SLICE,
     generation=spec_of,
     delete=_RETURNED,
     fields={path: value_at(path) for path in ("spec.nodeName", "spec.driver")},

@@ -1,4 +1,4 @@
-"""Rules for the gated fields of a slice, which only an update to one that has them can reach."""
+"""Rules for the gated fields of a slice, which are dropped first while their gates are off."""
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from kubestage.api import names
 from kubestage.flags import FlagError
 from kubestage_registry.api import Api
 from kubestage_registry.flags.services import (
@@ -28,18 +27,20 @@ def install(api: Api) -> None:
     available = [f"IPv{network.version}" for network in settings[CLUSTER_IP_RANGE]]
     allocator = Allocator(api, available, ports)
     status = Update(keep_spec, updating(rules.STATUS), rules.status_warnings)
+    gates = api.context.gates
+    valid = rules.SERVICE if gates["PreferSameTrafficDistribution"] else rules.CLOSE_ONLY_SERVICE
     strategy = kind(
-        rules.SERVICE,
+        valid,
         warn=rules.warnings,
         update=Update(
             lambda new, old, _: shape.drop_dependent_fields(new, old),
-            updating(rules.SERVICE, rules.change_errors),
+            updating(valid, rules.change_errors),
             lambda new, _: rules.warnings(new),
         ),
         subresources={"status": status},
         defaults=shape.set_defaults,
         on_read=lambda service: families.fill_stored(service["spec"], available),
-        name=names.dns_1035_label,
+        name=rules.name_rule(gates),
         create_on_update=True,
         transaction=allocator.transaction,
         delete=Delete(returns_object=True, transaction=allocator.removal),

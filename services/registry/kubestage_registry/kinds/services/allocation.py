@@ -6,7 +6,6 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from kubestage.api import names
 from kubestage.api.errors import ApiError, invalid
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
@@ -15,6 +14,7 @@ from kubestage_registry.kinds.services import families, shape
 from kubestage_registry.kinds.services.clusterips import ClusterIps, Owner, Records, held_addresses
 from kubestage_registry.kinds.services.nodeports import RANGES, Draft, NodePorts, Tenures
 from kubestage_registry.kinds.services.pools import Unavailable
+from kubestage_registry.kinds.services.rules import name_rule
 from kubestage_registry.store import finishing
 from kubestage_registry.strategy import Write
 
@@ -162,7 +162,7 @@ class Allocator:
         if not shape.has_cluster_ip(spec) or shape.is_headless(spec):
             return
         # Validation is about to refuse a bad name, which no IPAddress could refer to.
-        dry_run = write.dry_run or (old is None and bool(names.dns_1035_label(owner[0])))
+        dry_run = write.dry_run or (old is None and bool(name_rule(write.gates)(owner[0])))
         settled = len(old.get("ipFamilies", ())) if old and shape.has_cluster_ip(old) else 0
         addresses = list(spec.get("clusterIPs", ()))
         for index, family in list(enumerate(spec["ipFamilies"]))[settled:]:

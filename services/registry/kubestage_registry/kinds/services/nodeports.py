@@ -6,12 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Set
 from itertools import chain
 
+import orjson
+
 from kubestage import codec
 from kubestage.api.errors import ApiError, internal
 from kubestage.api.objects import Object
 from kubestage_registry.api import Api
 from kubestage_registry.flags.services import port_range
 from kubestage_registry.kinds.services import shape
+from kubestage_registry.kinds.services.findings import record_warning
 from kubestage_registry.kinds.services.pools import Patience, Unavailable, search_order
 from kubestage_registry.storage.collection import Change
 from kubestage_registry.storage.entry import Entry
@@ -21,6 +24,7 @@ _NAME = "servicenodeports"
 _KEY = f"{RANGES}/{_NAME}"
 # A port is taken a moment before its Service is stored, so one sighting proves no leak.
 _SIGHTINGS_OF_A_LEAK = 3
+_REPAIRER = "portallocator-repair-controller"
 
 Tenures = dict[int, int]
 """Ports, each with the revision of the bitmap that it was taken from.
@@ -30,7 +34,7 @@ The bitmap names no owners, so this is what tells one holder of a port from the 
 
 
 def _decode(data: bytes) -> set[int]:
-    stored = codec.from_protobuf(data)
+    stored = orjson.loads(data) if data.startswith(b"{") else codec.from_protobuf(data)
     if not stored.get("range"):
         return set()
     bits = int.from_bytes(base64.b64decode(stored.get("data") or ""))
@@ -173,13 +177,33 @@ class NodePorts:
         """Records the ports that Services hold, and frees those that none has held for long."""
         services = await self._api.objects("", "services").list()
         held = {port for service in services for port in shape.held_ports(service["spec"])}
-        earlier = self._sightings
+        earlier, unrecorded = self._sightings, set[int]()
 
         def mend(draft: Draft) -> None:
+            nonlocal unrecorded
             self._sightings = Counter({port: earlier[port] + 1 for port in draft.used - held})
             # One that was released since the list was made must stay free.
             still_held = held.intersection(chain.from_iterable(self._held.values()))
-            draft.used |= {port for port in still_held if port in self._ports}
-            draft.used -= {p for p, n in self._sightings.items() if n >= _SIGHTINGS_OF_A_LEAK}
+            unrecorded = {port for port in still_held if port in self._ports} - draft.used
+            leaked = {p for p, n in self._sightings.items() if n >= _SIGHTINGS_OF_A_LEAK}
+            draft.used = (draft.used | unrecorded) - leaked
 
         await self.change(mend)
+        seen = set[int]()
+        for service in services:
+            for port in sorted(shape.held_ports(service["spec"])):
+                if finding := self._finding(port, seen, unrecorded):
+                    await record_warning(self._api, service, _REPAIRER, *finding)
+                seen.add(port)
+
+    def _finding(self, port: int, seen: Set[int], unrecorded: Set[int]) -> tuple[str, str] | None:
+        """The reason and the note of an Event for a Service that holds it."""
+        again = "make the Service again"
+        if port not in self._ports:
+            valid = f"{self._ports[0]}-{self._ports[-1]}"
+            return "PortOutOfRange", f"Port {port} is not within the port range {valid}: {again}"
+        if port in seen:
+            return "PortAlreadyAllocated", f"Port {port} belongs to another Service too: {again}"
+        if port in unrecorded:
+            return "PortNotAllocated", f"Port {port} was not recorded as in use, and now is"
+        return None

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from kubestage.api import names
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
+from kubestage.flags.gates import Gates
 from kubestage_registry import rules as r
 from kubestage_registry.kinds.services import shape
 from kubestage_registry.rules.cidrs import cidr, cidr_warnings, endpoint_ip
@@ -227,3 +229,13 @@ def status_warnings(obj: Object, _old: Object) -> Iterator[str]:
     """For an Ingress too."""
     for index, ingress in enumerate(obj["status"].get("loadBalancer", {}).get("ingress", ())):
         yield from r.ip_warnings(f"status.loadBalancer.ingress[{index}]", ingress.get("ip", ""))
+
+
+CLOSE_ONLY_SERVICE = r.all_of(
+    SERVICE, r.fields(spec=r.fields(trafficDistribution=r.one_of("PreferClose")))
+)
+"""Without PreferSameTrafficDistribution."""
+
+
+def name_rule(gates: Gates) -> names.NameRule:
+    return names.dns_label if gates["RelaxedServiceNameValidation"] else names.dns_1035_label

@@ -1,18 +1,22 @@
 """What CSI drivers say of themselves, their nodes, their capacity and their attachments."""
 
+from dataclasses import replace
+from functools import partial
+
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
+from kubestage.flags.gates import USUAL, Gates
 from kubestage_registry import rules as r
 from kubestage_registry.kinds.storage.classes import small_map
 from kubestage_registry.kinds.volumes.persistent import inline_volume_spec, source_defaults
 from kubestage_registry.kinds.volumes.sources import csi_driver_name
+from kubestage_registry.rules import gatedfields
 from kubestage_registry.rules.defaults import defaults
-from kubestage_registry.rules.gated import Gated, fields_at
-from kubestage_registry.rules.kinds import count_spec_change, keep_all_but_status, kind
+from kubestage_registry.rules.kinds import count_spec_change, keep_all_but_status, kind, rechecking
 from kubestage_registry.rules.placement import RETIRED_LABELS
 from kubestage_registry.rules.resources import differences
 from kubestage_registry.rules.tables import AGE, NAME, Cell, column, listed, value_at
-from kubestage_registry.strategy import Column, Delete, Table, Update, Write
+from kubestage_registry.strategy import Column, Delete, Strategy, Table, Update, Write
 
 _RETURNED = Delete(returns_object=True)
 
@@ -43,17 +47,16 @@ _DRIVER = r.fields(
         ),
     )
 )
-_GATED_DRIVER = Gated(fields_at("spec.nodeAllocatableUpdatePeriodSeconds"))
 
 
-def _prepare_driver_update(new: Object, old: Object, _: Write) -> None:
-    _GATED_DRIVER.on_update(new, old)
+def _prepare_driver_update(new: Object, old: Object, write: Write) -> None:
+    gatedfields.CSI_DRIVER.on_update(new, old, write)
     count_spec_change(new, old)
 
 
-CSI_DRIVER = kind(
+_DRIVER_KIND = kind(
     _DRIVER,
-    gated=_GATED_DRIVER,
+    gated=gatedfields.CSI_DRIVER,
     update=Update(_prepare_driver_update, r.updating(_DRIVER, _driver_changes)),
     rechecks_prefix=False,
     defaults=defaults(
@@ -64,7 +67,6 @@ CSI_DRIVER = kind(
             fsGroupPolicy="ReadWriteOnceWithFSType",
             volumeLifecycleModes=["Persistent"],
             requiresRepublish=False,
-            seLinuxMount=False,
         )
     ),
     unconditional_update=False,
@@ -82,6 +84,16 @@ CSI_DRIVER = kind(
         AGE,
     ),
 )
+
+
+def csi_driver(gates: Gates) -> Strategy:
+    if not gates["SELinuxMountReadWriteOncePod"]:
+        return _DRIVER_KIND
+    more = defaults(_DRIVER_KIND.defaults, spec=defaults(seLinuxMount=False))
+    return replace(_DRIVER_KIND, defaults=more)
+
+
+CSI_DRIVER = csi_driver(USUAL)
 
 
 def _topology_key_errors(keys: list[str]) -> r.Errors:
@@ -102,16 +114,17 @@ _node_driver = r.fields(
 )
 
 
-def _node_changes(new: Object, old: Object) -> r.Errors:
+def _node_changes(new: Object, old: Object, changeable: tuple[str, ...] = ()) -> r.Errors:
     before = {driver["name"]: driver for driver in old["spec"]["drivers"] or ()}
     for driver in new["spec"]["drivers"] or ():
         earlier = before.get(driver["name"], driver)
-        if differences(driver, earlier):
+        if differences(*(each | dict.fromkeys(changeable) for each in (driver, earlier))):
             yield FieldError.immutable("spec.drivers", driver)
 
 
+_NODE = r.fields(spec=r.fields(drivers=r.all_of(r.unique("name"), r.each(_node_driver))))
 CSI_NODE = kind(
-    r.fields(spec=r.fields(drivers=r.all_of(r.unique("name"), r.each(_node_driver)))),
+    _NODE,
     _node_changes,
     unconditional_update=False,
     delete=_RETURNED,
@@ -121,6 +134,13 @@ CSI_NODE = kind(
         AGE,
     ),
 )
+
+
+def csi_node(gates: Gates) -> Strategy:
+    if not gates["MutableCSINodeAllocatableCount"]:
+        return CSI_NODE
+    changes = r.updating(_NODE, partial(_node_changes, changeable=("allocatable",)))
+    return replace(CSI_NODE, update=rechecking(Update(validate=changes)))
 
 
 def _capacity_warnings(capacity: Object) -> list[str]:
@@ -170,14 +190,9 @@ _NEW_ATTACHMENT = r.fields(
 )
 
 
-_GATED_STATUS = Gated(
-    fields_at("status.attachError.errorCode"), fields_at("status.detachError.errorCode")
-)
-
-
 def _prepare_status(new: Object, old: Object, write: Write) -> None:
     keep_all_but_status(new, old, write)
-    _GATED_STATUS.on_update(new, old)
+    gatedfields.ATTACHMENT_STATUS.on_update(new, old, write)
 
 
 VOLUME_ATTACHMENT = kind(

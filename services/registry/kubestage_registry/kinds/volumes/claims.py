@@ -14,6 +14,7 @@ from kubestage_registry.rules import (
     each,
     entries,
     fields,
+    gatedfields,
     label_selector,
     non_negative_quantity,
     one_of,
@@ -104,8 +105,6 @@ _claim = fields(spec=claim_spec)
 
 def _settle_sources(spec: Object, old_spec: Object) -> None:
     """The older `dataSource` knows claims and snapshots only. Each field then mirrors the other."""
-    if dig(spec, "dataSourceRef", "namespace") and "dataSourceRef" not in old_spec:
-        del spec["dataSourceRef"]
     source = spec.get("dataSource")
     if source and "dataSourceRef" not in spec and "dataSource" not in old_spec:
         known = (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", "VolumeSnapshot"))
@@ -119,7 +118,18 @@ def _settle_sources(spec: Object, old_spec: Object) -> None:
 
 
 def _prepare_create(claim: Object, write: Write) -> None:
+    gatedfields.VOLUME_CLAIM_SPEC.on_create(claim["spec"], write)
     _settle_sources(claim["spec"], {})
+
+
+def _prepare_update(new: Object, old: Object, write: Write) -> None:
+    gatedfields.VOLUME_CLAIM_SPEC.on_update(new["spec"], old["spec"], write)
+    _settle_sources(new["spec"], old["spec"])
+
+
+def _prepare_status(new: Object, old: Object, write: Write) -> None:
+    keep_spec(new, old, write)
+    gatedfields.VOLUME_CLAIM_STATUS.on_update(new, old, write)
 
 
 def _size(amounts: Object | None) -> Fraction:
@@ -251,10 +261,8 @@ VOLUME_MODE = column(
 STRATEGY = kind(
     defaults=claim_defaults,
     create=Create(_prepare_create, _claim, _warnings),
-    update=Update(
-        lambda new, old, _: _settle_sources(new["spec"], old["spec"]), _change_errors, _warnings
-    ),
-    subresources={"status": Update(keep_spec, ratcheted(_status))},
+    update=Update(_prepare_update, _change_errors, _warnings),
+    subresources={"status": Update(_prepare_status, ratcheted(_status))},
     delete=Delete(returns_object=True),
     table=Table.of(
         NAME,

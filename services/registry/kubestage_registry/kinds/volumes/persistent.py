@@ -16,6 +16,7 @@ from kubestage_registry.rules import (
     entries,
     fields,
     forbidden,
+    gatedfields,
     not_blank,
     one_of,
     positive_quantity,
@@ -189,6 +190,7 @@ def _change_errors(new: Object, old: Object) -> Errors:
 
 
 def _prepare_create(volume: Object, write: Write) -> None:
+    gatedfields.VOLUME.on_create(volume, write)
     volume["status"] = {"phase": "Pending", "lastPhaseTransitionTime": timestamp()}
 
 
@@ -230,7 +232,7 @@ def _claim_text(volume: Object) -> str:
 STRATEGY = kind(
     defaults=defaults(spec=spec_defaults, status=defaults(phase="Pending")),
     create=Create(_prepare_create, _volume, _warnings),
-    update=Update(validate=_change_errors, warn=_warnings),
+    update=Update(gatedfields.VOLUME.on_update, _change_errors, _warnings),
     subresources={"status": Update(_prepare_status)},
     delete=Delete(returns_object=True),
     table=Table.of(
