@@ -108,12 +108,12 @@ class Hosted:
         for workload in workloads:
             await_rollout(self.host, NAMESPACE, workload)
 
-    def faultless_load(self):
+    def faultless_load(self, **options):
         """The readers' path goes through aggregator-proxy to the host's kube-proxy."""
         address = {"type": "InternalIP", "address": node_address(self.project)}
         self.server.request("DELETE", "/api/v1/nodes/host")
         self.server.create(manifest("v1", "Node", "host", status={"addresses": [address]}))
-        return faultless(self.server, self._rig, "/api/v1/nodes/host:10256/proxy/livez")
+        return faultless(self.server, self._rig, "/api/v1/nodes/host:10256/proxy/livez", **options)
 
     def _rig(self, urls):
         tls = ssl.create_default_context(cafile=self.keys / "etcd/ca.crt")

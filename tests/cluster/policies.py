@@ -35,11 +35,11 @@ def recording(project):
     """Gives a function that lists each call so far: its caller, the pod called, and the port."""
     on_node(project, "nft", _RECORD)
     log = project.directory.parent / "addresses.log"
-    line = '{.status.podIP}{"\\t"}{.metadata.namespace}{"\\t"}{.metadata.labels}{"\\n"}'
+    line = '{.status.podIP}|{.metadata.namespace}|{.metadata.labels}{"\\n"}'
     command = [program("kubectl"), "get", "pods", "-A", "--watch", f"--output=jsonpath={line}"]
 
     def calls():
-        rows = (line.split("\t") for line in log.read_text().splitlines())
+        rows = (line.split("|") for line in log.read_text().splitlines())
         pods = {row[0]: End(row[1], json.loads(row[2] or "{}")) for row in rows if row[2:]}
         listing = json.loads(on_node(project, "nft", "--json", "list set ip seen calls"))
         seen = (each["concat"] for each in listing["nftables"][1]["set"]["elem"])

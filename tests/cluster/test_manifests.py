@@ -113,7 +113,7 @@ def test_a_renewal_keeps_the_authorities(hosted):
     assert secrets() == before
 
 
-async def test_etcd_s_authority_is_replaced_and_no_request_fails(hosted):
+async def test_etcd_s_authority_is_replaced_under_load(hosted):
     def take(step):
         hosted.apply(hosted.certs(step, "etcd"))
         for name in ("etcd-ca.crt", "etcd-client.crt"):
@@ -124,7 +124,7 @@ async def test_etcd_s_authority_is_replaced_and_no_request_fails(hosted):
 
     (old,) = load_certificates(hosted.keys / "etcd/ca.crt")
     for step in ("trust-new", "use-new", "drop-old"):
-        async with hosted.faultless_load():
+        async with hosted.faultless_load(etcd_restarts=True):
             await asyncio.to_thread(take, step)
     assert old not in load_certificates(hosted.keys / "etcd/ca.crt")
 

@@ -174,7 +174,9 @@ def test_a_webhook_in_a_pod_is_called(server):
 
 def test_an_extension_server_in_a_pod_is_called(server, web, pod):
     servers.run_metrics_server(server)
-    eventually(lambda: pod in server.kubectl("top", "pods", "-n", web, check=False).stdout)
+    summary = "/api/v1/nodes/node/proxy/stats/summary?only_cpu_and_memory=true"
+    assert "usageNanoCores" in str(server.request("GET", summary).ok()["pods"])
+    eventually(lambda: pod in server.kubectl("top", "pods", "-n", web).stdout)
     assert "Forbidden" in server.kubectl("top", "pods", "-n", web, user="alice", check=False).stderr
 
 

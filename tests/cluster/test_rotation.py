@@ -85,4 +85,4 @@ async def test_the_authorities_and_the_service_account_key_are_replaced(cluster,
     for path in ("authz/ca.crt", "authn/cluster-ca.crt", "authn/front-proxy-ca.crt"):
         (trusted,) = load_certificates(server.pki.root / path)
         assert trusted not in load_certificates(old / path)
-    assert all(pod["status"]["phase"] == "Running" for pod in listed(server, "pods", "-A"))
+    eventually(lambda: {p["status"]["phase"] for p in listed(server, "pods", "-A")} == {"Running"})

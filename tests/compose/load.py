@@ -54,8 +54,11 @@ def faultless_load(project):
 
 
 @asynccontextmanager
-async def faultless(server, make_rig, path):
-    """Writers and watchers over HTTP/2, whose history is checked, and readers over HTTP/1.1."""
+async def faultless(server, make_rig, path, etcd_restarts=False):
+    """Writers and watchers over HTTP/2, whose history is checked, and readers over HTTP/1.1.
+
+    A member of etcd that stops loses the writes that it has in hand, one for each client at most.
+    """
     answers = Counter()
     with go_clients(server) as urls:
         rig = make_rig(urls)
@@ -68,8 +71,10 @@ async def faultless(server, make_rig, path):
             for reader in readers:
                 reader.cancel()
     operations = workload.history.operations
-    assert not (failed := [op for op in operations if op.in_doubt or op.code == 429]), failed
+    failed = [op for op in operations if op.in_doubt or op.code == 429]
+    lost = [op for op in failed if etcd_restarts and "etcd failed during the write" in op.message]
+    assert failed == lost and len(lost) <= 3 * _CLIENTS, failed
     assert list(answers) == [200], answers
     assert violations(workload.history) == {}
     events = sum(len(watch.events) for watch in workload.history.watches)
-    print(f"{len(operations) + answers[200]} requests and {events} events, none failed or missed")
+    print(f"{len(operations) + answers[200]} requests and {events} events; {len(lost)} failed")

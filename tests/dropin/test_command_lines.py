@@ -171,13 +171,14 @@ _SUITES = (
 )
 # Beyond the keys and addresses, which the harness gives.
 LINES = {
-    "kwokctl": """--admission-control= --allow-privileged=true --cors-allowed-origins=.*
+    "kwokctl": """--admission-control= --allow-privileged=true
         --enable-priority-and-fairness=false --etcd-prefix=/registry --max-requests-inflight=0
         --max-mutating-requests-inflight=0 --tracing-config-file={folder}/tracing.yaml --v=0
         --feature-gates=KubeletPSI=false,ImageVolume=true,WatchList=true
         --runtime-config=api/legacy=true,api/alpha=false,policy/v1beta1=true""",
     "k3s": f"""--advertise-port=6443 --allow-privileged=true --anonymous-auth=false
-        --api-audiences=https://kubernetes.default.svc.cluster.local,k3s --cert-dir={{folder}}/unused
+        --api-audiences=https://kubernetes.default.svc.cluster.local,k3s
+        --cert-dir={{folder}}/unused
         --egress-selector-config-file={{folder}}/egress.yaml --enable-aggregator-routing=true
         --enable-admission-plugins=NodeRestriction --enable-bootstrap-token-auth=true
         --kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname --profiling=false

@@ -95,12 +95,16 @@ def test_every_stable_and_beta_family_has_the_same_labels_and_buckets(pair):
         cause_everything(server)
     text = pair.reference.request("GET", "/metrics").text
     wanted = {*re.findall(r"(?m)^# HELP (\w+) \[(?:STABLE|BETA)\]", text), *ALSO_WANTED.split()}
-    ours, theirs = map(scrape, pair)
+    with pair.kubestage.watch("/api/v1/pods"):
+        ours, theirs = map(scrape, pair)
     assert len(wanted) > 40
+    differing = {}
     for family in sorted(wanted):
         name = f"{family}_bucket" if f"{family}_bucket" in theirs else family
         (labels, buckets), (their_labels, their_buckets) = shape(ours[name]), shape(theirs[name])
-        assert labels == their_labels != set() and buckets >= their_buckets, name
+        if not (labels == their_labels != set() and buckets >= their_buckets):
+            differing[name] = labels, their_labels, their_buckets - buckets
+    assert differing == {}
 
     for server in pair:
         assert value(server, "apiserver_request_total", verb="APPLY", resource="configmaps") == 1

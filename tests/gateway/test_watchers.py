@@ -31,8 +31,8 @@ def test_watchers_add_seats_to_a_write(kubestage):
         findings = kubestage.request("POST", path, config_map("a"), headers=headers).text
         return int(re.search(r'"seats": ?(\d+)', findings)[1])
 
-    before = seats()
+    assert seats() == 1
     with ExitStack() as stack:
         for _ in range(20):
             stack.enter_context(kubestage.watch(path))
-        assert seats() == before + 2 or (before, seats()) == (1, 2)
+        assert seats() == 2

@@ -1,4 +1,4 @@
-"""`kubestage certs` on a directory. `tests/cluster` takes the same steps under a running cluster."""
+"""`kubestage certs` on a directory. `tests/cluster` takes the same steps in a cluster."""
 
 import re
 from pathlib import Path

@@ -14,7 +14,8 @@ from tests.manual.pages import ROOT
 from tests.manual.stand_ins import stand_in
 
 _RUNNABLE = re.compile(
-    r"(\w+=\S+ )*(kubectl|kubestage|kubestage-apiserver|etcdctl|openssl|python examples/\S+|eval \"\$\(kubestage) "
+    r"(\w+=\S+ )*(kubectl|kubestage|kubestage-apiserver|etcdctl|openssl"
+    r"|python examples/\S+|eval \"\$\(kubestage) "
 )
 # `why` exits with 1 for a refusal and for an error alike, so it must also have explained.
 _WHY = """\

@@ -17,7 +17,8 @@ def _version(form: str) -> str:
     from kubestage.schema import VERSION
 
     if form == "raw":
-        fields = ", ".join(f'{key[0].upper()}{key[1:]}:"{value}"' for key, value in VERSION.items())
+        ordered = {"major": "", "minor": ""} | VERSION
+        fields = ", ".join(f'{key[0].upper()}{key[1:]}:"{value}"' for key, value in ordered.items())
         return f"version.Info{{{fields}}}"
     return f"Kubernetes {VERSION['gitVersion']}"
 

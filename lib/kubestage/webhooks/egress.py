@@ -14,6 +14,7 @@ from kubestage.tasks import detach
 from kubestage.webhooks.clientkeys import ClientKeys
 from kubestage.webhooks.egressfile import Connection, read_selections
 from kubestage.webhooks.endpoint import Endpoint, WebhookError
+from kubestage.webhooks.failures import ProxyRefused
 
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -90,10 +91,10 @@ class Route:
         try:
             writer.write(f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n\r\n".encode())
             if (code := (await reader.readuntil(b"\r\n\r\n"))[9:12]) != b"200":
-                raise OSError(f"the egress proxy answered {code.decode('latin-1')}")
+                raise ProxyRefused(f"the egress proxy answered {code.decode('latin-1')}")
         except (EOFError, asyncio.LimitOverrunError):
             writer.close()
-            raise OSError("the egress proxy did not answer in HTTP") from None
+            raise ProxyRefused("the egress proxy did not answer in HTTP") from None
         except BaseException:
             writer.close()
             raise

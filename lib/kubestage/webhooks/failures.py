@@ -8,10 +8,16 @@ _EXPIRED, _OTHER_NAME, _UNTRUSTED = (9, 10), (62, 64), (2, 7, 18, 19, 20, 21)
 """OpenSSL's codes for what is wrong with a certificate."""
 
 
+class ProxyRefused(OSError):
+    """An egress proxy did not reach the server."""
+
+
 def connection_problem(error: BaseException, host: str, port: int | None) -> str:
     """`error` is the system's or the ssl module's, or has one as its cause."""
     while isinstance(error.__cause__, OSError):
         error = error.__cause__
+    if isinstance(error, ProxyRefused):
+        return str(error)
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"tls: failed to verify certificate: x509: {_flaw(error, host)}"
     if isinstance(error, ssl.SSLError):

@@ -10,6 +10,7 @@ import grpc
 
 from kubestage.pb.konnectivity_pb2 import Close, Data, Dial, Packet
 from kubestage.tasks import detach
+from kubestage.webhooks.failures import ProxyRefused
 
 _PIECE = 32 << 10
 _CLOSING_SECONDS = 10.0
@@ -41,11 +42,11 @@ async def _dial(call: Any, address: str) -> int:
     try:
         answer = await call.read()
     except grpc.aio.AioRpcError as error:
-        raise OSError(f"the Konnectivity server failed: {error.details()}") from None
+        raise ProxyRefused(f"the Konnectivity server failed: {error.details()}") from None
     if not isinstance(answer, Packet) or answer.type != Packet.DIALLED:
-        raise OSError("the Konnectivity server gave up the call")
+        raise ProxyRefused("the Konnectivity server gave up the call")
     if answer.dialled.error:
-        raise OSError(f"the Konnectivity server says: {answer.dialled.error}")
+        raise ProxyRefused(f"the Konnectivity server says: {answer.dialled.error}")
     return answer.dialled.connection
 
 

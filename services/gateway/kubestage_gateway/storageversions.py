@@ -18,7 +18,8 @@ _AGAIN_SECONDS = 600.0
 def _entries(served: set[GroupVersionResource]) -> dict[str, Object]:
     by_name: dict[str, list[Resource]] = defaultdict(list)
     for resource in schema.all_resources():
-        if resource.storage_prefix:
+        # Both groups' Events are one resource in storage.
+        if resource.storage_prefix and resource.group != "events.k8s.io":
             by_name[f"{resource.group or 'core'}.{resource.plural}"].append(resource)
     entries = {}
     for name, versions in by_name.items():

@@ -104,7 +104,7 @@ class Container(_Part):
         super().__init__(config, constants.CONTAINER_CREATED)
         self.sandbox, self.process, self.attachments = sandbox, None, []
         self.log = Path(sandbox.config.log_directory, config.log_path)
-        self.outcome = {}
+        self.outcome, self._used = {}, (time.time_ns(), 0)
 
     def summary(self):
         return super().summary() | {
@@ -177,8 +177,11 @@ class Container(_Part):
         with suppress(psutil.Error):
             process, now = psutil.Process(self.process.pid), {"timestamp": time.time_ns()}
             nanoseconds = int(sum(process.cpu_times()[:2]) * 1e9)
+            (then, before), self._used = self._used, (now["timestamp"], nanoseconds)
+            rate = int((nanoseconds - before) / (now["timestamp"] - then) * 1e9)
+            cpu = {"usage_core_nano_seconds": nanoseconds, "usage_nano_cores": rate}
             return {
-                "cpu": now | {"usage_core_nano_seconds": {"value": nanoseconds}},
+                "cpu": now | {name: {"value": value} for name, value in cpu.items()},
                 "memory": now | {"working_set_bytes": {"value": process.memory_info().rss}},
             }
         return {}

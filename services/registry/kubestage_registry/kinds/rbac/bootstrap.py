@@ -82,7 +82,9 @@ async def _reconcile_kind(api: Api, kind: str, defaults: Sequence[Object]) -> No
 def default_objects(gates: Gates) -> dict[str, list[Object]]:
     defaults: dict[str, list[Object]] = orjson.loads(DEFAULTS.read_bytes())
     for change in orjson.loads(GATED.read_bytes()) if gates.changed else ():
-        if change["gate"] not in gates.changed:
+        # The gates that extend dynamic resource allocation grant nothing without it.
+        is_moot = change["gate"].startswith("DRA") and "DynamicResourceAllocation" in gates.changed
+        if is_moot or change["gate"] not in gates.changed:
             continue
         objects = defaults[change["kind"]]
         named = [obj for obj in objects if obj["metadata"]["name"] == change["name"]]
