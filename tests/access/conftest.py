@@ -55,6 +55,7 @@ def flagged(tmp_path_factory, outside, keys):
         directory,
         f"--client-ca-file={write('users.crt', keys.users.certificate_pem)}",
         f"--requestheader-client-ca-file={write('proxies.crt', keys.proxies.certificate_pem)}",
+        "--requestheader-allowed-names=front-proxy-client",
         "--requestheader-uid-headers=X-Remote-Uid",
         f"--service-account-signing-key-file={write('sa.key', keys.signing.as_pem(private=True))}",
         f"--service-account-key-file={write('sa.pub', public_keys)}",

@@ -256,6 +256,11 @@ def test_oidc_groups_in_a_distributed_claim(flagged, outside, source):
         for name in DISTRIBUTED
     }
     claims = {"_claim_names": {"groups": source}, "_claim_sources": places}
+    if source == "good":
+        # The reference refuses it until it has fetched the issuer's keys a second time.
+        await_issuer(flagged, outside)
+        token = outside.id_token(sub="erin", tenant="blue", **claims)
+        eventually(lambda: who(flagged.reference, token=token) != 401)
     check_id_token(flagged, outside, claims, source == "good")
     assert source == "unlisted" or outside.bodies(f"claims/{source}", "t")
 

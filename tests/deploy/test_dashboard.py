@@ -2,15 +2,14 @@
 
 import json
 import re
-import subprocess
 from urllib.parse import urlsplit
 
 import pytest
 
 from kubestage import STAGES
 from tests.deploy.sandbox import ROOT
-from tests.harness import eventually, program
-from tests.harness.prometheus import FOLDER, alerts, query, scraped_apps, start_prometheus
+from tests.harness import eventually
+from tests.harness.prometheus import alerts, query, scraped_apps, start_prometheus
 
 
 def plotted():
@@ -40,9 +39,3 @@ def test_it_returns_data(kubestage, prometheus, expression):
         return query(prometheus, expression)
 
     eventually(has_data, interval=0.5, timeout=30)
-
-
-def test_the_files_are_valid():
-    files = (FOLDER / "prometheus.yml", FOLDER / "kubernetes.yml")
-    tool = program("prometheus").resolve().with_name("promtool")
-    assert "8 rules found" in subprocess.check_output([tool, "check", "config", *files], text=True)

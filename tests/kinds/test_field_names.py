@@ -18,6 +18,8 @@ PACKAGE = Path(kubestage_registry.__file__).parent
 OF_NO_SCHEMA = {("crds/checks/versions.py", "validation")}
 # Two parameters of a log's query, a field of the stored node ports, and a word of a message.
 NOT_FIELDS = {"insecureSkipTLSVerifyBackend", "sinceTime", "range", "node"}
+# Keys of rbac/gated.json.
+NOT_FIELDS |= {"gate", "remove"}
 
 PLANTED = [
     ("coordination.py", "leaseTransitions=", "leaseTransition=", "leaseTransition"),

@@ -11,7 +11,7 @@ from kubestage.local.processes import ProcessGroup
 from kubestage.local.state import ClusterDir
 from tests.harness import program
 from tests.manual.pages import ROOT
-from tests.manual.stand_ins import stand_in
+from tests.manual.stand_ins import make_keys, stand_in
 
 _RUNNABLE = re.compile(
     r"(\w+=\S+ )*(kubectl|kubestage|kubestage-apiserver|etcdctl|openssl"
@@ -56,6 +56,9 @@ class Shell:
             (self.home / folder).symlink_to(ROOT / folder)
         if "kubestage up" not in self.block.text:
             (self.home / ".kubestage").symlink_to(self.server.directory)
+        if "certs renew" in self.block.text:
+            make_keys(self.home / "kubestage-keys")
+            self.server.kubectl("create", "namespace", "kubestage", check=False)
         script = "\n".join([f"cd '{self.home}'", _WHY, *lines])
         log = self.home / "printed"
         try:

@@ -36,6 +36,11 @@ def _output(*command):
     return subprocess.check_output(command, cwd=ROOT, text=True)
 
 
+def make_keys(folder):
+    command = [sys.executable, "-m", "kubestage", "certs", f"--dir={folder}", "--secrets=kubestage"]
+    subprocess.run(command, check=True, capture_output=True)
+
+
 def _check_flags(words, *command):
     if flags := {word.partition("=")[0] for word in words if word.startswith("--")}:
         unknown = flags - set(re.findall(r"--[\w-]+", _output(*command, "--help")))
@@ -109,14 +114,20 @@ def _compose_kubeconfig(shell, folder):
 
 @_instead_of(r"kubectl -n (\S+) port-forward service/(\S+) \d+:(\d+) &")
 def _port_forward(shell, namespace, service, port):
-    """It needs a kubelet. The block has made that Service, with that port."""
-    found = shell.server.request("GET", f"/api/v1/namespaces/{namespace}/services/{service}").ok()
+    """It needs a kubelet. The manifests have that Service, with that port."""
+    (found,) = (
+        each
+        for each in yaml.safe_load_all(_output(program("kubectl"), "kustomize", "deploy/k8s-small"))
+        if (each["kind"], each["metadata"]["name"]) == ("Service", service)
+    )
+    assert found["metadata"]["namespace"] == namespace
     assert int(port) in {each["port"] for each in found["spec"]["ports"]}
 
 
 @_instead_of(r"kubectl --kubeconfig ~/(kubestage-keys/kubeconfig) get namespaces")
 def _through_the_forward(shell, path):
-    """It needs the pods. The block has written that kubeconfig, for the forwarded port."""
+    """It needs the pods. The block before writes that kubeconfig, for the forwarded port."""
+    make_keys(shell.home / "kubestage-keys")
     (cluster,) = yaml.safe_load((shell.home / path).read_text())["clusters"]
     local = cluster["cluster"]["server"].rpartition(":")[2]
     assert re.search(rf"port-forward \S+ {local}:", shell.block.text)

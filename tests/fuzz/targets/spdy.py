@@ -8,9 +8,11 @@ import asyncio
 import struct
 from unittest import TestCase
 
+import orjson
 from websockets.frames import Frame, Opcode
 from websockets.protocol import Protocol, Side, State
 
+from kubestage.api.errors import internal
 from kubestage.pb.proxy_pb2 import Outbound
 from kubestage_aggregator_proxy.caller import Caller
 from kubestage_aggregator_proxy.nodes import spdy
@@ -20,7 +22,8 @@ from kubestage_aggregator_proxy.upstream import Reply
 COVERED = ("kubestage_aggregator_proxy.nodes", "websockets.protocol", "websockets.frames")
 _BETWEEN = b"||"
 _STREAMS = (1, 3, 5, 7)
-_CHANNEL_OF = {1: 3, 5: 1, 7: 2}
+_ERROR = 3
+_CHANNEL_OF = {1: _ERROR, 5: 1, 7: 2}
 _ACCEPTED = b"".join(spdy.control_frame(spdy.SYN_REPLY, each.to_bytes(4)) for each in _STREAMS)
 
 
@@ -96,14 +99,18 @@ def _frames(data):
 
 
 def _output(from_kubelet):
-    open_streams = dict(_CHANNEL_OF)
+    open_streams, has_verdict = dict(_CHANNEL_OF), False
     for word, flags, payload in _frames(from_kubelet)[0]:
+        has_verdict |= open_streams.get(word) == _ERROR
         if word in open_streams and payload:
             yield bytes([open_streams[word]]) + payload
         if word in open_streams and flags & spdy.FIN:
             del open_streams[word]
         if word >> 31 and word & 0xFFFF == spdy.RST_STREAM:
             open_streams.pop(int.from_bytes(payload[:4]) % 2**31, None)
+    if not has_verdict:
+        cut = internal("the connection to the kubelet ended before the command did")
+        yield bytes([_ERROR]) + orjson.dumps(cut.status())
 
 
 def check(data):

@@ -5,10 +5,13 @@ from collections import defaultdict
 from contextlib import closing
 
 from kubestage import codec, schema
+from kubestage.flags.gates import SUPPORTED, Gates
 from tests.conformance.corpus import Examples, load_seeds
 from tests.kinds.spelling import ledger
 from tests.kinds.spelling.pieces import attempt, replace_pieces
 from tests.kinds.spelling.specimens import filled, specimen
+
+_ALL_OFF = Gates(dict.fromkeys(SUPPORTED, False))
 
 
 def _begin(coroutine):
@@ -43,9 +46,11 @@ def _reach_the_rest(examples):
     """Rules that only a stored object, or a conversion's plain dict, would lead to."""
     from kubestage_registry.kinds import authentication, events
     from kubestage_registry.kinds.certificates import podrequests
+    from kubestage_registry.kinds.services.rules import CLOSE_ONLY_SERVICE
 
     for rule, name in (
         (authentication._TOKEN_REQUEST, "authentication.v1.TokenRequest"),
+        (CLOSE_ONLY_SERVICE, "core.v1.Service"),
         (podrequests._dated, "certificates.v1alpha1.PodCertificateRequestStatus"),
     ):
         struct = f"io.k8s.api.{name}"
@@ -78,6 +83,7 @@ async def main():
             resource, write = served.resource, Write(served.resource, "default")
             for make in makers(served.gvk, served.strategy.defaults):
                 _try_strategy(served.strategy, make, write)
+                _try_strategy(served.strategy, make, Write(resource, "default", gates=_ALL_OFF))
             for part in ("", *served.subresources):
                 if action := api.actions.get((resource.group, resource.plural, part)):
                     for make in makers(served.kind_of(part), action.defaults):
