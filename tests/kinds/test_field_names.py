@@ -21,10 +21,11 @@ NOT_FIELDS = {"insecureSkipTLSVerifyBackend", "sinceTime", "range", "node"}
 # Keys of rbac/gated.json.
 NOT_FIELDS |= {"gate", "remove"}
 
+GATED_FIELDS = "../rules/gatedfields.py"
 PLANTED = [
     ("coordination.py", "leaseTransitions=", "leaseTransition=", "leaseTransition"),
     ("coordination.py", '("spec.leaseName")', '("spec.name")', "spec.name"),
-    ("coordination.py", '("spec.strategy")', '("spec.strategies")', "spec.strategies"),
+    (GATED_FIELDS, '("spec.strategy")', '("spec.strategies")', "spec.strategies"),
     ("coordination.py", '"spec.holderIdentity"', '"holderIdentity"', "holderIdentity"),
     ("scheduling.py", "(preemptionPolicy=", "(restartPolicy=", "restartPolicy"),
     ("volumes/sources.py", "(pdID=", "(pdId=", "pdId"),
@@ -50,7 +51,7 @@ def test_wrong_names_are_found(tmp_path):
     for file, right, wrong, _ in PLANTED:
         source = copy / "kinds" / file
         source.write_text(source.read_text().replace(right, wrong))
-    planted = {(f"kinds/{file}", name) for file, *_, name in PLANTED}
+    planted = {(os.path.normpath(f"kinds/{file}"), name) for file, *_, name in PLANTED}
     assert unknown_names(PYTHONPATH=str(tmp_path)) == OF_NO_SCHEMA | planted
 
 

@@ -45,12 +45,14 @@ def _try_strategy(strategy, make, write):
 def _reach_the_rest(examples):
     """Rules that only a stored object, or a conversion's plain dict, would lead to."""
     from kubestage_registry.kinds import authentication, events
+    from kubestage_registry.kinds.batch.status import TRUSTED_STATUS
     from kubestage_registry.kinds.certificates import podrequests
     from kubestage_registry.kinds.services.rules import CLOSE_ONLY_SERVICE
 
     for rule, name in (
         (authentication._TOKEN_REQUEST, "authentication.v1.TokenRequest"),
         (CLOSE_ONLY_SERVICE, "core.v1.Service"),
+        (lambda job: TRUSTED_STATUS.validate(job, job), "batch.v1.Job"),
         (podrequests._dated, "certificates.v1alpha1.PodCertificateRequestStatus"),
     ):
         struct = f"io.k8s.api.{name}"
