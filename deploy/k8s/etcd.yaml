@@ -28,6 +28,8 @@ spec:
   serviceName: etcd
   replicas: 3
   podManagementPolicy: Parallel
+  # A restarted member has a new address, and DNS gives the old one for up to 30 seconds.
+  minReadySeconds: 35
   selector:
     matchLabels: {app: etcd}
   template:

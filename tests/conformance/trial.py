@@ -70,7 +70,7 @@ def edited(obj, edits):
                 parent = parent.setdefault(step, {}) if isinstance(step, str) else parent[step]
             if value == REMOVE:
                 del parent[last]
-            else:
+            elif isinstance(last, str) or isinstance(parent, list):
                 parent[last] = clone(value)
     return obj
 
