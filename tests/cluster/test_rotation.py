@@ -85,4 +85,6 @@ async def test_the_authorities_and_the_service_account_key_are_replaced(cluster,
     for path in ("authz/ca.crt", "authn/cluster-ca.crt", "authn/front-proxy-ca.crt"):
         (trusted,) = load_certificates(server.pki.root / path)
         assert trusted not in load_certificates(old / path)
-    eventually(lambda: {p["status"]["phase"] for p in listed(server, "pods", "-A")} == {"Running"})
+    # The DaemonSets have pods for the load's pretended node too.
+    pods = ("pods", "--all-namespaces", "--field-selector=spec.nodeName=node")
+    eventually(lambda: {pod["status"]["phase"] for pod in listed(server, *pods)} == {"Running"})
