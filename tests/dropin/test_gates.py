@@ -57,6 +57,12 @@ def test_fields_that_are_usually_kept(pair, obj):
     assert_alike(pair, [Create(obj, params=DRY, only=without_owners)])
 
 
+def test_a_class_of_attributes_gets_no_finalizer(pair):
+    given = {"driverName": "a.example.com", "parameters": {"speed": "fast"}}
+    obj = manifest("storage.k8s.io/v1", "VolumeAttributesClass", "fast", **given)
+    assert [server.create(obj)["metadata"].get("finalizers") for server in pair] == [None, None]
+
+
 def test_a_pod_has_no_resize_and_a_watch_no_initial_events(pair):
     streamed = "watch=1&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&timeoutSeconds=1"
     for server in pair:

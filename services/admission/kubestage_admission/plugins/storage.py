@@ -18,6 +18,9 @@ class StorageObjectInUseProtection(Plugin):
     @mutates("persistentvolumes persistentvolumeclaims", CREATE)
     @mutates("volumeattributesclasses.storage.k8s.io", CREATE)
     async def protect(self, request: AdmissionRequest) -> None:
+        is_class = request.review.resource == "volumeattributesclasses"
+        if is_class and not self.cluster.context.gates["VolumeAttributesClass"]:
+            return  # No controller would take the finalizer off.
         finalizers = request.object["metadata"].setdefault("finalizers", [])
         if (finalizer := _FINALIZERS[request.review.resource]) not in finalizers:
             finalizers.append(finalizer)
