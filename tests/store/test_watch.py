@@ -60,7 +60,7 @@ CASES = {
         ),
     ],
     "timeout": [Create(A), Watch(A)],
-    "gone": [List(A, setup=True), Watch(A, params={"resourceVersion": "1"})],
+    "gone": [List(A, setup=True), Watch(A, params={"resourceVersion": "1"}, events=1)],
     "bad-options": [
         Watch(A, params={"sendInitialEvents": "true"}),
         Watch(A, params={"resourceVersionMatch": "NotOlderThan"}),
