@@ -5,7 +5,7 @@ import json
 import pytest
 
 from kubestage import codec
-from tests.harness import NS, Create, Delete, Earlier, List, Patch, Update, Watch
+from tests.harness import NS, Create, Delete, Earlier, List, Patch, Update, Watch, start_kubestage
 from tests.store.objects import MAPS, cm
 
 A = cm("a")
@@ -60,7 +60,6 @@ CASES = {
         ),
     ],
     "timeout": [Create(A), Watch(A)],
-    "gone": [List(A, setup=True), Watch(A, params={"resourceVersion": "1"}, events=1)],
     "bad-options": [
         Watch(A, params={"sendInitialEvents": "true"}),
         Watch(A, params={"resourceVersionMatch": "NotOlderThan"}),
@@ -79,6 +78,15 @@ CASES = {
 @pytest.mark.parametrize("steps", CASES.values(), ids=list(CASES))
 def test_watch(steps, kubestage, reference):
     assert kubestage.play(steps) == reference.play(steps)
+
+
+def test_a_watch_from_before_the_start_is_gone(tmp_path, reference):
+    """On a new etcd a registry may hold every revision, and then it replays them."""
+    steps = [List(A, setup=True), Watch(A, params={"resourceVersion": "1"}, events=1)]
+    with start_kubestage(tmp_path) as first:
+        first.namespace()
+    with start_kubestage(tmp_path) as restarted:
+        assert restarted.play(steps) == reference.play(steps)
 
 
 def test_an_event_too_large_for_nats_arrives(kubestage):
