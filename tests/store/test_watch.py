@@ -5,7 +5,18 @@ import json
 import pytest
 
 from kubestage import codec
-from tests.harness import NS, Create, Delete, Earlier, List, Patch, Update, Watch, start_kubestage
+from tests.harness import (
+    NS,
+    Create,
+    Delete,
+    Earlier,
+    List,
+    Patch,
+    Update,
+    Watch,
+    start_kubestage,
+    start_reference,
+)
 from tests.store.objects import MAPS, cm
 
 A = cm("a")
@@ -80,13 +91,17 @@ def test_watch(steps, kubestage, reference):
     assert kubestage.play(steps) == reference.play(steps)
 
 
-def test_a_watch_from_before_the_start_is_gone(tmp_path, reference):
-    """On a new etcd a registry may hold every revision, and then it replays them."""
+def test_a_watch_from_before_the_start_is_gone(tmp_path):
+    """On a new etcd either server may hold every revision, and then it replays them."""
     steps = [List(A, setup=True), Watch(A, params={"resourceVersion": "1"}, events=1)]
-    with start_kubestage(tmp_path) as first:
-        first.namespace()
-    with start_kubestage(tmp_path) as restarted:
-        assert restarted.play(steps) == reference.play(steps)
+
+    def after_a_restart(start):
+        with start(tmp_path / start.__name__) as first:
+            first.namespace()
+        with start(tmp_path / start.__name__) as restarted:
+            return restarted.play(steps)
+
+    assert after_a_restart(start_kubestage) == after_a_restart(start_reference)
 
 
 def test_an_event_too_large_for_nats_arrives(kubestage):
