@@ -70,15 +70,21 @@ def _chosen(arguments):
     if arguments.family and _EDITS not in arguments.family:
         return
     seeds = load_seeds()
+    examples = Examples(seeds)
+    gated = load_seeds("gated") if arguments.gates else []
     kinds = {kind.lower() for given in arguments.kind for kind in given.split(",")}
     if unknown := kinds - {seed.resource.kind.lower() for seed in seeds}:
         sys.exit(f"there is no seed of kind {', '.join(sorted(unknown))}")
-    wanted = [seed for seed in seeds if not kinds or seed.resource.kind.lower() in kinds]
+    wanted = [seed for seed in seeds + gated if not kinds or seed.resource.kind.lower() in kinds]
     wanted = [seed for seed in wanted if not arguments.seeds or seed.file in arguments.seeds]
     if not wanted:
         sys.exit("no seed matches")
-    for seed, cases in generate(wanted, Examples(seeds), arguments.random_seed):
-        yield seed, [case for case in cases if arguments.field in case.field][:: arguments.every]
+    # Apart, so that each field is explored where its feature is in valid use, too.
+    for is_gated in (False, True):
+        some = [seed for seed in wanted if (seed in gated) == is_gated]
+        for seed, cases in generate(some, examples, arguments.random_seed):
+            cases = [case for case in cases if arguments.field in case.field]
+            yield seed, cases[:: arguments.every]
 
 
 def _families(arguments):
@@ -113,7 +119,8 @@ def _connector(stack, name, start, *flags):
 
 
 def main():
-    arguments, report, tally, finished = _arguments(), Report(), Tally(), False
+    arguments, tally, finished = _arguments(), Tally(), False
+    report = Report(seeds_may_be_refused=bool(arguments.gates))
     stopping, reporting = threading.Event(), threading.Lock()
     # Stopped early, it still reports on the seeds that it finished.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -64,10 +64,10 @@ class Seed:
         return f"{self.resource.kind} {self.manifest['apiVersion']}"
 
 
-def load_seeds():
+def load_seeds(folder=""):
     resources = {resource.gvk: resource for resource in all_resources()}
     seeds = []
-    for file in sorted(Path(__file__).with_name("seeds").glob("*.yaml")):
+    for file in sorted(Path(__file__).with_name("seeds").joinpath(folder).glob("*.yaml")):
         for document in filter(None, yaml.load_all(file.read_text(), _Loader)):
             versions = document["apiVersion"]
             for version in [versions] if isinstance(versions, str) else versions:

@@ -54,12 +54,17 @@ def disagreement(ours, theirs):
 
 
 class Report:
-    def __init__(self):
+    def __init__(self, seeds_may_be_refused=False):
+        """A seed that needs a gate is rightly refused while that is off."""
+        self._seeds_may_be_refused = seeds_may_be_refused
         self.counts = defaultdict(Counter)
         self.findings = defaultdict(lambda: defaultdict(list))
         self._fields, self._reached = {}, defaultdict(set)
 
     def add(self, seed, case, ours, theirs):
+        # The case was never sent. The seed's own create is another, which compares the refusals.
+        if self._seeds_may_be_refused and "seed refused" in ours and "seed refused" in theirs:
+            return
         if seed.kind not in self._fields:
             self._fields[seed.kind] = set(every_field(seed.struct))
         if case.operation != "select":

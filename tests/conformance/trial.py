@@ -115,7 +115,7 @@ class Trial:
                 body = self._encode(orjson.loads(content) | {"status": manifest["status"]})
                 code, content, _ = self._send("PUT", f"{self._url}/{name}", body)
         if code >= 300:
-            return {"code": code, "seed refused": True, "message": content.decode()[:600]}
+            return self._refusal(code, content) | {"seed refused": True}
         self._live = orjson.loads(content)
         if self._seed.resource.kind in _CONTROLLED:
             self._live = eventually(self._with_condition, what=f"a condition on {self._url}")
@@ -161,14 +161,19 @@ class Trial:
             self._remove(orjson.loads(content)["metadata"]["name"])
             if self._live:
                 self._store()
-        text = _PICKED.sub("<picked>", content.decode().replace(self._namespace, NS))
-        body = orjson.loads(text)
         if code >= 300:
-            causes = dig(body, "details", "causes") or () if code == 422 else ()
-            found = sorted({comparable_cause(each, whole=False) for each in causes})
-            return {"code": code, "causes": found, "message": body.get("message", "")[:600]}
+            return self._refusal(code, content)
         said = sorted(warning.replace(self._namespace, NS) for warning in warnings)
-        return {"code": code, "body": self._comparable(body, case), "warnings": said}
+        return {"code": code, "body": self._comparable(self._read(content), case), "warnings": said}
+
+    def _read(self, content):
+        return orjson.loads(_PICKED.sub("<picked>", content.decode().replace(self._namespace, NS)))
+
+    def _refusal(self, code, content):
+        body = self._read(content)
+        causes = dig(body, "details", "causes") or () if code == 422 else ()
+        found = sorted({comparable_cause(each, whole=False) for each in causes})
+        return {"code": code, "causes": found, "message": body.get("message", "")[:600]}
 
     def _comparable(self, body, case):
         if case.operation == "select":

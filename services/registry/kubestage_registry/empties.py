@@ -13,6 +13,7 @@ _IN_METADATA = ("finalizers", "ownerReferences", "managedFields")
 _IN_EPHEMERAL = (
     "ports",
     "resizePolicy",
+    "restartPolicyRules",
     "resources.limits",
     "resources.requests",
     "resources.claims",

@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections import Counter as Tally
+from collections import defaultdict
 from contextlib import nullcontext
 from functools import cache
 
@@ -118,11 +119,13 @@ class Gate:
             await asyncio.sleep(1)
 
     def _measure_flows(self) -> None:
+        seats: dict[tuple[str, str], list[int]] = defaultdict(list)
+        for level in self.configuration.levels.values():
+            for ticket in level.executing:
+                seats[ticket.schema, level.name].append(ticket.seats)
         for who in self.configuration.pairs():
-            level = self.configuration.levels[who[1]]
-            seats = [ticket.seats for ticket in level.executing if ticket.schema == who[0]]
-            _EXECUTING.labels(*who).set(len(seats))
-            _SEATS.labels(*who).set(sum(seats))
+            _EXECUTING.labels(*who).set(len(seats[who]))
+            _SEATS.labels(*who).set(sum(seats[who]))
             _QUEUED.labels(*who)
 
     def _list_seats(self, info: RequestInfo, level: Level) -> int:

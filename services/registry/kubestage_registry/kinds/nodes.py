@@ -152,7 +152,6 @@ def _prepare_update(node: Object, old: Object, _: Write) -> None:
 
 def _prepare_status(node: Object, old: Object, write: Write) -> None:
     keep_spec(node, old, write)
-    gatedfields.NODE.on_update(node, old, write)
     if "config" not in old["status"]:
         node["status"].pop("config", None)
 

@@ -97,13 +97,22 @@ def _index_errors(job: Object) -> Errors:
         )
 
 
-def _reversals(new: Object, old: Object) -> Errors:
-    spec, status, was = new["spec"], new["status"], old["status"]
-    for kind in ("Failed", "Complete", "FailureTarget", _MET):
+def _taken_back(new: Object, old: Object, *kinds: str) -> Errors:
+    for kind in kinds:
         if holds(old, kind) and not holds(new, kind):
             yield FieldError.invalid("status.conditions", None, f"cannot take back {kind}")
+
+
+def _success_reversals(new: Object, old: Object) -> Errors:
+    yield from _taken_back(new, old, _MET)
     if holds(new, _MET) and not holds(old, _MET) and holds(old, "Complete"):
         yield FieldError.invalid("status.conditions", None, f"cannot add {_MET} to a complete job")
+
+
+def _reversals(new: Object, old: Object) -> Errors:
+    spec, status, was = new["spec"], new["status"], old["status"]
+    yield from _taken_back(new, old, "Failed", "Complete", "FailureTarget")
+    yield from _success_reversals(new, old)
     # A job that is scaled down forgets the indexes that it no longer has.
     elastic = is_indexed(spec) and spec.get("completions") == spec.get("parallelism")
     for key in ("failed",) if elastic else ("failed", "succeeded"):
@@ -125,5 +134,5 @@ _consistent = all_of(
     fields(status=_counts), at("status", _condition_errors, _progress_errors, _index_errors)
 )
 STATUS = Update(keep_spec, updating(None, ratcheted(_consistent), _reversals))
-TRUSTED_STATUS = Update(keep_spec, updating(fields(status=_counts)))
+TRUSTED_STATUS = Update(keep_spec, updating(fields(status=_counts), _success_reversals))
 """Without JobManagedBy, only the built-in controller reports, and little is checked."""

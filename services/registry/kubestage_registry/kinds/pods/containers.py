@@ -81,6 +81,7 @@ init = when(
 ephemeral = fields(
     fields(
         **dict.fromkeys((*probes.RULES, "ports", "resizePolicy"), _not_ephemeral),
+        **dict.fromkeys(("restartPolicy", "restartPolicyRules"), _not_ephemeral),
         resources=when(bool, _not_ephemeral),
         volumeMounts=each(fields(subPath=_not_ephemeral, subPathExpr=_not_ephemeral)),
     ),
@@ -161,12 +162,6 @@ def _fit_errors(
         errors += under("volumeMounts", _mount_errors(container, volumes))
     if "volumeDevices" in container:
         errors += under("volumeDevices", _device_errors(container, volumes))
-    if "restartPolicy" in container or "restartPolicyRules" in container:
-        errors += kept.restart_rules(container)
-    if "lifecycle" in container and "stopSignal" in container["lifecycle"]:
-        errors += kept.stop_signal_errors(container["lifecycle"]["stopSignal"], spec)
-    if "env" in container:
-        errors += kept.file_key_errors(container, volumes)
     if claims := container["resources"].get("claims"):
         errors += under("resources.claims", resources.claim_errors(claims, spec, declared))
     if "resizePolicy" in container and spec["restartPolicy"] == "Never":
@@ -212,10 +207,17 @@ def together_errors(spec: Object, volumes: Mapping[str, Object]) -> list[FieldEr
     """What only the whole spec can tell about its containers, given the volumes they can use."""
     errors = [*_distinct_names(spec), *_host_port_clashes("containers", spec["containers"] or ())]
     declared = resources.claim_names(spec)
+    listed = {volume["name"]: volume for volume in spec.get("volumes", ())}
     for key, index, container in located_containers(spec):
         found = _fit_errors(container, spec, volumes, declared)
+        if "env" in container:
+            found += kept.file_key_errors(container, listed)
         if "lifecycle" in container and (key == "containers" or is_sidecar(container)):
             found += probes.sleep_errors(container, spec["terminationGracePeriodSeconds"])
+            if (signal := container["lifecycle"].get("stopSignal")) is not None:
+                found += kept.stop_signal_errors(signal, spec)
+        if "restartPolicy" in container or "restartPolicyRules" in container:
+            found += kept.restart_errors(container, key)
         if found:
             errors += under(f"{key}[{index}]", found)
         if key == "initContainers":

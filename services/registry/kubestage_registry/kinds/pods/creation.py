@@ -38,9 +38,6 @@ def _only_in_pods(spec: Object) -> Errors:
         if (image := container.get("image", "")) != image.strip():
             why = "must not have leading or trailing whitespace"
             yield FieldError.invalid(f"{key}[{index}].image", image, why)
-    for index, volume in enumerate(spec.get("volumes", ())):
-        if "image" in volume and "reference" not in volume["image"]:
-            yield FieldError.required(f"volumes[{index}].image.reference")
     for index, volume in enumerate(() if "serviceAccountName" in spec else spec.get("volumes", ())):
         for position, source in enumerate(volume.get("projected", {}).get("sources") or ()):
             if "serviceAccountToken" in source:

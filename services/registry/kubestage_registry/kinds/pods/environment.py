@@ -11,6 +11,7 @@ from kubestage_registry.rules import (
     Errors,
     always,
     config_key,
+    dns_label,
     dns_subdomain,
     each,
     fields,
@@ -32,7 +33,9 @@ _value_source = fields(
     resourceFieldRef=downward.variable_resource,
     configMapKeyRef=_key_reference,
     secretKeyRef=_key_reference,
-    fileKeyRef=fields(key=required(_name), path=required(no_backsteps)),
+    fileKeyRef=fields(
+        key=required(_name), volumeName=required(dns_label), path=required(no_backsteps)
+    ),
 )
 _required_name = required(_name)
 

@@ -45,6 +45,8 @@ def with_rules(usual: Rule, gates: Gates) -> Rule:
     def is_waived(error: FieldError) -> bool:
         if error.path.endswith(".seLinuxChangePolicy") and error.value == "MountOption":
             return gates["SELinuxMount"]
+        if error.path.endswith(".volumeAttributesClassName"):
+            return not gates["VolumeAttributesClass"]
         if error.path.endswith("/pod-deletion-cost]"):
             return not gates["PodDeletionCost"]
         is_of_spreading = "topologySpreadConstraints" in error.path

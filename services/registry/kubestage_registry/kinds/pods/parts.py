@@ -36,3 +36,10 @@ def condition(obj: Object, kind: str) -> Object:
 
 def holds(obj: Object, kind: str) -> bool:
     return condition(obj, kind).get("status") == "True"
+
+
+STATUS_LISTS = {
+    "containers": "containerStatuses",
+    "initContainers": "initContainerStatuses",
+    "ephemeralContainers": "ephemeralContainerStatuses",
+}

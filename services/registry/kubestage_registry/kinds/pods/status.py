@@ -7,7 +7,7 @@ from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object
 from kubestage.flags.gates import USUAL, Gates
 from kubestage_registry.kinds.pods import annotations, gates, kept, security
-from kubestage_registry.kinds.pods.parts import is_sidecar
+from kubestage_registry.kinds.pods.parts import STATUS_LISTS, is_sidecar
 from kubestage_registry.kinds.pods.resources import claim_names
 from kubestage_registry.kinds.pods.updates import annotation_changes
 from kubestage_registry.rules import (
@@ -31,7 +31,7 @@ from kubestage_registry.rules import (
 from kubestage_registry.rules.updates import UpdateRule
 from kubestage_registry.strategy import Update, Write
 
-_STATUS_LISTS = ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
+_STATUS_LISTS = tuple(STATUS_LISTS.values())
 
 
 def _prepare(new: Object, old: Object, write: Write) -> None:
@@ -100,6 +100,7 @@ _status = fields(
 def _reported(pod: Object) -> Errors:
     spec, status = pod["spec"], pod["status"]
     yield from under("status", _status(status))
+    yield from kept.allocated_resource_errors(pod)
     if (claim := status.get("extendedResourceClaimStatus")) is not None:
         errors = kept.extended_claim_rule(spec)(claim)
         yield from under("status.extendedResourceClaimStatus", errors)

@@ -40,6 +40,8 @@ def install(api: Api) -> None:
         ("resourceclaimtemplates", replace(claims.TEMPLATE, transaction=guard_admin_access)),
         ("resourceslices", devices.RESOURCE_SLICE),
     ):
+        if api.context.gates["DRAConsumableCapacity"]:
+            strategy = claims.with_distinct_attributes(strategy)
         older = judged_as(
             strategy, v1beta1.to_newer, v1beta1.from_newer, defaults=v1beta1.set_defaults
         )

@@ -1,11 +1,12 @@
 """ResourceClaims and their templates, in the shape of v1."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from kubestage.api.fielderrors import FieldError
 from kubestage.api.objects import Object, dig
 from kubestage_registry import rules as r
-from kubestage_registry.kinds.resource import shared
+from kubestage_registry.kinds.resource import kept, shared
 from kubestage_registry.kinds.resource.shared import items
 from kubestage_registry.rules import gatedfields
 from kubestage_registry.rules.addresses import parse_ip
@@ -14,15 +15,15 @@ from kubestage_registry.rules.defaults import defaults, for_each
 from kubestage_registry.rules.kinds import keep_all_but_status, kind
 from kubestage_registry.rules.placement import node_selector
 from kubestage_registry.rules.tables import AGE, NAME, column, listed
-from kubestage_registry.strategy import Delete, Table, Update, Write
+from kubestage_registry.strategy import Delete, Strategy, Table, Update, Write
 
-_toleration_defaults = defaults(tolerations=for_each(defaults(operator="Equal")))
+toleration_defaults = defaults(tolerations=for_each(defaults(operator="Equal")))
 
 
 def default_request(request: Object) -> None:
     if request.setdefault("allocationMode", "ExactCount") == "ExactCount":
         request.setdefault("count", 1)
-    _toleration_defaults(request)
+    toleration_defaults(request)
 
 
 def _for_requests(change: Callable[[Object], None]) -> Callable[[Object], None]:
@@ -91,10 +92,11 @@ def _request_names(spec: Object) -> r.Rule:
 _attribute = r.all_of(
     shared.attribute_name, r.must(lambda name: not name or "/" in name, "must include a domain")
 )
+_NO_ATTRIBUTE = "a constraint needs an attribute"
 _constraint = r.when(
     lambda constraint: "distinctAttribute" in constraint and "matchAttribute" not in constraint,
     r.fields(distinctAttribute=_attribute),
-    r.fields(matchAttribute=r.required(_attribute, empty=(None,))),
+    r.fields(matchAttribute=r.required(_attribute, empty=(None,), detail=_NO_ATTRIBUTE)),
 )
 _requests = r.all_of(r.unique("name"), items(32, r.fields(_request_errors, name=r.dns_label)))
 
@@ -122,8 +124,8 @@ def _prepare_status(new: Object, old: Object, write: Write) -> None:
     status = new["status"]
     # A device that is given back takes its status with it.
     released = set(map(_identity, _results(old))) - set(map(_identity, _results(new)))
-    if kept := [each for each in status.pop("devices", ()) if _identity(each) not in released]:
-        status["devices"] = kept
+    if held := [each for each in status.pop("devices", ()) if _identity(each) not in released]:
+        status["devices"] = held
     gatedfields.RESOURCE_CLAIM_STATUS.on_update(new, old, write)
 
 
@@ -132,7 +134,10 @@ def _is_interface_address(text: str) -> bool:
     return bool(parse_cidr(text)) and f"{parse_ip(address)}/{int(length)}" == text
 
 
-_device = r.fields(driver=shared.driver_name, pool=shared.pool_name, device=r.dns_label)
+_uuid = r.matches("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "must be a UUID in lower case")
+_device = r.fields(
+    driver=shared.driver_name, pool=shared.pool_name, device=r.dns_label, shareID=_uuid
+)
 _device_status = r.fields(
     _device,
     conditions=r.all_of(r.conditions, r.max_items(8)),
@@ -154,7 +159,7 @@ def _allocation(spec: Object) -> r.Rule:
     return r.fields(
         nodeSelector=node_selector,
         devices=r.fields(
-            results=items(32, r.fields(_device, request=_request_name(spec))),
+            results=items(32, r.fields(_device, kept.binding, request=_request_name(spec))),
             config=items(
                 64, r.fields(shared.configuration, source=source, requests=_request_names(spec))
             ),
@@ -209,6 +214,23 @@ def admin_access_paths(obj: Object) -> Iterator[str]:
             yield f"status.allocation.devices.results[{index}].adminAccess"
 
 
+def with_distinct_attributes(strategy: Strategy) -> Strategy:
+    """Where a constraint has two fields to choose from, neither is the one that it lacks."""
+
+    def moved(errors: Iterable[FieldError]) -> r.Errors:
+        for error in errors:
+            if error.detail == _NO_ATTRIBUTE:
+                error = FieldError.required(error.path.rpartition(".")[0], _NO_ATTRIBUTE)
+            yield error
+
+    create, update = strategy.create, strategy.update
+    return replace(
+        strategy,
+        create=replace(create, validate=lambda new: moved(create.validate(new))),
+        update=replace(update, validate=lambda new, old: moved(update.validate(new, old))),
+    )
+
+
 _template_metadata = r.fields(
     lambda metadata: [
         FieldError.forbidden(key.replace("uid", "uID"), "cannot be set")
@@ -225,7 +247,12 @@ CLAIM = kind(
     r.immutable("spec"),
     gated=gatedfields.RESOURCE_CLAIM,
     subresources={"status": Update(_prepare_status, _status_errors)},
-    defaults=defaults(spec=_spec_defaults),
+    defaults=defaults(
+        spec=_spec_defaults,
+        status=defaults(
+            allocation=defaults(devices=defaults(results=for_each(toleration_defaults)))
+        ),
+    ),
     delete=Delete(returns_object=True),
     table=Table.of(NAME, column("State", "How far it has come.", _state), AGE),
 )

@@ -6,7 +6,7 @@ from kubestage_registry import rules as r
 from kubestage_registry.kinds.resource import kept, shared
 from kubestage_registry.kinds.resource.shared import items
 from kubestage_registry.rules import gatedfields
-from kubestage_registry.rules.defaults import defaults
+from kubestage_registry.rules.defaults import defaults, for_each
 from kubestage_registry.rules.kinds import count_spec_change, kind, spec_of
 from kubestage_registry.rules.placement import node_selector
 from kubestage_registry.rules.resources import is_extended
@@ -79,6 +79,11 @@ _slice_spec = r.fields(
 )
 
 
+def _date_taint(taint: Object) -> None:
+    taint["timeAdded"] = taint.get("timeAdded") or timestamp()
+
+
+device_defaults = defaults(taints=for_each(_date_taint))
 _SLICE = r.fields(spec=_slice_spec)
 _same_owner = r.immutable("spec.driver", "spec.nodeName", "spec.pool.name")
 
@@ -93,6 +98,7 @@ RESOURCE_SLICE = kind(
     update=Update(_prepare_slice_update, r.updating(_SLICE, _same_owner)),
     rechecks_prefix=False,
     gated=gatedfields.RESOURCE_SLICE,
+    defaults=defaults(spec=defaults(devices=for_each(device_defaults))),
     generation=spec_of,
     delete=_RETURNED,
     fields={path: value_at(path) for path in ("spec.nodeName", "spec.driver")},
@@ -109,10 +115,6 @@ RESOURCE_SLICE = kind(
 
 def _if_set(rule: r.Rule) -> r.Rule:
     return r.when(lambda value: value is not None, rule)
-
-
-def _date_taint(taint: Object) -> None:
-    taint["timeAdded"] = taint.get("timeAdded") or timestamp()
 
 
 TAINT_RULE = kind(

@@ -1,7 +1,8 @@
 """v1beta1 has a request's `exactly` inline, and a device's details under `basic`."""
 
 from kubestage.api.objects import Object, clone, dig
-from kubestage_registry.kinds.resource.claims import default_request
+from kubestage_registry.kinds.resource.claims import default_request, toleration_defaults
+from kubestage_registry.kinds.resource.devices import device_defaults
 
 VERSION = "resource.k8s.io/v1beta1"
 _NEVER_EXACT = ("name", "firstAvailable")
@@ -22,6 +23,10 @@ def set_defaults(obj: Object) -> None:
         own = [request] if request.get("deviceClassName") else []
         for each in own + request.get("firstAvailable", []):
             default_request(each)
+    for result in dig(obj, "status", "allocation", "devices", "results") or ():
+        toleration_defaults(result)
+    for device in _devices(obj):
+        device_defaults(device.get("basic", {}))
 
 
 def to_newer(obj: Object) -> Object:

@@ -96,6 +96,9 @@ def _volume_errors(volume: Object, pod_name: str) -> list[FieldError]:
         errors += under("name", found)
     if "iscsi" in volume:
         errors += sources.iscsi_name_fits(name, volume["iscsi"], "name")
+    # A template may leave it to whatever makes the pod.
+    if pod_name and volume.keys() == {"name", "image"} and "reference" not in volume["image"]:
+        errors.append(FieldError.required("image.reference"))
     if "ephemeral" in volume and pod_name and name:
         for error in dns_subdomain(claim := f"{pod_name}-{name}"):
             errors.append(

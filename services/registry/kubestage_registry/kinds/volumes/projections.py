@@ -7,7 +7,9 @@ from kubestage_registry.kinds.volumes import downward
 from kubestage_registry.kinds.volumes.paths import descending, file_mode, file_path
 from kubestage_registry.rules import (
     Errors,
+    always,
     between,
+    dns_subdomain,
     each,
     fields,
     label_selector,
@@ -79,35 +81,53 @@ def _distinct_paths(volume: Object) -> Errors:
         for kind, projection in source.items():
             if kind == "serviceAccountToken" and not projection["path"]:
                 yield FieldError.required("path")
-            for item in projection.get("items", ()):
-                if item["path"] and item["path"] in seen:
-                    yield FieldError.invalid("", item["path"], "conflicting duplicate paths")
-                seen.add(item["path"])
+            paths = [item["path"] for item in projection.get("items", ())]
+            if kind != "serviceAccountToken":
+                paths += [projection.get(key) for key in ("path", *_CERTIFICATE_FILES)]
+            for path in filter(None, paths):
+                if path in seen:
+                    yield FieldError.invalid("", path, "conflicting duplicate paths")
+                seen.add(path)
 
 
-_trust_bundle = fields(
-    must(
-        lambda bundle: ("name" in bundle) != ("signerName" in bundle),
-        "must have exactly one of name and signerName",
-    ),
-    must(
-        lambda bundle: not {"name", "labelSelector"} <= bundle.keys(),
-        "may not have a labelSelector with a name",
-    ),
-    name=not_blank(),
-    signerName=not_blank(signer_name),
-    labelSelector=label_selector,
-    path=file_path,
+def _bundle_name(name: str) -> Errors:
+    """That of a signer's bundle begins with the signer's."""
+    if not name:
+        yield FieldError.required("")
+    yield from dns_subdomain(name.rpartition(":")[2])
+
+
+def _bundle_choice(bundle: Object) -> Errors:
+    match "name" in bundle, "signerName" in bundle:
+        case True, True:
+            yield FieldError.invalid("", bundle, "only one of name and signerName may be used")
+        case True, False:
+            yield from _named_bundle(bundle)
+        case False, True:
+            yield from _signers_bundles(bundle)
+        case _:
+            yield FieldError.required("", "either name or signerName must be specified")
+
+
+_named_bundle = fields(
+    name=_bundle_name,
+    labelSelector=must(lambda _: False, "must be unset if name is specified"),
 )
+_signers_bundles = fields(signerName=not_blank(signer_name), labelSelector=label_selector)
+_trust_bundle = fields(_bundle_choice, path=file_path)
 _CERTIFICATE_FILES = ("credentialBundlePath", "keyPath", "certificateChainPath")
+
+
+def _some_certificate_file(source: Object) -> Errors:
+    if source.keys().isdisjoint(_CERTIFICATE_FILES):
+        yield FieldError.required("", f"must have one of {', '.join(_CERTIFICATE_FILES)}")
+
+
 _pod_certificate = fields(
-    must(
-        lambda source: any(key in source for key in _CERTIFICATE_FILES),
-        f"must have one of {', '.join(_CERTIFICATE_FILES)}",
-    ),
-    signerName=signer_name,
-    keyType=required(
-        one_of("RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", "ED25519")
+    _some_certificate_file,
+    signerName=always("", signer_name),
+    keyType=always(
+        "", one_of("RSA3072", "RSA4096", "ECDSAP256", "ECDSAP384", "ECDSAP521", "ED25519")
     ),
     maxExpirationSeconds=between(3600, 91 * 86400),
     **dict.fromkeys(_CERTIFICATE_FILES, not_blank(file_path)),
