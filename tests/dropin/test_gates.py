@@ -1,8 +1,14 @@
 """With every changeable gate flipped, both servers still agree. `make conformance` goes further."""
 
+from contextlib import closing
+
 import pytest
 
+from tests.conformance.cases import generate
+from tests.conformance.corpus import Examples, load_seeds
 from tests.conformance.gates import gates_flag
+from tests.conformance.report import Report
+from tests.conformance.trial import Connections, Trial
 from tests.harness import Create, Edit, config_map, eventually, manifest
 from tests.harness.launch import start_twins
 from tests.storage.gated import CASES, at, merged
@@ -55,6 +61,25 @@ def test_fields_that_are_usually_dropped(pair, kind):
 @pytest.mark.parametrize("obj", OF_GATES_THAT_ARE_USUALLY_ON)
 def test_fields_that_are_usually_kept(pair, obj):
     assert_alike(pair, [Create(obj, params=DRY, only=without_owners)])
+
+
+_OF_FEATURES = (
+    *("restartPolicy", "stopSignal", "fileKeyRef", "clusterTrustBundle", "podCertificate"),
+    *("volumes.image", "allocatedResourcesStatus", "extendedResourceClaimStatus", "requestPolicy"),
+    *("consumesCounters", "perDeviceNodeSelection", "taints", "distinctAttribute", "shareID"),
+)
+
+
+@pytest.mark.parametrize("seed", load_seeds("gated"), ids=lambda seed: seed.resource.kind)
+def test_changes_to_the_fields_of_features_in_use(pair, seed):
+    ((_, cases),) = generate([seed], Examples(load_seeds()))
+    cases = [case for case in cases if any(name in case.field for name in _OF_FEATURES)][::3]
+    report = Report()
+    with closing(Connections(pair.kubestage)) as one, closing(Connections(pair.reference)) as other:
+        ours, theirs = Trial(one, seed).run(cases), Trial(other, seed).run(cases)
+    for case in cases:
+        report.add(seed, case, ours[case.key], theirs[case.key])
+    assert report.total["refused"] and not report.findings, "\n".join(report.disagreements())
 
 
 def test_a_class_of_attributes_gets_no_finalizer(pair):

@@ -66,7 +66,7 @@ async def main():
     from kubestage_registry.strategy import Write
     from tests.kinds.installed import every_kind
 
-    seeds = load_seeds()
+    seeds = load_seeds() + load_seeds("gated")
     examples, manifests = Examples(seeds), defaultdict(list)
     for seed in seeds:
         manifests[seed.resource.gvk].append(seed.manifest)
