@@ -2,10 +2,14 @@ ARG PYTHON_IMAGE=python:3.14-slim
 
 FROM $PYTHON_IMAGE AS build
 WORKDIR /src
+# For the codec, which runs interpreted and slower if there is no compiler.
+RUN if ! command -v gcc && command -v apt-get; then \
+      apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev; \
+    fi
 COPY requirements.lock ./
 RUN python -m venv --without-pip /opt/kubestage \
  && python -m pip --python /opt/kubestage/bin/python install --no-cache-dir --no-deps --only-binary=:all: --requirement requirements.lock
-COPY pyproject.toml README.md ./
+COPY pyproject.toml hatch_build.py README.md ./
 COPY lib lib
 COPY services services
 RUN python -m pip --python /opt/kubestage/bin/python install --no-cache-dir --no-deps .

@@ -2,6 +2,8 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# Benchmarks run on the Python that the image has.
+BENCH := .venv/bench
 # Passed on to the target's command: make up ARGS="--scale gateway=2"
 ARGS ?=
 # Processes for make test. Each has servers of its own, and wants a core; 0 runs in pytest's own.
@@ -63,41 +65,41 @@ schemas: programs-test ## Derive the built-in schemas and roles from kube-apiser
 	$(BIN)/python -m tools.generate_roles
 	$(BIN)/python -m tools.generate_gates
 
-bench: programs-bench ## Measure kubestage beside kube-apiserver
-	$(BIN)/python -m bench $(ARGS)
+bench: programs-bench $(BENCH)/installed ## Measure kubestage beside kube-apiserver
+	$(BENCH)/bin/python -m bench $(ARGS)
 
-bench-scale: programs-bench ## Measure both with 150,000 pods and 5,000 nodes
-	$(BIN)/python -m bench.scale $(ARGS)
+bench-scale: programs-bench $(BENCH)/installed ## Measure both with 150,000 pods and 5,000 nodes
+	$(BENCH)/bin/python -m bench.scale $(ARGS)
 
-bench-bounds: programs-bench ## Measure memory under greedy clients, and cost at ten times the size
-	$(BIN)/python -m bench.bounds $(ARGS)
+bench-bounds: programs-bench $(BENCH)/installed ## Measure memory under greedy clients, and cost at ten times the size
+	$(BENCH)/bin/python -m bench.bounds $(ARGS)
 
-bench-growth: $(INSTALLED) ## Check that no request's cost grows faster than its size
-	$(BIN)/python -m bench.growth $(ARGS)
+bench-growth: $(BENCH)/installed ## Check that no request's cost grows faster than its size
+	$(BENCH)/bin/python -m bench.growth $(ARGS)
 
-bench-ceiling: programs-bench ## Measure what each replica pays for every write in the cluster
-	$(BIN)/python -m bench.ceiling
+bench-ceiling: programs-bench $(BENCH)/installed ## Measure what each replica pays for every write in the cluster
+	$(BENCH)/bin/python -m bench.ceiling
 
-bench-replicas: programs-bench ## Measure throughput with 1, 2 and 4 containers of a stage
-	$(BIN)/python -m bench.replicas $(ARGS)
+bench-replicas: programs-bench $(BENCH)/installed ## Measure throughput with 1, 2 and 4 containers of a stage
+	$(BENCH)/bin/python -m bench.replicas $(ARGS)
 
-bench-fixture: programs-bench ## Measure how long a test waits for its server
-	$(BIN)/python -m bench.fixture $(ARGS)
+bench-fixture: programs-bench $(BENCH)/installed ## Measure how long a test waits for its server
+	$(BENCH)/bin/python -m bench.fixture $(ARGS)
 
-bench-streaming: programs-bench ## Measure memory while 100 MB passes through exec
-	$(BIN)/python -m bench.streaming $(ARGS)
+bench-streaming: programs-bench $(BENCH)/installed ## Measure memory while 100 MB passes through exec
+	$(BENCH)/bin/python -m bench.streaming $(ARGS)
 
-bench-fairness: programs-bench ## Measure how a flood from one client slows another
-	$(BIN)/python -m bench.fairness $(ARGS)
+bench-fairness: programs-bench $(BENCH)/installed ## Measure how a flood from one client slows another
+	$(BENCH)/bin/python -m bench.fairness $(ARGS)
 
-bench-isolation: programs-bench ## Measure how long a Lease renewal waits beside heavy requests
-	$(BIN)/python -m bench.isolation $(ARGS)
+bench-isolation: programs-bench $(BENCH)/installed ## Measure how long a Lease renewal waits beside heavy requests
+	$(BENCH)/bin/python -m bench.isolation $(ARGS)
 
-bench-tracing: programs-bench ## Measure what each request pays to be traceable afterwards
-	$(BIN)/python -m bench.tracing $(ARGS)
+bench-tracing: programs-bench $(BENCH)/installed ## Measure what each request pays to be traceable afterwards
+	$(BENCH)/bin/python -m bench.tracing $(ARGS)
 
-bench-admission: programs-bench ## Measure what the default admission chain costs
-	$(BIN)/python -m bench.admission $(ARGS)
+bench-admission: programs-bench $(BENCH)/installed ## Measure what the default admission chain costs
+	$(BENCH)/bin/python -m bench.admission $(ARGS)
 
 fuzz: $(INSTALLED) ## Fuzz each reader of clients' bytes, guided by coverage
 	$(BIN)/python -m pip install --quiet atheris
@@ -127,10 +129,16 @@ lock: $(BIN)/pip ## Resolve pyproject.toml into the lock files; ARGS=--upgrade f
 programs-%: $(INSTALLED)
 	@$(BIN)/python -m tools.programs $*
 
-$(INSTALLED): requirements-dev.lock pyproject.toml | $(BIN)/pip
+$(INSTALLED): requirements-dev.lock pyproject.toml hatch_build.py lib/kubestage/codec/walks.py | $(BIN)/pip
 	@echo "Installing Python packages into .venv"
 	$(BIN)/python -m pip install --no-deps --no-compile --requirement requirements-dev.lock
 	$(BIN)/python -m pip install --no-deps --quiet --editable .
+	@touch $@
+
+$(BENCH)/installed: $(INSTALLED)
+	"$$($(BIN)/python -m tools.interpreter)" -m venv $(BENCH)
+	$(BENCH)/bin/python -m pip install --no-deps --quiet --requirement requirements-dev.lock
+	$(BENCH)/bin/python -m pip install --no-deps --quiet --editable .
 	@touch $@
 
 $(BIN)/pip:

@@ -6,19 +6,21 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from bench.chart import draw
 from bench.data import PODS, SHOPS, prepare
 from bench.figures import Figure, Figures, comparison, cpu_costs
-from bench.lists import lists, memory
+from bench.lists import lists, memory, settled_memory
 from bench.requests import Requests
-from bench.servers import SERVERS, Subject, etcd_on, running
-from bench.watches import watches
+from bench.servers import ONE_PROCESS, SERVERS, Subject, etcd_on, running
+from bench.watches import few_watches, watches
 
 _WORK = ("gets", "lists", "watches", "updates", "creates")
-_GROUPS = (*_WORK, "memory", "start")
+_GROUPS = (*_WORK, "memory", "small", "start", "binary")
+_FEW_PODS, _FEW_WATCHERS = 2000, 200
 
 Group = Callable[[], Iterator[Figure]]
 
@@ -52,6 +54,26 @@ def _memory(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Fig
             yield from ((name, figure) for figure in memory(it, 5 * given.pods))
 
 
+def _small(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:
+    copy_to = prepare(scratch / "data", {PODS: _FEW_PODS})
+    for name in SERVERS:
+        with etcd_on(copy_to(scratch / name)) as etcd, running(name, scratch, etcd) as subject:
+            yield name, settled_memory(subject, _FEW_PODS, 1)
+            yield from ((name, few_watches(subject, _FEW_WATCHERS)) for _ in range(given.repeats))
+
+
+def _binary(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:
+    """kubestage-apiserver, under the very command line that kube-apiserver gets."""
+    copy_to = prepare(scratch / "data", {PODS: _FEW_PODS})
+    for number, name in enumerate(SERVERS * given.repeats):
+        directory, program = scratch / str(number), ONE_PROCESS if name == SERVERS[0] else name
+        with etcd_on(copy_to(directory)) as etcd, running(program, directory, etcd) as subject:
+            requests = Requests(subject, given.requests // 2, _FEW_PODS)
+            started = Figure(f"start with {_FEW_PODS:,} pods", subject.start_seconds, "s")
+            for figure in (*requests.lone_gets(), *requests.lone_creates(), started):
+                yield name, replace(figure, row=f"{ONE_PROCESS}: {figure.row}", target=1)
+
+
 def _start(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:
     for number, name in enumerate(SERVERS * given.repeats):
         (directory := scratch / str(number)).mkdir(parents=True)
@@ -70,7 +92,8 @@ def main() -> None:
     given = parser.parse_args()
     given.only = given.only or _GROUPS
     found: dict[str, Figures] = {name: defaultdict(list) for name in SERVERS}
-    for groups, measure in ((_WORK, _work), (["memory"], _memory), (["start"], _start)):
+    others = {"memory": _memory, "small": _small, "start": _start, "binary": _binary}
+    for groups, measure in ((_WORK, _work), *(([name], each) for name, each in others.items())):
         if set(groups) & set(given.only):
             with tempfile.TemporaryDirectory() as scratch:
                 for name, figure in measure(given, Path(scratch)):

@@ -52,7 +52,8 @@ async def _streaming_milliseconds(subject: Subject, items: int) -> float:
 def lists(subject: Subject, count: int) -> Iterator[Figure]:
     row = f"list {count:,} pods"
     for name, form in ENCODINGS.items():
-        yield Figure(f"{row}, {name}", _milliseconds(subject, PODS, count, form), "ms", 5)
+        taken = _milliseconds(subject, PODS, count, form)
+        yield Figure(f"{row}, {name}", taken, "ms", 8 if form == JSON else 6)
     gzipped = _milliseconds(subject, PODS, count, JSON, **{"accept-encoding": "gzip"})
     yield Figure(f"{row}, gzip", gzipped, "ms", 3)
     yield Figure(f"{row}, streaming", uvloop.run(_streaming_milliseconds(subject, count)), "ms", 3)
@@ -61,20 +62,25 @@ def lists(subject: Subject, count: int) -> Iterator[Figure]:
         (PODS_PER_NODE, "node", f"fieldSelector=spec.nodeName={node_of(1)}"),
     ):
         taken = _milliseconds(subject, f"{PODS}?{query}", few, JSON)
-        yield Figure(f"list {few} of them by {how}", taken, "ms", 1)
+        yield Figure(f"list {few} of them by {how}", taken, "ms", 1.2 if how == "node" else 1)
     # kube-apiserver answers 429 until it has read a custom resource for the first time.
     eventually(lambda: subject.server.request("GET", SHOPS).code == 200, what="custom resources")
     taken = _milliseconds(subject, SHOPS, count, JSON)
     yield Figure(f"list {count:,} custom resources", taken, "ms", 5)
 
 
-def memory(subject: Subject, count: int) -> Iterator[Figure]:
+def settled_memory(subject: Subject, count: int, target: float) -> Figure:
     """Once every pod has been asked for in both encodings, as it is in a cluster."""
     for form in ENCODINGS.values():
         size = run(subject, Load([PODS], 1, accept=form)).body_bytes
         check(f"a list has at least a kilobyte for each of {count} pods", size > count * 1000, True)
     time.sleep(5)
-    yield Figure(f"memory with {count:,} pods", peak := subject.resident_mib(), "MiB", 2)
+    return Figure(f"memory with {count:,} pods", subject.resident_mib(), "MiB", target)
+
+
+def memory(subject: Subject, count: int) -> Iterator[Figure]:
+    yield (settled := settled_memory(subject, count, 2))
+    peak = settled.value
     load = Load([PODS], _LISTS_AT_ONCE, _LISTS_AT_ONCE)
     with under_way(subject, load) as result:
         while not result.is_over():

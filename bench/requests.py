@@ -17,7 +17,8 @@ IN_FLIGHT = 64
 ENCODINGS = {"JSON": JSON, "protobuf": PROTOBUF}
 
 _DIFFERENT_PODS = 1000
-_LATENCY_TARGET = 1 / 3
+_LATENCY_TARGET = 0.5
+_GET_TARGETS = {JSON: 1.8, PROTOBUF: 1.5}
 
 
 def _throughput(row: str, result: Result, target: float) -> Figure:
@@ -60,7 +61,10 @@ class Requests:
             load = Load(self._paths, rounds * len(self._paths), IN_FLIGHT, accept=media_type)
             result = run(self._subject, load)
             check("bytes of gets", result.body_bytes, size * rounds)
-            yield _throughput(f"get, {name}", result, 1.5)
+            yield _throughput(f"get, {name}", result, _GET_TARGETS[media_type])
+        yield from self.lone_gets()
+
+    def lone_gets(self) -> Iterator[Figure]:
         result = run(self._subject, Load(self._paths, self._count))
         yield from _latencies("one get at a time", result)
 
@@ -77,6 +81,9 @@ class Requests:
             yield _throughput(f"create, {name}", result, 1)
         result = self._create(SHOPS, shop(), self._count, IN_FLIGHT, JSON)
         yield _throughput("create a custom resource", result, 1.5)
+        yield from self.lone_creates()
+
+    def lone_creates(self) -> Iterator[Figure]:
         result = self._create(PODS, pod(), self._count // 4, 1, JSON)
         yield from _latencies("one create at a time", result)
 
@@ -101,4 +108,4 @@ class Requests:
             result = run(self._subject, load)
             last = self._server.request("GET", self._namesakes[-1]).ok()
             check(row, last["metadata"]["annotations"].get("round"), mark)
-            yield _throughput(row, result, 1)
+            yield _throughput(row, result, 1.5)

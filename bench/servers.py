@@ -13,9 +13,11 @@ import psutil
 from kubestage.local import peers
 from kubestage.local.processes import ProcessGroup
 from tests.harness import eventually, start_kubestage, start_reference
+from tests.harness.launch import start_drop_in
 from tools.programs import fetch
 
 SERVERS = ("kubestage", "reference")
+ONE_PROCESS = "kubestage-apiserver"
 USER = "alice"
 """Has no rights but those that a ClusterRoleBinding gives."""
 
@@ -40,14 +42,17 @@ class Subject:
         return float(sum(each.memory_full_info().pss for each in self.processes.values()) / 2**20)
 
 
-def _processes(server: Any) -> dict[str, psutil.Process]:
-    if server.name != "kubestage":
+def _processes(name: str, server: Any) -> dict[str, psutil.Process]:
+    if name != "kubestage":
+        program = ONE_PROCESS if name == ONE_PROCESS else "kube-apiserver"
         children = psutil.Process().children(recursive=True)
-        return {each.name(): each for each in children if each.name() == "kube-apiserver"}
+        # A script's own path comes after its interpreter's.
+        started = (c for c in children if program in (Path(word).name for word in c.cmdline()[:2]))
+        return {program: next(started)}
     found: dict[str, psutil.Process] = {}
     for each in server.replicas():
-        if (name := each["stage"]) != "jaeger":
-            found[f"{name} 2" if name in found else name] = psutil.Process(each["pid"])
+        if (stage := each["stage"]) != "jaeger":
+            found[f"{stage} 2" if stage in found else stage] = psutil.Process(each["pid"])
     return found
 
 
@@ -66,13 +71,14 @@ def etcd_on(directory: Path) -> Iterator[str]:
 def running(
     name: str, directory: Path, etcd: str, *flags: str, traced: bool = True, share: float = _SAMPLED
 ) -> Iterator[Subject]:
-    """One of `SERVERS`, with the default admission plugins."""
+    """One of `SERVERS`, or `ONE_PROCESS`, with the default admission plugins."""
     flags += (f"--etcd-servers=http://{etcd}", "--enable-admission-plugins=ServiceAccount")
     began = time.monotonic()
     if name == "kubestage":
         sampling = {"OTEL_TRACES_SAMPLER": _SAMPLER, "OTEL_TRACES_SAMPLER_ARG": str(share)}
         starting = start_kubestage(directory / name, *flags, env=sampling, traced=traced)
     else:
-        starting = start_reference(directory / name, *flags)
+        start = start_drop_in if name == ONE_PROCESS else start_reference
+        starting = start(directory / name, *flags)
     with starting as server:
-        yield Subject(server, _processes(server), time.monotonic() - began)
+        yield Subject(server, _processes(name, server), time.monotonic() - began)

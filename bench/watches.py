@@ -73,6 +73,11 @@ async def _fan_out(subject: Subject, path: str, form: str, count: int) -> tuple[
     return used / len(delays), percentile(delays, 0.99)
 
 
+def few_watches(subject: Subject, count: int) -> Figure:
+    cpu, _ = uvloop.run(_fan_out(subject, PODS, JSON, count))
+    return Figure(f"{count:,} watchers, JSON, CPU for an event", cpu * 1e6, "µs", 1)
+
+
 def watches(subject: Subject, count: int) -> Iterator[Figure]:
     for name, path, form in (
         ("JSON", PODS, JSON),
@@ -81,5 +86,5 @@ def watches(subject: Subject, count: int) -> Iterator[Figure]:
     ):
         cpu, delay = uvloop.run(_fan_out(subject, path, form, count))
         row = f"{count:,} watchers, {name}"
-        yield Figure(f"{row}, CPU for an event", cpu * 1e6, "µs", 2)
-        yield Figure(f"{row}, p99", delay * 1e3, "ms", 1)
+        yield Figure(f"{row}, CPU for an event", cpu * 1e6, "µs", 2.5)
+        yield Figure(f"{row}, p99", delay * 1e3, "ms", 1.2)

@@ -158,6 +158,7 @@ class Mirror(Generic[T]):
     async def _reach_last_change(self) -> None:
         asked, asked_at = copy(self.subject), time.monotonic()
         asked.since = self.revision
+        del asked.only[:]
         try:
             last = await self._transport.call(LAST_CHANGE, asked)
             is_foreign = last.other_history and self.subject.identity == asked.identity

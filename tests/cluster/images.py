@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from tests.compose import stand_ins
-from tests.compose.project import ROOT, python_version
+from tests.compose.project import ROOT
+from tools.interpreter import image_version
 from tools.programs.sources import Conda
 
 _NODE = Conda("kubernetes-node", "==1.34.3")
@@ -18,7 +19,7 @@ _IPTABLES = {
 
 def node_base():
     """The Dockerfile adds kubestage to it."""
-    python = stand_ins.python(python_version(ROOT), ROOT / "requirements.lock")
+    python = stand_ins.python(image_version(ROOT), ROOT / "requirements.lock")
     others = stand_ins.third_parties()
     programs = {
         "/usr/bin/kubelet": _NODE.install("kubelet"),

@@ -1,6 +1,5 @@
 """A copy of the checkout, in which `docker compose` runs on stand-in images."""
 
-import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,10 +15,11 @@ from tests.compose import stand_ins
 from tests.compose.engine import PROJECT, clean_engine
 from tests.harness import Server, eventually
 from tests.harness.server import token_file
+from tools.interpreter import image_version
 
 ROOT = Path(__file__).parents[2]
 _SHIPPED = ("Dockerfile", ".dockerignore", "docker-compose.yml", "deploy", "examples", "lib")
-_SHIPPED += ("services", "pyproject.toml", "README.md", "requirements.lock")
+_SHIPPED += ("services", "pyproject.toml", "hatch_build.py", "README.md", "requirements.lock")
 
 
 class Container(NamedTuple):
@@ -34,10 +34,6 @@ class Container(NamedTuple):
     @property
     def ready_url(self):
         return f"http://{self.addresses[f'{PROJECT}_default']}:8080/readyz"
-
-
-def python_version(checkout):
-    return re.search(r"python:(3\.\d+)-slim", (checkout / "Dockerfile").read_text())[1]
 
 
 class Project:
@@ -77,7 +73,7 @@ class Project:
         path.write_text(yaml.safe_dump(overrides))
 
     def load_stand_ins(self):
-        python = stand_ins.python(python_version(ROOT), ROOT / "requirements.lock")
+        python = stand_ins.python(image_version(ROOT), ROOT / "requirements.lock")
         images = {"PYTHON_IMAGE": python, **stand_ins.third_parties()}
         self.variables |= {name: self.load(name, image) for name, image in images.items()}
 

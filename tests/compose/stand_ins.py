@@ -20,6 +20,7 @@ RELEASE = os.environ.get("TEST_DEBIAN_RELEASE", "trixie")
 _CACHE = cache_dir() / "images"
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _UNUSED = ("doc", "man", "locale", "info")
+_BUILDERS = ("cython", "hatchling", "setuptools")
 _SCRIPT = "/usr/local/bin/docker-entrypoint.sh"
 
 
@@ -46,9 +47,9 @@ class StandIn:
 
 
 def python(version, lock):
-    """Its pip finds the locked wheels in the image, so a build needs no network."""
+    """It has the locked wheels and a compiler, so a build needs no network."""
     return StandIn(
-        ("bash", "dash", "coreutils", "tar", "libstdc++6"),
+        ("bash", "dash", "coreutils", "tar", "libstdc++6", "gcc", "libc6-dev"),
         copied={"/usr/local": _interpreter(version), "/wheels": _wheels(version, lock)},
         written={"/etc/pip.conf": "[global]\nno-index = true\nfind-links = /wheels\n"},
         instructions=('CMD ["python3"]',),
@@ -156,12 +157,12 @@ def _interpreter(version):
     def fill(prefix):
         specs = (f"python {version}.*", "pip")
         asyncio.run(create_environment(prefix, *specs, runs_from=Path("/usr/local")))
-        for name in ("include", "share", "conda-meta"):
+        for name in ("share", "conda-meta"):
             shutil.rmtree(prefix / name)
         for bytecode in list(prefix.rglob("__pycache__")):
             shutil.rmtree(bytecode)
 
-    return _cached("python", version, fill)
+    return _cached("python", [version, "with headers"], fill)
 
 
 def _wheels(version, lock):
@@ -169,6 +170,6 @@ def _wheels(version, lock):
         download = [sys.executable, "-m", "pip", "download", "--quiet", f"--dest={folder}"]
         download += [f"--python-version={version}", "--only-binary=:all:"]
         subprocess.run([*download, "--no-deps", f"--requirement={lock}"], check=True)
-        subprocess.run([*download, "hatchling"], check=True)
+        subprocess.run([*download, *_BUILDERS], check=True)
 
-    return _cached("wheels", [version, lock.read_text()], fill)
+    return _cached("wheels", [version, lock.read_text(), _BUILDERS], fill)

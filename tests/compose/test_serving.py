@@ -53,6 +53,10 @@ def test_events_cross_nats_between_the_stages_that_may_use_it(running):
         eventually(lambda: checks.nats_users(nats.addresses[f"{PROJECT}_bus"]) == stages)
 
 
+def test_the_image_has_the_compiled_codec(running):
+    assert "codec: compiled" in running.compose("exec", "-T", "registry", "kubestage", "--version")
+
+
 def test_a_node_cannot_delete_anothers_pod(running):
     server, namespace = running.server, running.server.namespace()
     server.create(manifest("v1", "ServiceAccount", "default"), namespace)

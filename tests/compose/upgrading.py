@@ -10,8 +10,9 @@ from kubestage import STAGES
 from tests.compose import stand_ins
 from tests.compose.load import faultless_load
 from tests.compose.manual import run_block
-from tests.compose.project import ROOT, python_version
+from tests.compose.project import ROOT
 from tests.harness import manifest
+from tools.interpreter import image_version
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -22,7 +23,7 @@ UPGRADE = "deploy/compose/upgrade"
 def build_released(project, source):
     archive = subprocess.check_output(["git", "archive", RELEASED], cwd=ROOT)
     subprocess.run(["tar", "--extract"], input=archive, cwd=source, check=True)
-    version, dockerfile = python_version(source), source / "Dockerfile"
+    version, dockerfile = image_version(source), source / "Dockerfile"
     base = project.load("released-python", stand_ins.python(version, source / "requirements.lock"))
     dockerfile.write_text(dockerfile.read_text().replace(f"python:{version}-slim", base))
     project.engine.docker("build", f"--tag={project.variables['KUBESTAGE_IMAGE']}", source)

@@ -4,7 +4,6 @@
 not part of the suite.
 """
 
-import asyncio
 import re
 import subprocess
 import sys
@@ -12,9 +11,8 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from kubestage.local.programs import cache_dir
-from tests.embedded.installing import ROOT, build_wheel
-from tools.programs.sources import create_environment
+from tests.embedded.installing import ROOT
+from tools.interpreter import interpreter
 
 RUNS = ("3.11-lowest", "3.11-newest", "3.14-lowest", "3.14-newest")
 
@@ -59,16 +57,7 @@ def lowest_pins():
         yield "==".join(bound.groups())
 
 
-def interpreter(version):
-    if version == "{}.{}".format(*sys.version_info):
-        return sys.executable
-    prefix = cache_dir() / "conda" / f"python-{version}"
-    if not (prefix / "bin/python").exists():
-        asyncio.run(create_environment(prefix, f"python {version}.*", "python-gil"))
-    return prefix / "bin/python"
-
-
-def try_out(name, wheel, folder):
+def try_out(name, folder):
     def run(*command, cwd=folder):
         subprocess.run(command, cwd=cwd, check=True)
 
@@ -77,7 +66,8 @@ def try_out(name, wheel, folder):
     install = (*uv, "pip", "install", "--python", python, "--only-binary=:all:")
     pins = list(lowest_pins()) if choice == "lowest" else []
     run(*uv, "venv", "--python", interpreter(version), folder / name)
-    run(*install, wheel, *pins)
+    # Each Python builds a wheel of its own, since the codec is compiled for it.
+    run(*install, "--no-binary=kubestage", ROOT, *pins)
     run(python, "-c", IMPORT_EVERYTHING)
     run(*install, *TEST_TOOLS, *pins)
     # The checkout's root holds the tests, and none of the wheel's packages.
@@ -90,11 +80,10 @@ def main(names):
         sys.exit(f"there is no run {', '.join(sorted(unknown))}; the runs are {', '.join(RUNS)}")
     failed = []
     with tempfile.TemporaryDirectory() as scratch:
-        wheel = build_wheel(Path(scratch))
         for name in names:
             print(f"== {name}", flush=True)
             try:
-                try_out(name, wheel, Path(scratch))
+                try_out(name, Path(scratch))
             except subprocess.CalledProcessError:
                 failed.append(name)
     if failed:

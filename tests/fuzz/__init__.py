@@ -1,7 +1,8 @@
 """Coverage-guided fuzzing of what reads clients' bytes.
 
 Each module in `targets` has `check(data)`, which raises for a finding; `seeds()`; `WORDS`, its
-dictionary; and `COVERED`, the prefixes of the modules whose branches guide the fuzzer.
+dictionary; and `COVERED`, the prefixes of the modules whose branches guide the fuzzer. With
+`SANITIZED`, it runs against a build of the compiled codec that checks every access to memory.
 """
 
 import importlib

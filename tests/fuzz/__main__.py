@@ -1,12 +1,13 @@
 """Fuzzes each target in turn, and fails if one crashes, hangs or takes too much memory."""
 
 import argparse
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-from tests.fuzz import FINDINGS, NAMES, as_bytes, known_inputs, load
+from tests.fuzz import FINDINGS, NAMES, as_bytes, known_inputs, load, sanitizing
 
 _SECONDS_FOR_AN_INPUT = 10
 _MEGABYTES = 1024
@@ -57,8 +58,11 @@ def _fuzz(name, arguments):
         corpus,
     ]
     command += (f"-{option}={value}" for option, value in options.items())
+    environment = dict(os.environ)
+    if getattr(load(name), "SANITIZED", False):
+        environment |= sanitizing.build(arguments.corpus.absolute() / "sanitized")
     with log.open("wb") as output:
-        code = subprocess.call(command, stdout=output, stderr=output)
+        code = subprocess.call(command, stdout=output, stderr=output, env=environment)
     said = log.read_text(errors="replace")
     if done := not code and re.search(r"#(\d+)\s+DONE\s+cov: (\d+)", said):
         print(f"{name}: {int(done[1]):,} inputs reached {int(done[2]):,} branches", flush=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import atheris
 
-from tests.fuzz import load
+from tests.fuzz import load, sanitizing
 
 
 def _modules(package):
@@ -16,6 +16,7 @@ def _modules(package):
 
 
 def main(name, covered, *options):
+    sanitizing.use_if_built()
     prefixes = tuple(covered.split(","))
     # atheris includes whole packages only, and instrumenting a large one takes a minute.
     packages = {prefix.partition(".")[0] for prefix in prefixes}

@@ -116,3 +116,23 @@ class _Widest:
 def _lasting(toleration: Object) -> float:
     seconds: int | None = toleration.get("tolerationSeconds")
     return math.inf if seconds is None or toleration.get("effect") != "NoExecute" else seconds
+
+
+_OF_VOLUMES = (
+    *("name", "configMap.name", "secret.secretName", "azureFile.secretName", "ephemeral"),
+    *("csi.nodePublishSecretRef", "persistentVolumeClaim.claimName"),
+    *("projected.sources.secret.name", "projected.sources.configMap.name"),
+    *(f"{source}.secretRef" for source in _SECRET_REFERRERS),
+)
+_OF_CONTAINERS = (
+    *("envFrom.secretRef.name", "envFrom.configMapRef.name"),
+    *("env.valueFrom.secretKeyRef.name", "env.valueFrom.configMapKeyRef.name"),
+)
+REFERENCES = (
+    *("metadata.name", "metadata.namespace", "metadata.annotations"),
+    *("spec.nodeName", "spec.serviceAccountName", "spec.imagePullSecrets", "spec.resourceClaims"),
+    *("status.resourceClaimStatuses", "status.extendedResourceClaimStatus.resourceClaimName"),
+    *(f"spec.volumes.{path}" for path in _OF_VOLUMES),
+    *(f"spec.{key}.{path}" for key in CONTAINER_LISTS for path in _OF_CONTAINERS),
+)
+"""The fields that tell which node a pod is on, and which other objects it needs there."""

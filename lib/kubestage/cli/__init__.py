@@ -29,7 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(_usage())
         return 0
     if command in ("--version", "version"):
-        print(f"kubestage {__version__}")
+        from kubestage.codec import compiled
+
+        print(f"kubestage {__version__}\ncodec: {compiled.description()}")
         return 0
     if command not in COMMANDS:
         print(f"kubestage: {command!r} is not a command\n\n{_usage()}", file=sys.stderr)

@@ -25,11 +25,13 @@ def _version(form: str) -> str:
 
 def _help() -> str:
     from kubestage.cli.serve import flags_help
+    from kubestage.codec import compiled
     from kubestage.local import EMBEDDED
 
     return (
         f"A Kubernetes API server: kubestage {__version__}, with all its stages in one process.\n"
-        "It takes kube-apiserver's flags, and runs until SIGTERM.\n\n"
+        "It takes kube-apiserver's flags, and runs until SIGTERM. "
+        f"Its codec is {compiled.description()}.\n\n"
         f"Usage:\n  {_NAME} [flags]\n\nFlags:\n{flags_help(EMBEDDED, _DEFAULTS)}"
     )
 

@@ -52,6 +52,17 @@ def json_fields(struct: str) -> dict[str, Field]:
     return found
 
 
+def is_omitted_when_empty(field: Field) -> bool:
+    """Go never takes a struct to be empty, unless the field says so with `omitzero`."""
+    wrapper, inner = split_type(field.type)
+    can_be_empty = bool(wrapper) or inner in PLAIN_TYPES or inner == "bytes"
+    return field.omit_zero or (field.omit_empty and can_be_empty)
+
+
+def is_nullable(field: Field) -> bool:
+    return bool(split_type(field.type)[0]) or field.type == "bytes"
+
+
 def union_alternative(struct: str) -> str | None:
     """For a union, the field that holds its value when that is not a schema."""
     return _UNIONS.get(struct.rpartition(".")[2])

@@ -5,12 +5,13 @@ from functools import lru_cache
 from typing import Any
 
 from kubestage.api.objects import GroupVersionKind, Object
-from kubestage.codec import scalars
+from kubestage.codec import compiled, scalars
 from kubestage.codec.compiler import (
     MAP,
-    PLAIN_TYPES,
     POINTER,
     Compiler,
+    is_nullable,
+    is_omitted_when_empty,
     json_fields,
     scalar_name,
     split_type,
@@ -55,35 +56,29 @@ def known_struct(gvk: GroupVersionKind) -> str:
     return struct
 
 
-def is_omitted_when_empty(field: Field) -> bool:
-    """Go never takes a struct to be empty, unless the field says so with `omitzero`."""
-    wrapper, inner = split_type(field.type)
-    can_be_empty = bool(wrapper) or inner in PLAIN_TYPES or inner == "bytes"
-    return field.omit_zero or (field.omit_empty and can_be_empty)
-
-
-def is_nullable(field: Field) -> bool:
-    return bool(split_type(field.type)[0]) or field.type == "bytes"
-
-
 class _Mismatch(Exception):
     pass
 
 
 def _conform(value: Any, struct: str, path: Path, unknown: list[str] | None) -> Object:
-    # The compiled functions keep no track of where they are. If they meet something odd, a slow
-    # walk finds the place.
-    surprises: list[bool] = []
+    # The quick functions keep no track of where they are. If they meet something odd, a slow walk
+    # finds the place.
     try:
-        conformed: Object = _COMPILER.function(struct)(value, surprises)
+        conformed, has_unknown_fields = compiled.conform(struct, value) or generated(struct, value)
     except RecursionError:
         raise too_deep() from None
     except ValueError:
         _inspect(value, struct, path, [])
         raise
-    if surprises and unknown is not None:
+    if has_unknown_fields and unknown is not None:
         _inspect(value, struct, path, unknown)
     return conformed
+
+
+def generated(struct: str, value: Any) -> tuple[Object, bool]:
+    """As `compiled.conform`, for any value. Raises ValueError."""
+    surprises: list[bool] = []
+    return _COMPILER.function(struct)(value, surprises), bool(surprises)
 
 
 def _inspect(value: Any, spelled: str, path: Path, unknown: list[str]) -> None:

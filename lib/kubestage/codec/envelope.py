@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from kubestage.api.errors import not_acceptable
 from kubestage.api.objects import GroupVersionKind, Object
+from kubestage.codec import compiled
 from kubestage.codec.conforming import conform, known_struct
 from kubestage.codec.formats import JSON, YAML, Malformed
 from kubestage.codec.protowriter import WRITER
@@ -28,7 +29,7 @@ def has_protobuf(gvk: GroupVersionKind) -> bool:
 def to_protobuf(obj: Object) -> bytes:
     struct, opening = opening_of(obj["apiVersion"], obj["kind"])
     try:
-        message = WRITER.function(struct)(obj)
+        message = compiled.write(struct, obj) or WRITER.function(struct)(obj)
     except (AttributeError, TypeError, ValueError):
         # Conforming fills in nulls, or else says which field is wrong.
         gvk = GroupVersionKind.of(obj["apiVersion"], obj["kind"])
@@ -38,19 +39,49 @@ def to_protobuf(obj: Object) -> bytes:
 
 def from_protobuf(data: bytes, expected: GroupVersionKind | None = None) -> Object:
     """The result is conformed. `expected` supplies what the envelope leaves empty."""
-    from kubestage.codec.protoreader import read_message
-
     try:
-        type_meta, message = unwrap(data)
-        names = _few_fields(type_meta)
-        api_version = names.get(_FIRST, b"").decode() or (expected.api_version if expected else "")
-        kind = names.get(_SECOND, b"").decode() or (expected.kind if expected else "")
-        struct = known_struct(GroupVersionKind.of(api_version, kind))
-        return {"kind": kind, "apiVersion": api_version} | read_message(struct, message)
+        if expected is None or (message := _usual_content(data, expected)) is None:
+            type_meta, message = unwrap(data)
+            names = _few_fields(type_meta)
+            version = names.get(_FIRST, b"").decode() or (expected.api_version if expected else "")
+            kind = names.get(_SECOND, b"").decode() or (expected.kind if expected else "")
+        else:
+            version, kind = expected.api_version, expected.kind
+        struct = known_struct(GroupVersionKind.of(version, kind))
+        if (obj := compiled.read(struct, message)) is None:
+            # upb's descriptors are slow to import.
+            from kubestage.codec.protoreader import read_message
+
+            obj = read_message(struct, message)
+        return {"kind": kind, "apiVersion": version} | obj
     except Malformed:
         raise
     except ValueError as error:
         raise Malformed(f"the protobuf message cannot be read: {error}") from None
+
+
+def skim(data: bytes, gvk: GroupVersionKind, only: frozenset[tuple[str, ...]]) -> Object | None:
+    """Some fields of an object of that kind, if there is a quicker way than `from_protobuf`."""
+    if not compiled.IN_USE or (message := _usual_content(data, gvk)) is None:
+        return None
+    obj = compiled.read(known_struct(gvk), message, only)
+    return obj and {"kind": gvk.kind, "apiVersion": gvk.api_version} | obj
+
+
+@lru_cache(maxsize=1024)
+def _usual_opening(gvk: GroupVersionKind) -> bytes | None:
+    return opening_of(gvk.api_version, gvk.kind)[1] if has_protobuf(gvk) else None
+
+
+def _usual_content(data: bytes, gvk: GroupVersionKind) -> bytes | None:
+    """The object's message, if it is of that kind and wrapped as `to_protobuf` would have it."""
+    if (opening := _usual_opening(gvk)) is None or not data.startswith(opening):
+        return None
+    try:
+        size, start = read_varint(data, len(opening))
+    except ValueError:
+        return None
+    return data[start : start + size] if data[start + size :] == TRAILER else None
 
 
 def unwrap(data: bytes) -> tuple[bytes, bytes]:

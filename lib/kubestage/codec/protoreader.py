@@ -12,11 +12,12 @@ from kubestage.codec.compiler import (
     PLAIN_TYPES,
     POINTER,
     Compiler,
+    is_nullable,
+    is_omitted_when_empty,
     scalar_name,
     split_type,
     union_alternative,
 )
-from kubestage.codec.conforming import is_nullable, is_omitted_when_empty
 from kubestage.codec.messages import Messages, mend_text
 from kubestage.schema.structs import Field, fields_of
 

@@ -15,11 +15,11 @@ from kubestage.codec.compiler import (
     POINTER,
     Compiler,
     indented,
+    is_omitted_when_empty,
     scalar_name,
     split_type,
     union_alternative,
 )
-from kubestage.codec.conforming import is_omitted_when_empty
 from kubestage.codec.wire import FIXED64, VARINT, VARINTS, delimited, tag
 from kubestage.schema.structs import Field, fields_of
 
@@ -52,8 +52,8 @@ def _statements(field: Field) -> Iterator[str]:
         yield from indented(indented(_append_entry(field.number, inner)))
     else:
         yield from indented(_append(field.number, inner if wrapper == POINTER else field.type))
-    if wrapper in ("", BOXED_LIST) and field.type != "bytes":
-        yield f"else: p.append({_zero(field)!r})"
+    if zero := zero_of(field):
+        yield f"else: p.append({zero!r})"
 
 
 def _append(number: int, spelled: str) -> Iterator[str]:
@@ -88,7 +88,10 @@ def _content(spelled: str) -> str:
     return f"write_{scalar}(v)" if scalar else f"{WRITER.name(spelled)}(v)"
 
 
-def _zero(field: Field) -> bytes:
+def zero_of(field: Field) -> bytes:
+    """What Go writes for a field that is not set."""
+    if split_type(field.type)[0] not in ("", BOXED_LIST) or field.type == "bytes":
+        return b""
     if field.type in _NUMBERS:
         return tag(field.number, VARINT) + b"\0"
     if field.type == "string" or field.type.startswith(BOXED_LIST):

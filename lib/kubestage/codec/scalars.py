@@ -16,7 +16,7 @@ import orjson
 from kubestage.api.duration import format_nanoseconds, parse_nanoseconds
 from kubestage.api.quantity import canonical_quantity
 from kubestage.codec.formats import plain_number
-from kubestage.codec.wire import VARINTS, delimited, read_fields, signed
+from kubestage.codec.wire import VARINTS, delimited, read_fields, read_varint, signed
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,](\d{1,30}))?(?:Z|[+-]\d\d:\d\d)", re.A)
 _CONTROL = re.compile(r"[\x00-\x1f]").search
@@ -93,7 +93,9 @@ def write_raw(value: Any) -> bytes:
 
 
 def read_raw(message: bytes) -> Any:
-    content = dict(read_fields(message)).get(_BYTES_1)
+    size, start = read_varint(message, 1) if message[:1] == b"\n" else (0, 0)
+    is_alone = start + size == len(message)
+    content = message[start:] if is_alone else dict(read_fields(message)).get(_BYTES_1)
     return orjson.loads(content) if content else None
 
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19kubestage/pb/mirror.proto\x12\x0ckubestage.v1\"N\n\tFollowing\x12\'\n\x08subjects\x18\x01 \x03(\x0b\x32\x15.kubestage.v1.Subject\x12\x18\n\x10takes_unreadable\x18\x02 \x01(\x08\"\x9f\x01\n\x07Subject\x12\r\n\x05group\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08resource\x18\x03 \x01(\t\x12\x11\n\tnamespace\x18\x04 \x01(\t\x12\x16\n\x0elabel_selector\x18\x05 \x01(\t\x12\x16\n\x0e\x66ield_selector\x18\x06 \x01(\t\x12\r\n\x05since\x18\x07 \x01(\x03\x12\x10\n\x08identity\x18\x08 \x01(\t\"R\n\x06Update\x12!\n\x05parts\x18\x01 \x03(\x0b\x32\x12.kubestage.v1.Part\x12\x11\n\trevisions\x18\x02 \x03(\x03\x12\x12\n\nidentities\x18\x03 \x03(\t\"I\n\x04Part\x12\x0f\n\x07subject\x18\x01 \x01(\r\x12\r\n\x05reset\x18\x02 \x01(\x08\x12!\n\x05items\x18\x03 \x03(\x0b\x32\x12.kubestage.v1.Item\"K\n\x04Item\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06object\x18\x03 \x01(\x0c\x12\x12\n\nunreadable\x18\x04 \x01(\x08\"3\n\x08Revision\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12\x15\n\rother_history\x18\x02 \x01(\x08\x32\x81\x01\n\x07Mirrors\x12\x39\n\x06\x46ollow\x12\x17.kubestage.v1.Following\x1a\x14.kubestage.v1.Update0\x01\x12;\n\nLastChange\x12\x15.kubestage.v1.Subject\x1a\x16.kubestage.v1.Revisionb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19kubestage/pb/mirror.proto\x12\x0ckubestage.v1\"N\n\tFollowing\x12\'\n\x08subjects\x18\x01 \x03(\x0b\x32\x15.kubestage.v1.Subject\x12\x18\n\x10takes_unreadable\x18\x02 \x01(\x08\"\xad\x01\n\x07Subject\x12\r\n\x05group\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x10\n\x08resource\x18\x03 \x01(\t\x12\x11\n\tnamespace\x18\x04 \x01(\t\x12\x16\n\x0elabel_selector\x18\x05 \x01(\t\x12\x16\n\x0e\x66ield_selector\x18\x06 \x01(\t\x12\r\n\x05since\x18\x07 \x01(\x03\x12\x10\n\x08identity\x18\x08 \x01(\t\x12\x0c\n\x04only\x18\t \x03(\t\"R\n\x06Update\x12!\n\x05parts\x18\x01 \x03(\x0b\x32\x12.kubestage.v1.Part\x12\x11\n\trevisions\x18\x02 \x03(\x03\x12\x12\n\nidentities\x18\x03 \x03(\t\"I\n\x04Part\x12\x0f\n\x07subject\x18\x01 \x01(\r\x12\r\n\x05reset\x18\x02 \x01(\x08\x12!\n\x05items\x18\x03 \x03(\x0b\x32\x12.kubestage.v1.Item\"K\n\x04Item\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0e\n\x06object\x18\x03 \x01(\x0c\x12\x12\n\nunreadable\x18\x04 \x01(\x08\"3\n\x08Revision\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12\x15\n\rother_history\x18\x02 \x01(\x08\x32\x81\x01\n\x07Mirrors\x12\x39\n\x06\x46ollow\x12\x17.kubestage.v1.Following\x1a\x14.kubestage.v1.Update0\x01\x12;\n\nLastChange\x12\x15.kubestage.v1.Subject\x1a\x16.kubestage.v1.Revisionb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,15 +34,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FOLLOWING']._serialized_start=43
   _globals['_FOLLOWING']._serialized_end=121
   _globals['_SUBJECT']._serialized_start=124
-  _globals['_SUBJECT']._serialized_end=283
-  _globals['_UPDATE']._serialized_start=285
-  _globals['_UPDATE']._serialized_end=367
-  _globals['_PART']._serialized_start=369
-  _globals['_PART']._serialized_end=442
-  _globals['_ITEM']._serialized_start=444
-  _globals['_ITEM']._serialized_end=519
-  _globals['_REVISION']._serialized_start=521
-  _globals['_REVISION']._serialized_end=572
-  _globals['_MIRRORS']._serialized_start=575
-  _globals['_MIRRORS']._serialized_end=704
+  _globals['_SUBJECT']._serialized_end=297
+  _globals['_UPDATE']._serialized_start=299
+  _globals['_UPDATE']._serialized_end=381
+  _globals['_PART']._serialized_start=383
+  _globals['_PART']._serialized_end=456
+  _globals['_ITEM']._serialized_start=458
+  _globals['_ITEM']._serialized_end=533
+  _globals['_REVISION']._serialized_start=535
+  _globals['_REVISION']._serialized_end=586
+  _globals['_MIRRORS']._serialized_start=589
+  _globals['_MIRRORS']._serialized_end=718
 # @@protoc_insertion_point(module_scope)

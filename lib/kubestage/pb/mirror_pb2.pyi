@@ -15,7 +15,7 @@ class Following(_message.Message):
     def __init__(self, subjects: _Optional[_Iterable[_Union[Subject, _Mapping]]] = ..., takes_unreadable: _Optional[bool] = ...) -> None: ...
 
 class Subject(_message.Message):
-    __slots__ = ("group", "version", "resource", "namespace", "label_selector", "field_selector", "since", "identity")
+    __slots__ = ("group", "version", "resource", "namespace", "label_selector", "field_selector", "since", "identity", "only")
     GROUP_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +24,7 @@ class Subject(_message.Message):
     FIELD_SELECTOR_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    ONLY_FIELD_NUMBER: _ClassVar[int]
     group: str
     version: str
     resource: str
@@ -32,7 +33,8 @@ class Subject(_message.Message):
     field_selector: str
     since: int
     identity: str
-    def __init__(self, group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., namespace: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ..., since: _Optional[int] = ..., identity: _Optional[str] = ...) -> None: ...
+    only: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., namespace: _Optional[str] = ..., label_selector: _Optional[str] = ..., field_selector: _Optional[str] = ..., since: _Optional[int] = ..., identity: _Optional[str] = ..., only: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Update(_message.Message):
     __slots__ = ("parts", "revisions", "identities")

@@ -98,7 +98,7 @@ class Changes(_message.Message):
     def __init__(self, previous: _Optional[int] = ..., revision: _Optional[int] = ..., changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., identity: _Optional[str] = ...) -> None: ...
 
 class Change(_message.Message):
-    __slots__ = ("revision", "key", "before", "after", "object", "api_version", "unreadable")
+    __slots__ = ("revision", "key", "before", "after", "object", "api_version", "unreadable", "protobuf", "protobuf_api_version")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     BEFORE_FIELD_NUMBER: _ClassVar[int]
@@ -106,6 +106,8 @@ class Change(_message.Message):
     OBJECT_FIELD_NUMBER: _ClassVar[int]
     API_VERSION_FIELD_NUMBER: _ClassVar[int]
     UNREADABLE_FIELD_NUMBER: _ClassVar[int]
+    PROTOBUF_FIELD_NUMBER: _ClassVar[int]
+    PROTOBUF_API_VERSION_FIELD_NUMBER: _ClassVar[int]
     revision: int
     key: str
     before: bytes
@@ -113,7 +115,9 @@ class Change(_message.Message):
     object: bytes
     api_version: str
     unreadable: bool
-    def __init__(self, revision: _Optional[int] = ..., key: _Optional[str] = ..., before: _Optional[bytes] = ..., after: _Optional[bytes] = ..., object: _Optional[bytes] = ..., api_version: _Optional[str] = ..., unreadable: _Optional[bool] = ...) -> None: ...
+    protobuf: bytes
+    protobuf_api_version: str
+    def __init__(self, revision: _Optional[int] = ..., key: _Optional[str] = ..., before: _Optional[bytes] = ..., after: _Optional[bytes] = ..., object: _Optional[bytes] = ..., api_version: _Optional[str] = ..., unreadable: _Optional[bool] = ..., protobuf: _Optional[bytes] = ..., protobuf_api_version: _Optional[str] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
     __slots__ = ("revision", "last_change", "floor", "identity", "superseded")

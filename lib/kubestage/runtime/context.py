@@ -1,7 +1,7 @@
 """Everything that a stage has of the world outside it."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -93,9 +93,14 @@ class Context:
         namespace: str = "",
         labels: str = "",
         fields: str = "",
+        only: Sequence[str] = (),
     ) -> Mirror[T]:
-        """Call during `start`. `parse` must not raise. A resource that is not served is empty."""
+        """Call during `start`. `parse` must not raise. A resource that is not served is empty.
+
+        `only` promises that `parse` reads no fields but those at these dotted paths.
+        """
         subject = _subject(resource, namespace, labels, fields)
+        subject.only.extend(only)
         mirror = Mirror(self._transport, subject, parse)
         self._mirrors.mirrors.append(mirror)
         self.checks["informer-sync"] = self._stale_mirrors

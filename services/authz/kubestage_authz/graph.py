@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 from kubestage.api.objects import GroupVersionResource, Object, dig
+from kubestage.api.pods import REFERENCES
 from kubestage.meters import Spread, doubling
 from kubestage.runtime import Context
 
@@ -23,6 +24,7 @@ _VOLUME_REFERENCES = (
     *(("secrets", source, "secretRef", "name") for source in _WITH_SECRET_REF),
     (_CLAIMS, "persistentVolumeClaim", "claimName"),
 )
+_OF_SOURCE = {source: (plural, path) for plural, source, *path in _VOLUME_REFERENCES}
 _NODE_SECRETS_OF_CSI = ("nodePublishSecretRef", "nodeStageSecretRef", "nodeExpandSecretRef")
 
 
@@ -47,8 +49,10 @@ def _node(name: str) -> Key:
 
 
 def _volume_references(pod_name: str, volume: Object) -> Iterator[tuple[str, str | None]]:
-    for plural, *path in _VOLUME_REFERENCES:
-        yield plural, dig(volume, *path)
+    for source, details in volume.items():
+        if source in _OF_SOURCE:
+            plural, path = _OF_SOURCE[source]
+            yield plural, dig(details, *path)
     if "ephemeral" in volume:
         yield _CLAIMS, f"{pod_name}-{volume['name']}"
     for source in dig(volume, "projected", "sources") or ():
@@ -71,8 +75,9 @@ def _pod_references(pod: Object) -> Iterator[tuple[str, str | None]]:
                 yield "secrets", dig(source, "secretRef", "name")
                 yield "configmaps", dig(source, "configMapRef", "name")
             for variable in container.get("env") or ():
-                yield "secrets", dig(variable, "valueFrom", "secretKeyRef", "name")
-                yield "configmaps", dig(variable, "valueFrom", "configMapKeyRef", "name")
+                if source := variable.get("valueFrom"):
+                    yield "secrets", dig(source, "secretKeyRef", "name")
+                    yield "configmaps", dig(source, "configMapKeyRef", "name")
     for volume in spec.get("volumes") or ():
         yield from _volume_references(name, volume)
     statuses = dig(pod, "status", "resourceClaimStatuses") or ()
@@ -122,7 +127,10 @@ class Graph:
         self._of_node: Counter[tuple[Key, Key]] = Counter()
         self._claims_using: dict[Key, Counter[Key]] = {}
         self._pods = context.mirror(
-            GroupVersionResource("", "v1", "pods"), _pod_links, fields="spec.nodeName!="
+            GroupVersionResource("", "v1", "pods"),
+            _pod_links,
+            fields="spec.nodeName!=",
+            only=REFERENCES,
         )
         self._volumes = context.mirror(
             GroupVersionResource("", "v1", "persistentvolumes"), _volume_links
@@ -144,8 +152,11 @@ class Graph:
         }
 
     def _relink_pod(self, old: Links | None, new: Links | None) -> None:
+        if new == old:
+            return
         if new is not None:
-            self._of_node.update((new.owner, key) for key in new.keys)
+            for key in new.keys:
+                self._of_node[new.owner, key] = self._of_node.get((new.owner, key), 0) + 1
         if old is not None:
             for key in old.keys:
                 self._of_node[old.owner, key] -= 1

@@ -72,7 +72,7 @@ def _family(versions: Mapping[str, Version], convert: Convert, all_as_json: bool
 
     def load(data: bytes) -> Object:
         is_json = data.startswith(b"{")
-        obj = orjson.loads(data) if is_json else codec.from_protobuf(data)
+        obj = orjson.loads(data) if is_json else codec.from_protobuf(data, stored_as)
         if obj["apiVersion"] != working:
             return converted(obj, working)
         return versions[working].conform(obj, None) if is_json else obj

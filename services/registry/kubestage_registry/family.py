@@ -9,8 +9,11 @@ import orjson
 from kubestage import offloop
 from kubestage.api.objects import Object
 from kubestage.api.resources import Resource
+from kubestage.codec import compiled
+from kubestage.codec.envelope import skim
 from kubestage_registry.strategy import Strategy
 
+_IN_EVERY_OUTLINE = {"metadata.name", "metadata.namespace", "metadata.labels"}
 _BEFORE_REVISION = ("name", "generateName", "namespace", "uid")
 
 
@@ -62,6 +65,21 @@ class Family:
         obj: Object = offloop.unbroken(orjson.loads, data)
         version = self.versions.get(obj.get("apiVersion", ""))
         return obj if version is None else version.conform(obj, None)
+
+    @cached_property
+    def outline_paths(self) -> frozenset[tuple[str, ...]]:
+        """Empty if its objects are always read whole."""
+        if (outline := self.stored.strategy.outline) is None or not compiled.IN_USE:
+            return frozenset()
+        return frozenset(tuple(path.split(".")) for path in outline.paths | _IN_EVERY_OUTLINE)
+
+    def outline(self, data: bytes) -> Object | None:
+        """With its defaults, and no resourceVersion. None if it must be read whole."""
+        outline = self.stored.strategy.outline
+        obj = outline and skim(data, self.stored.resource.gvk, self.outline_paths)
+        if outline and obj:
+            outline.defaults(obj)
+        return obj or None
 
     def complete(self, obj: Object) -> None:
         """Turns what `decode` gave into what clients see, but for its revision."""

@@ -101,6 +101,17 @@ class Served:
             return await offloop.run(offloop.HEAVY, entry.facts, self.family)
         return entry.facts(self.family)
 
+    async def selectable(self, entry: Entry) -> Facts:
+        """For its labels and fields alone."""
+        if entry.sealed or len(entry.data) > _LARGE_BYTES:
+            return await self.facts(entry)
+        return entry.selectable(self.family)
+
+    def outline(self, entry: Entry) -> Facts:
+        """For an entry that `selectable` has been asked about."""
+        read = entry.facts if len(entry.data) > _LARGE_BYTES else entry.outline
+        return read(self.family)
+
     async def read(self, entry: Entry) -> Object:
         """A new object, in this version."""
         facts = await self.facts(entry)

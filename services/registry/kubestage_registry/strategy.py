@@ -150,6 +150,16 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Outline:
+    """The part of an object that selectors and mirrors need, which can be read without the rest."""
+
+    paths: frozenset[str]
+    """Dotted, and passing through lists. They hold all that the selectable fields read."""
+    defaults: Callable[[Object], None]
+    """What the kind's defaults do to those fields."""
+
+
+@dataclass(frozen=True)
 class Strategy:
     """What the store runs. Write one with `rules.kinds.kind`: a bare one has no rules at all."""
 
@@ -189,6 +199,8 @@ class Strategy:
     """The selectable field that most lists ask for."""
     table: Table | None = None
     """By default, the name and the time of creation."""
+    outline: Outline | None = None
+    """For a kind that has very many objects."""
 
 
 class Options(TypedDict, total=False):
@@ -212,6 +224,7 @@ class Options(TypedDict, total=False):
     field_aliases: Mapping[str, str]
     indexed_field: str
     table: Table | None
+    outline: Outline | None
 
 
 @dataclass(frozen=True)

@@ -72,8 +72,8 @@ class Audience:
         """Those that were ended here, and have yet to be woken."""
         self._offered = revision
         self._backlog_bytes = 0
-        is_plain = form.media_type == JSON and not form.shape
-        self._carried_version = api_version(form.group, form.version) if is_plain else None
+        self._carried_version = None if form.shape else api_version(form.group, form.version)
+        self._is_json = form.media_type == JSON
         self._watchers: dict[Slot, dict[Selectors, set[WatcherState]]] = {}
         """Those with the same selectors are kept together, and judged once."""
         self._batch: list[Change] = []
@@ -140,7 +140,11 @@ class Audience:
         """Pushes the batch's events, as far as these of the objects that `begin` wanted go."""
         fetched, media_type, events = iter(objects), self.form.media_type, self._batch_events
         for count, event in enumerate(events):
-            encoded = event.change.object if self._carries(event) else next(fetched, None)
+            encoded: bytes | None
+            if self._carries(event):
+                encoded = event.change.object if self._is_json else event.change.protobuf
+            else:
+                encoded = next(fetched, None)
             if encoded is None:
                 self._batch_events, self.revision = events[count:], event.change.revision - 1
                 return events[:count]
@@ -169,7 +173,9 @@ class Audience:
         return (each for each in self._everyone() if each.plan.revision < change.revision)
 
     def _carries(self, event: Event) -> bool:
-        return event.type != "DELETED" and event.change.api_version == self._carried_version
+        change = event.change
+        version = change.api_version if self._is_json else change.protobuf_api_version
+        return event.type != "DELETED" and version == self._carried_version
 
     def _events(self, change: Change) -> Iterator[Event]:
         before: Selectable | None = orjson.loads(change.before) if change.before else None

@@ -6,7 +6,9 @@ from contextlib import suppress
 import orjson
 
 from kubestage.api.errors import ApiError
+from kubestage.codec import JSON, PROTOBUF
 from kubestage.pb import watch_pb2 as pb
+from kubestage_registry.events.demand import in_demand
 from kubestage_registry.served import Served
 from kubestage_registry.storage.collection import Change
 from kubestage_registry.storage.entry import Entry
@@ -22,7 +24,7 @@ def _selectable(served: Served, entry: Entry | None, described: pb.Change) -> by
     if entry is None:
         return b""
     try:
-        facts = entry.facts(served.family)
+        facts = entry.selectable(served.family)
     except ApiError:
         # Watchers that it may concern will ask for it, and be told why it cannot be read.
         described.unreadable = True
@@ -46,12 +48,36 @@ def is_confidential(served: Served) -> bool:
     return name == "secrets" or served.cache.cipher.protects(name)
 
 
+def _carried_types(served: Served) -> set[str]:
+    # An object that has no outline is read whole in any case, and then has its JSON.
+    return in_demand(served.collection) | (set() if served.family.outline_paths else {JSON})
+
+
+def _carry(served: Served, entry: Entry, media_types: set[str], described: pb.Change) -> int:
+    """Returns how many bytes it added."""
+    try:
+        facts = entry.facts(served.family)
+    except ApiError:
+        return 0
+    if len(facts.json) > _LARGEST_CARRIED:
+        return 0
+    size = 0
+    if JSON in media_types:
+        described.object, described.api_version = facts.json, facts.api_version
+        size += len(facts.json)
+    if PROTOBUF in media_types and (stored := entry.as_protobuf(facts)):
+        described.protobuf, described.protobuf_api_version = stored, facts.api_version
+        size += len(stored)
+    return size
+
+
 def messages(
     served: Served, changes: Sequence[Change], previous: int, revision: int, with_objects: bool
 ) -> Iterator[pb.Changes]:
     """`changes` are all that there are in (previous, revision]."""
     identity = served.cache.history.identity
     message, size = pb.Changes(previous=previous, identity=identity), 0
+    media_types = _carried_types(served) if with_objects else set()
     for change in changes:
         full = size > _MESSAGE_BYTES or len(message.changes) >= _MESSAGE_CHANGES
         if full and change.revision > message.revision:
@@ -62,10 +88,7 @@ def messages(
         described.after = after = _selectable(served, change.new, described)
         message.revision = change.revision
         size += len(before) + len(after)
-        if with_objects and change.new is not None and not described.unreadable:
-            facts = change.new.facts(served.family)
-            if len(facts.json) <= _LARGEST_CARRIED:
-                described.object, described.api_version = facts.json, facts.api_version
-                size += len(facts.json)
+        if media_types and change.new is not None and not described.unreadable:
+            size += _carry(served, change.new, media_types, described)
     message.revision = revision
     yield message

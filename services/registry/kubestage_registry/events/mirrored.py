@@ -14,7 +14,11 @@ News = tuple[str, Entry | Unreadable | None]
 
 
 class Mirrored:
-    def __init__(self, served: Served, selection: Selection, takes_unreadable: bool) -> None:
+    def __init__(
+        self, served: Served, selection: Selection, takes_unreadable: bool, only: Sequence[str] = ()
+    ) -> None:
+        paths = {tuple(path.split(".")) for path in only}
+        self._takes_outlines = bool(paths) and paths <= served.family.outline_paths
         self._served = served
         self._selection = selection
         self._takes_unreadable = takes_unreadable
@@ -72,14 +76,18 @@ class Mirrored:
         served = self._served
         try:
             # To wait for a KMS plugin would hold up every mirror on the stream.
-            facts = entry.facts(served.family) if entry.sealed else await served.facts(entry)
+            read = served.selectable if self._takes_outlines else served.facts
+            facts = entry.facts(served.family) if entry.sealed else await read(entry)
         except Unreadable as error:
             return error
         return entry if not self._selection.filters or self._selection.matches(facts) else None
 
     async def items(self, news: Sequence[News]) -> list[pb.Item]:
         present = [now for _, now in news if isinstance(now, Entry)]
-        rendered = iter(await render_entries(self._served, present, PLAIN_JSON))
+        if self._takes_outlines:
+            rendered = iter([self._served.outline(entry).json for entry in present])
+        else:
+            rendered = iter(await render_entries(self._served, present, PLAIN_JSON))
         items = []
         for key, now in news:
             namespace, name = self._served.place(key)

@@ -1,5 +1,6 @@
 """Feeds other stages' mirrors."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Iterator, Sequence
 
 from kubestage.api.errors import ApiError
@@ -14,6 +15,8 @@ from kubestage_registry.storage.history import History
 
 _ITEMS_AT_ONCE = 100
 _BYTES_AT_ONCE = 256 << 10
+# A message costs both ends more than a change does, so those that come this close share one.
+_REST_SECONDS = 0.005
 
 
 def _portions(news: Sequence[News]) -> Iterator[Sequence[News]]:
@@ -57,6 +60,11 @@ class _Follower:
         return bool(self.revision and self._served and self._served.collection.flaws.opening)
 
     @property
+    def is_of_many(self) -> bool:
+        """Whether its kind is one of those that a large cluster writes all the time."""
+        return self._served is not None and self._served.strategy.outline is not None
+
+    @property
     def behind(self) -> bool:
         served = self._api.catalog.get(*self._name)
         if served is not self._served or self._cache.history is not self._history:
@@ -80,7 +88,9 @@ class _Follower:
             selection = served.selection(
                 subject.namespace, subject.label_selector, subject.field_selector
             )
-            mirrored = self._mirrored = Mirrored(served, selection, self._takes_unreadable)
+            mirrored = self._mirrored = Mirrored(
+                served, selection, self._takes_unreadable, subject.only
+            )
         if since and since >= served.collection.floor:
             news = await mirrored.since(since)
         else:
@@ -128,10 +138,12 @@ class Mirrors:
             while pulses == main.pulses and not any(each.behind for each in followers):
                 await main.advanced.wait()
             pulses, update, items, size = main.pulses, pb.Update(), 0, 0
+            may_rest = False
             for follower in followers:
                 if not follower.behind:
                     follower.pass_quietly()
                     continue
+                may_rest |= follower.is_of_many
                 async for part in follower.advance():
                     if items >= _ITEMS_AT_ONCE or size >= _BYTES_AT_ONCE:
                         yield update
@@ -142,3 +154,5 @@ class Mirrors:
             update.revisions.extend(follower.revision for follower in followers)
             update.identities.extend(follower.identity for follower in followers)
             yield update
+            if may_rest:
+                await asyncio.sleep(_REST_SECONDS)

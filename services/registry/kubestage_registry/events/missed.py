@@ -33,9 +33,9 @@ class _Index:
             return {name if self._field == _NAME else namespace}
         values = set()
         for entry in filter(None, (change.old, change.new)):
-            if entry.known is None or entry.known.family is not self._served.family:
+            if (facts := entry.at_hand(self._served.family)) is None:
                 return {None}
-            values.add(entry.known.fields.get(self._field, ""))
+            values.add(facts.fields.get(self._field, ""))
         return values
 
     def _add(self, changes: Iterable[Change]) -> None:

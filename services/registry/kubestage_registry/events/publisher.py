@@ -1,5 +1,6 @@
 """Sends every change to NATS. One replica is elected to; two at once do no harm."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,9 @@ from kubestage_registry.served import Served
 from kubestage_registry.storage.backend import OWN_KEYS
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.collection import Change, Collection
+
+# A message costs more than a change does, so those that come this close share one.
+_REST_SECONDS = 0.003
 
 
 class _News(NamedTuple):
@@ -65,6 +69,8 @@ class Publisher:
             if heartbeat:
                 subject = bus.of_store(bus.heartbeats(cache.name), identity)
                 await self._bus.publish(subject, heartbeat.SerializeToString())
+            if news:
+                await asyncio.sleep(_REST_SECONDS)
 
     def _news(self, collection: Collection, since: int) -> list[_News]:
         served = self._catalog.of_collection(collection.name)

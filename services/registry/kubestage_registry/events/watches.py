@@ -15,6 +15,7 @@ from kubestage.offloop import Pacer
 from kubestage.pb import watch_pb2 as pb
 from kubestage.pb.registry_pb2 import Request
 from kubestage_registry.events.changes import messages, read_large
+from kubestage_registry.events.demand import note_demand
 from kubestage_registry.events.missed import Missed
 from kubestage_registry.flags.serving import MIN_REQUEST_TIMEOUT, WATCH_CACHE
 from kubestage_registry.requests import tables
@@ -59,7 +60,7 @@ async def _require_history(cache: Cache, identity: str, revision: int) -> None:
 async def _selected(served: Served, selection: Selection, entry: Entry | None) -> bool:
     if entry is None or not entry.key.startswith(selection.prefix):
         return False
-    return not selection.filters or selection.matches(await served.facts(entry))
+    return not selection.filters or selection.matches(await served.selectable(entry))
 
 
 async def events_of(
@@ -233,6 +234,8 @@ class Watches:
             change = by_place[each.revision, each.key]
             entries.append(_last_state(change) if each.before or not change.new else change.new)
             size += len(entries[-1].data)
+        if not form.shape and served.api_version == served.family.storage_version:
+            note_demand(served.collection, form.media_type)
         rendered = await render_entries(served, entries, form)
         for index, entry in enumerate(entries):
             if wanted[index].with_columns:

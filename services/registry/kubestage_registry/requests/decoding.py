@@ -111,7 +111,8 @@ def decode(
     if aliases and isinstance(value, dict) and value.get("apiVersion") in aliases:
         value["apiVersion"] = gvk.api_version
     typed = with_type(value, gvk, custom)
-    obj = accepted(accept, typed, None if validation == "Ignore" else findings, custom)
+    json = request.body if media_type == codec.JSON else b""
+    obj = accepted(accept, typed, None if validation == "Ignore" else findings, custom, json)
     if problem := strictness_problem(validation, findings):
         subject = f'{gvk.kind} in version "{gvk.version}" cannot be handled as a {gvk.kind}'
         raise bad_request(f"{subject}: {problem}")

@@ -17,9 +17,15 @@ MOST_ADDED_BYTES = 3 << 20
 _HARMLESS_BYTES = 32 << 10
 
 
-def accepted(accept: Accept, value: Object, findings: list[str] | None, custom: bool) -> Object:
-    """A custom resource's defaults keep to the same limit by themselves."""
-    if custom or len(written := orjson.dumps(value)) < _HARMLESS_BYTES:
+def accepted(
+    accept: Accept, value: Object, findings: list[str] | None, custom: bool, json: bytes = b""
+) -> Object:
+    """`json` is the value's text, if that is at hand.
+
+    A custom resource's defaults keep to the same limit by themselves.
+    """
+    is_short = 0 < len(json) < _HARMLESS_BYTES
+    if custom or is_short or len(written := orjson.dumps(value)) < _HARMLESS_BYTES:
         return accept(value, findings)
     # Strings can hold these too, so it is only a reason to count.
     seeming = written.count(b"[{") + written.count(b",{")

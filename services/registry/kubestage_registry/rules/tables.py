@@ -50,7 +50,14 @@ def since(moment: str | None) -> str:
 def value_at(path: str, default: Any = "") -> Cell:
     """Reads the field at a dotted path."""
     keys = path.split(".")
-    return lambda obj: default if (value := dig(obj, *keys)) is None else value
+
+    def read(value: Any) -> Any:
+        for key in keys:
+            if type(value) is not dict or (value := value.get(key)) is None:
+                return default
+        return value
+
+    return read
 
 
 def column(

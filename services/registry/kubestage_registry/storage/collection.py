@@ -122,8 +122,8 @@ class Collection:
         """Drops what was worked out under a definition that is no more, and so keeps it alive."""
         past = (entry for change in self._history for entry in (change.old, change.new))
         for entry in chain(self.entries.values(), past):
-            if entry is not None and entry.known is not None and entry.known.family is family:
-                entry.known = entry.forms = None
+            if entry is not None and entry.at_hand(family):
+                entry.known = entry.outlined = entry.forms = None
 
     def forget_history(self) -> None:
         self._history.clear()

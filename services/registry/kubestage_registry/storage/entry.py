@@ -1,6 +1,7 @@
 """One revision of one object, and what has been worked out about it."""
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from sys import intern
 from typing import NamedTuple
@@ -36,7 +37,18 @@ class Facts(NamedTuple):
 
 
 class Entry:
-    __slots__ = ("_stamped", "data", "draft", "forms", "home", "key", "known", "revision", "sealed")
+    __slots__ = (
+        "_stamped",
+        "data",
+        "draft",
+        "forms",
+        "home",
+        "key",
+        "known",
+        "outlined",
+        "revision",
+        "sealed",
+    )
 
     def __init__(self, key: str, data: bytes, revision: int) -> None:
         self.key = key
@@ -53,6 +65,8 @@ class Entry:
         """Other encodings, made when first wanted."""
         self.known: Facts | None = None
         """What `facts` last gave."""
+        self.outlined: Facts | None = None
+        """What `outline` last gave, unless that was the whole."""
         self._stamped = False
 
     def facts(self, family: Family) -> Facts:
@@ -62,6 +76,26 @@ class Entry:
             facts = self.known = self._read(family)
             self.forms = None
         return facts
+
+    def outline(self, family: Family) -> Facts:
+        """As `facts`, but the JSON may hold only the paths of the kind's outline."""
+        if (facts := self.outlined) is not None and facts.family is family:
+            return facts
+        if family.outline_paths and not self.sealed and (obj := family.outline(self.data)):
+            with suppress(_Misplaced):
+                _require_place(obj, family, self.key)
+                self.outlined = _facts_of(obj, family, orjson.dumps(obj), False)
+                return self.outlined
+        return self.facts(family)
+
+    def at_hand(self, family: Family) -> Facts | None:
+        """Labels and fields, if they take no decoding."""
+        facts = self.known or self.outlined
+        return facts if facts is not None and facts.family is family else None
+
+    def selectable(self, family: Family) -> Facts:
+        """Labels and fields, by the least work. Raises Unreadable."""
+        return self.at_hand(family) or (self.facts if self.draft else self.outline)(family)
 
     def as_protobuf(self, facts: Facts) -> bytes | None:
         """`data` itself, once it has been given the revision, if that is all that it lacks."""
@@ -89,18 +123,23 @@ class Entry:
         if obj is None:
             obj = family.decode(self.data)
             _require_place(obj, family, self.key)
-        before = self.data.startswith(MAGIC) and orjson.dumps(obj)
+        obj["metadata"] = with_revision(obj["metadata"], self.revision)
+        before = self.data.startswith(MAGIC) and codec.encode(obj, codec.JSON)
         family.complete(obj)
-        as_stored = bool(before) and before == orjson.dumps(obj)
-        metadata = obj["metadata"] = with_revision(obj["metadata"], self.revision)
-        own = (intern(read(obj)) for read in family.stored.strategy.fields.values())
-        values = (metadata.get("name", ""), intern(metadata.get("namespace", "")), *own)
-        # orjson's result keeps its whole buffer, which is up to twice what it needs.
-        json = bytes(memoryview(codec.encode(obj, codec.JSON)))
-        labels = metadata.get("labels") or {}
-        if len(labels) <= _MOST_SHARED_LABELS and _size(labels) <= _MOST_SHARED_BYTES:
-            labels = _shared(tuple(labels.items()))
-        return Facts(family, intern(obj["apiVersion"]), json, labels, values, as_stored)
+        json = codec.encode(obj, codec.JSON)
+        return _facts_of(obj, family, json, json == before)
+
+
+def _facts_of(obj: Object, family: Family, json: bytes, as_stored: bool) -> Facts:
+    metadata = obj["metadata"]
+    own = [intern(read(obj)) for read in family.stored.strategy.fields.values()]
+    values = (metadata.get("name", ""), intern(metadata.get("namespace", "")), *own)
+    labels = metadata.get("labels") or {}
+    if len(labels) <= _MOST_SHARED_LABELS and _size(labels) <= _MOST_SHARED_BYTES:
+        labels = _shared(tuple(labels.items()))
+    # orjson's result keeps its whole buffer, which is up to twice what it needs.
+    json = bytes(memoryview(json))
+    return Facts(family, intern(obj["apiVersion"]), json, labels, values, as_stored)
 
 
 class _Misplaced(Exception):

@@ -12,8 +12,8 @@ from kubestage_registry.store.operation import Operation, drop_duplicate_owners
 async def mutated(
     operation: Operation, obj: Object, old: Object | None, accept: Callable[[Object], Object]
 ) -> Object:
-    owners = obj["metadata"].get("ownerReferences")
-    await offloop.run(offloop.weigh(owners), drop_duplicate_owners, obj)
+    if len(owners := obj["metadata"].get("ownerReferences") or ()) > 1:
+        await offloop.run(offloop.weigh(owners), drop_duplicate_owners, obj)
     changed = await operation.admission.mutate("UPDATE" if old else "CREATE", obj, old)
     if changed is None:
         return obj

@@ -93,7 +93,7 @@ async def insert(operation: Operation, obj: Object) -> Outcome:
                 obj["status"] = {}
         if strategy.generation is not None:
             metadata["generation"] = 1
-        weight = offloop.weigh(obj)
+        weight = operation.weight = offloop.weigh(obj)
         await offloop.run(weight, strategy.create.prepare, obj, write)
         await operation.validate(weight, partial(_errors, served, obj))
         operation.refuse_if_invalid(write.name, _key_errors(write.name))

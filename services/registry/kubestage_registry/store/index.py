@@ -51,7 +51,7 @@ class Index:
         while self._changed:
             key = self._changed.pop()
             try:
-                facts = await served.facts(entry := entries[key])
+                facts = await served.selectable(entry := entries[key])
             except BaseException:
                 if key in entries:
                     self._changed.add(key)

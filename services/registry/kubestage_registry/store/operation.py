@@ -76,6 +76,8 @@ class Operation:
     """Whether the entry being worked on is known to have been current during this request."""
     parents: list[Parent] = field(default_factory=list)
     is_apply: bool = False
+    weight: int = 0
+    """Of the object that is about to be stored, for `offloop`, once it has been weighed."""
 
     async def against_current(self, attempt: Callable[[Entry | None], Awaitable[T]]) -> T:
         """Tries with the cached object, which etcd's comparison confirms if anything is written."""
@@ -124,7 +126,7 @@ class Operation:
 
     async def encode(self, obj: Object) -> Entry:
         """An entry that has no revision yet. The object is left as it is."""
-        return await offloop.drive(offloop.weigh(obj), self._encode(obj))
+        return await offloop.drive(self.weight or offloop.weigh(obj), self._encode(obj))
 
     async def _encode(self, obj: Object) -> Entry:
         family, metadata = self.served.family, obj["metadata"].copy()

@@ -53,8 +53,8 @@ async def matching(
     family, pacer = served.family, Pacer()
     unwanted: object = None
     for position, entry in enumerate(entries, 1):
-        if (facts := entry.known) is None or facts.family is not family:
-            facts = await served.facts(entry)
+        if (facts := entry.known or entry.outlined) is None or facts.family is not family:
+            facts = await served.selectable(entry)
         # Neighbours tend to share their labels, which then need to be looked at only once.
         elif facts.labels is unwanted:
             continue

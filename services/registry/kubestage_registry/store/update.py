@@ -82,7 +82,7 @@ async def _replace(
     _check_revision(operation, new["metadata"], entry)
     async with operation.transaction(new, old):
         place_in_namespace(new, write.namespace)
-        weight = offloop.weigh(new, old)
+        weight = operation.weight = offloop.weigh(new, old)
         await offloop.run(weight, _prepare, served, new, old, operation)
         await operation.validate(weight, partial(_errors, served, new, old, write.subresource))
         await offloop.run(weight, _warn, served, new, old, write.subresource)

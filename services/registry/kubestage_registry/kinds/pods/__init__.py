@@ -1,6 +1,7 @@
 """Pods, their subresources, and PodTemplates."""
 
 from kubestage.api.objects import Object
+from kubestage.api.pods import REFERENCES
 from kubestage.flags.gates import USUAL, Gates
 from kubestage_registry.api import Api
 from kubestage_registry.flags.pods import ALLOW_PRIVILEGED
@@ -13,17 +14,23 @@ from kubestage_registry.kinds.pods import (
     templates,
     updates,
 )
-from kubestage_registry.kinds.pods.defaults import pod_defaults
+from kubestage_registry.kinds.pods.defaults import outline_defaults, pod_defaults
 from kubestage_registry.kinds.pods.eviction import Evictions
 from kubestage_registry.kinds.pods.parts import is_finished
 from kubestage_registry.rules import Rule
 from kubestage_registry.rules.kinds import kind, rechecking
 from kubestage_registry.rules.tables import value_at
-from kubestage_registry.strategy import Action, Delete, Strategy
+from kubestage_registry.strategy import Action, Delete, Outline, Strategy
 
 _SELECTABLE = (
     *("spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "spec.serviceAccountName"),
     *("status.phase", "status.podIP", "status.nominatedNodeName"),
+)
+_OUTLINE = Outline(
+    frozenset(
+        {*_SELECTABLE, *REFERENCES, "spec.hostNetwork", "spec.serviceAccount", "status.podIPs"}
+    ),
+    outline_defaults,
 )
 
 
@@ -56,6 +63,7 @@ def strategy(allow_privileged: bool, features: Gates = USUAL) -> Strategy:
         field_aliases={"spec.host": "spec.nodeName"},
         indexed_field="spec.nodeName",
         table=table.TABLE,
+        outline=_OUTLINE,
     )
 
 

@@ -70,13 +70,14 @@ def _service_account_alias(spec: Object) -> None:
         spec["serviceAccountName"] = spec["serviceAccount"] = name
 
 
+_SELECTABLE = {"restartPolicy": "Always", "schedulerName": "default-scheduler"}
 _spec = defaults(
     _service_account_alias,
     dnsPolicy="ClusterFirst",
-    restartPolicy="Always",
+    restartPolicy=_SELECTABLE["restartPolicy"],
     securityContext={},
     terminationGracePeriodSeconds=30,
-    schedulerName="default-scheduler",
+    schedulerName=_SELECTABLE["schedulerName"],
     volumes=for_each(volume_defaults),
     initContainers=_containers,
     containers=_containers,
@@ -93,7 +94,8 @@ _without_init_annotations = without(
         for what in ("containers", "container-statuses")
     )
 )
-template_defaults = defaults(spec=_spec, metadata=defaults(annotations=_without_init_annotations))
+_metadata = defaults(annotations=_without_init_annotations)
+template_defaults = defaults(spec=_spec, metadata=_metadata)
 
 
 def _pod_level_from_containers(spec: Object) -> None:
@@ -149,4 +151,9 @@ pod_defaults = defaults(
         containerStatuses=_statuses,
         ephemeralContainerStatuses=_statuses,
     ),
+)
+outline_defaults = defaults(
+    metadata=_metadata,
+    spec=defaults(_service_account_alias, **_SELECTABLE),
+    status=_first_ip_is_the_ip,
 )
