@@ -19,8 +19,8 @@ unexport PYTHONDONTWRITEBYTECODE
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-17s %s\n", $$1, $$2 }' Makefile
 
-up: programs-up ## Start a cluster in .kubestage, with Jaeger; Ctrl-C stops it
-	@exec $(BIN)/kubestage up $(ARGS)
+up: programs-up ## Start a cluster in .kubestage, with Jaeger and a simulated node; Ctrl-C stops it
+	@exec $(BIN)/kubestage up --nodes=1 $(ARGS)
 
 down: $(INSTALLED) ## Stop it from another terminal; its objects are kept
 	@$(BIN)/kubestage down $(ARGS)

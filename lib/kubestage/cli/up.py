@@ -18,6 +18,7 @@ from kubestage.local.detach import detach
 from kubestage.local.processes import ProcessGroup
 from kubestage.local.settings import GivenFlags, Settings
 from kubestage.pki import PkiError
+from kubestage.simulation import MOST_NODES
 
 
 def main(argv: Sequence[str]) -> int:
@@ -55,6 +56,13 @@ def main(argv: Sequence[str]) -> int:
         "controllers for service accounts, namespaces, dependents, roles and quotas "
         "(default: kube where they are installed, else builtin; none with --etcd-servers)",
     )
+    parser.add_argument(
+        "--nodes",
+        type=_node_count,
+        default=0,
+        metavar="N",
+        help="register N simulated nodes, whose pods become ready though nothing runs",
+    )
     arguments, flags = parser.parse_known_args(argv)
     settings = Settings(
         arguments.dir,
@@ -63,6 +71,7 @@ def main(argv: Sequence[str]) -> int:
         arguments.controllers,
         GivenFlags(flags),
         arguments.embedded,
+        arguments.nodes,
     )
     if arguments.detach:
         return detach(lambda ready: _run(settings, ready), settings.directory.log("up"))
@@ -116,6 +125,12 @@ def _say(text: str) -> None:
     # A closed terminal must not stop the cluster from being shut down in order.
     with suppress(OSError):
         print(text, file=sys.stdout, flush=True)
+
+
+def _node_count(text: str) -> int:
+    if not text.isdecimal() or int(text) > MOST_NODES:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to {MOST_NODES}")
+    return int(text)
 
 
 def _port(text: str) -> int:

@@ -1,6 +1,7 @@
 """Starts a local cluster, keeps it running, and stops it."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ from kubestage.local import EMBEDDED, LocalError, peers, programs
 from kubestage.local.access import Access
 from kubestage.local.embedding import is_embedded, sqlite_file
 from kubestage.local.ownetcd import OwnEtcd
-from kubestage.local.ports import check_free, claim_for_sharing, free_port
+from kubestage.local.ports import LOOPBACK, check_free, claim_for_sharing, free_port
 from kubestage.local.processes import ProcessGroup, Service
 from kubestage.local.settings import Settings
 from kubestage.local.stages import StageCommands
@@ -28,7 +29,8 @@ _ALARM_CHECK = 2.0
 _FIRST_REPORT = 5.0
 _LATER_REPORTS = 10.0
 # Callers go first, so that nothing drains against a stage that has already gone.
-_STOP_ORDER = (CONTROLLERS, ("gateway", EMBEDDED), STAGES, ("etcd", "nats", "jaeger"))
+_NODES = "simulated-nodes"
+_STOP_ORDER = ((*CONTROLLERS, _NODES), ("gateway", EMBEDDED), STAGES, ("etcd", "nats", "jaeger"))
 # With any of these set, the user has chosen where spans go.
 _OWN_TRACING = ("OTEL_TRACES_EXPORTER", "OTEL_EXPORTER_", "OTEL_SDK_DISABLED")
 
@@ -81,6 +83,8 @@ class Cluster:
             self._start_controllers()
         elif controllers == "builtin":
             self._await_default_account(gateway)
+        if self._settings.nodes:
+            self._start_nodes(places_pods=controllers == "builtin")
         self._access.write_kubeconfig(self._directory.kubeconfig, "admin")
         self._ready = True
         self._publish()
@@ -189,6 +193,15 @@ class Cluster:
         self._launch(services)
         self._await_services(services)
         self._await_default_account(services[0])
+
+    def _start_nodes(self, places_pods: bool) -> None:
+        address = f"{LOOPBACK}:{(port := free_port())}"
+        command = [sys.executable, "-m", "kubestage.simulation", f"--server={self.url}"]
+        command += [f"--pki={self._pki.root}", f"--nodes={self._settings.nodes}", f"--port={port}"]
+        command += ["--place-pods"] if places_pods else []
+        service = Service(_NODES, 0, command, address, f"https://{address}/healthz")
+        self._launch([service])
+        self._await_services([service])
 
     def _await_default_account(self, maker: Service) -> None:
         account = "/api/v1/namespaces/default/serviceaccounts/default"

@@ -56,6 +56,7 @@ class Settings:
     controllers: str | None = None
     flags: GivenFlags = field(default_factory=GivenFlags)
     embedded: bool = False
+    nodes: int = 0
 
 
 def as_arguments(flags: Mapping[str, str]) -> list[str]:
