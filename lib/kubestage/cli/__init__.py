@@ -16,7 +16,7 @@ COMMANDS = {
     "serve": "run one replica of one stage, as containers do",
     "certs": "make, renew or rotate the keys of a cluster that runs in containers",
     "encryption": "count stored objects by their encryption key, or rewrite them with the newest",
-    "why": "run a request dry, and say who allowed, changed, denied or slowed it",
+    "why": "say who allowed, changed, denied or slowed a request, or why an object is stuck",
     "who-can": "list who may do something, and through which binding",
     "top": "show how busy each stage is, and which one to scale",
     "completion": "print a script that completes commands and flags in bash or zsh",

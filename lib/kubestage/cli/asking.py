@@ -9,11 +9,14 @@ from kubestage.api.errors import ApiError
 from kubestage.cli import sentence
 from kubestage.explain.grants import Wish
 from kubestage.explain.printing import printable
+from kubestage.explain.questions import UNREQUESTED_VERBS
 from kubestage.explain.session import Session, Target
 from kubestage.flags import FlagError
 from kubestage.local import LocalError
 
 _OF_MANY = ("list", "watch", "deletecollection")
+_NEVER_STORED = {"users": "", "groups": "", "signers": "certificates.k8s.io"}
+_NEVER_STORED |= dict.fromkeys(("uids", "userextras"), "authentication.k8s.io")
 # Roles grant these, and kubelets and admission ask about them, but discovery does not list them.
 _UNLISTED = {
     "": ("finalizers",),
@@ -36,6 +39,7 @@ def asking_parser(command: str, examples: str) -> argparse.ArgumentParser:
     parser.add_argument(
         "--kubeconfig", metavar="FILE", help="by default, $KUBECONFIG or ~/.kube/config"
     )
+    parser.add_argument("--context", metavar="NAME", help="by default, the current one")
     parser.add_argument(
         "-o", "--output", choices=("text", "json"), default="text", help="text by default"
     )
@@ -47,6 +51,7 @@ def question_parser(command: str, examples: str, optional: bool) -> argparse.Arg
     count = "?" if optional else None
     parser.add_argument("verb", nargs=count, type=str.lower, help="get, list, create and so on")
     parser.add_argument("resource", nargs=count, help="TYPE[/NAME][/SUBRESOURCE], or a /path")
+    parser.add_argument("object", nargs="?", metavar="name", help="as in `get secret db`")
     parser.add_argument(
         "--subresource", metavar="NAME", default="", help="such as status, log or exec"
     )
@@ -59,9 +64,18 @@ def question_parser(command: str, examples: str, optional: bool) -> argparse.Arg
 
 
 def read_wish(session: Session, arguments: argparse.Namespace) -> tuple[Wish, Target | None]:
+    if arguments.object and (arguments.name or arguments.resource.startswith("/")):
+        raise LocalError(f"{arguments.object!r} is one name too many")
+    arguments.name = arguments.name or arguments.object or ""
     if arguments.resource.startswith("/"):
         return Wish(arguments.verb, path=arguments.resource), None
     kind, *steps = arguments.resource.split("/")
+    plural = kind.lower().partition(".")[0].removesuffix("s") + "s"
+    if arguments.verb in UNREQUESTED_VERBS and plural in _NEVER_STORED:
+        # A signer's name holds a slash, and a user's may.
+        part = steps.pop(0) if plural == "userextras" and steps else ""
+        resource, name = f"{plural}/{part}".rstrip("/"), arguments.name or "/".join(steps)
+        return Wish(arguments.verb, _NEVER_STORED[plural], resource, "", name), None
     target = session.named(kind)
     name, subresource = _name_and_subresource(target, steps, arguments)
     if arguments.verb == "create" and not subresource:
@@ -69,6 +83,9 @@ def read_wish(session: Session, arguments: argparse.Namespace) -> tuple[Wish, Ta
         name = ""
     everywhere = arguments.all_namespaces or not target.namespaced
     namespace = "" if everywhere else arguments.namespace or session.namespace
+    if (arguments.verb, target.resource) == ("bind", "clusterroles"):
+        # It is asked where the binding would be.
+        namespace = arguments.namespace or ""
     if (target.group, target.resource) == ("", "namespaces") and arguments.verb not in _OF_MANY:
         # A namespace counts as being inside itself.
         namespace = name

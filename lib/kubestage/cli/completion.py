@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout, suppress
 
 from kubestage.cli import COMMANDS, sentence
+from kubestage.explain.questions import METHODS, UNREQUESTED_VERBS
 from kubestage.flags import stage_flags, stage_packages
 from kubestage.local import EMBEDDED
 
 _SHELLS = ("bash", "zsh")
-_VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
+_VERBS = (*METHODS, *UNREQUESTED_VERBS)
 _SCRIPT = """\
 _kubestage() {{
   local offered
@@ -49,7 +50,7 @@ def _cases(command: str) -> Iterator[str]:
     first = {
         "serve": [*stages, EMBEDDED],
         "scale": [*stages],
-        "why": _VERBS,
+        "why": (*_VERBS, "stuck"),
         "who-can": _VERBS,
         "completion": _SHELLS,
     }

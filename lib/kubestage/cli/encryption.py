@@ -75,7 +75,7 @@ def _text(counts: Sequence[Object]) -> str:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    session = Session(arguments.kubeconfig)
+    session = Session(arguments.kubeconfig, arguments.context)
     if arguments.rewrite:
         _rewrite(session)
     counts = _count(session)

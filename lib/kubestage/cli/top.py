@@ -57,7 +57,7 @@ def _ask(session: Session) -> Object:
 
 
 def _show(arguments: argparse.Namespace) -> int:
-    session = Session(arguments.kubeconfig)
+    session = Session(arguments.kubeconfig, arguments.context)
     is_live = sys.stdout.isatty() and arguments.output == "text"
     count = arguments.count or (None if is_live else 1)
     for number in itertools.islice(itertools.count(), count):

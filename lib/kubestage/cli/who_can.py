@@ -23,7 +23,7 @@ _OF_A_RESOURCE = re.compile("/(api|apis/[^/]+)/[^/]+/[^/]")
 
 
 def _answer(arguments: argparse.Namespace) -> int:
-    session = Session(arguments.kubeconfig)
+    session = Session(arguments.kubeconfig, arguments.context)
     wish, _ = read_wish(session, arguments)
     if _OF_A_RESOURCE.match(wish.path):
         raise LocalError(f"{wish.path} is a resource's path: write it as TYPE/NAME")

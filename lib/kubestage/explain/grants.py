@@ -1,7 +1,7 @@
 """RBAC as the caller can read it: who holds a right, and what a refused user nearly had."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kubestage.api.objects import Object
 from kubestage.api.rbac import GROUP, Rule
@@ -28,6 +28,12 @@ class Wish:
         else:
             held["nonResourceURLs"] = rule.has_path(self.path)
         return [field for field, granted in held.items() if not granted]
+
+    def alternatives(self) -> list["Wish"]:
+        """Any one is enough: a right over `example.com/*` covers each of that domain's signers."""
+        domain, slash, _ = self.name.partition("/")
+        is_signer = self.resource == "signers" and slash
+        return [self, replace(self, name=f"{domain}/*")] if is_signer else [self]
 
     def smallest_role(self) -> Object:
         rule: Object = {"nonResourceURLs": [self.path]}
@@ -58,6 +64,13 @@ class Grant:
             home = self.subject.get("namespace") or self.binding["namespace"]
             return bool(user.get("username") == f"system:serviceaccount:{home}:{name}")
         return name in (user.get("groups", ()) if kind == "Group" else [user.get("username")])
+
+    def covers_a_namesake(self, user: Object) -> bool:
+        """Whether it is for an account that has the user's name, in another namespace."""
+        match str(user.get("username")).split(":"):
+            case ["system", "serviceaccount", _, name] if self.subject["kind"] == "ServiceAccount":
+                return name == self.subject["name"] and not self.covers(user)
+        return False
 
     def reaches(self, wish: Wish) -> bool:
         return self.binding["namespace"] in ("", wish.namespace)
@@ -106,7 +119,11 @@ class Grants:
                         yield Grant(subject, named, role_named, rule)
 
     def holders(self, wish: Wish) -> list[Object]:
-        granting = (each for each in self if each.reaches(wish) and not wish.lacking(each.rule))
+        granting = (
+            each
+            for each in self
+            if each.reaches(wish) and not all(w.lacking(each.rule) for w in wish.alternatives())
+        )
         distinct = {repr((each.subject, each.binding)): each.described() for each in granting}
         return list(distinct.values())
 
@@ -117,6 +134,8 @@ class Grants:
             lacking = wish.lacking(grant.rule) + ([] if grant.reaches(wish) else ["namespace"])
             if len(lacking) == 1 and grant.covers(user):
                 misses.append(grant.described() | {"lacks": lacking[0]})
+            elif not lacking and grant.covers_a_namesake(user):
+                misses.append(grant.described() | {"lacks": "subjects"})
         return sorted(misses, key=lambda miss: miss["lacks"] in ("resources", "nonResourceURLs"))[
             :5
         ]

@@ -20,6 +20,7 @@ _LACKS = {
     "resources": "names other resources",
     "resourceNames": "is limited to other names",
     "nonResourceURLs": "names other paths",
+    "subjects": "is bound to an account of that name in another namespace",
     "namespace": "is bound in another namespace",
 }
 
@@ -42,7 +43,7 @@ def _about(answer: Object, *topics: str) -> list[Object]:
     return [finding for finding in answer["findings"] if finding["topic"] in topics]
 
 
-def _actor(finding: Object) -> str:
+def actor(finding: Object) -> str:
     if finding["topic"] == "defaults":
         return "defaults"
     return f"{finding['topic']} {finding.get('name', _HIDDEN)}"
@@ -83,7 +84,7 @@ def _access(answer: Object) -> Iterator[str]:
 def _changes(answer: Object) -> Iterator[str]:
     for finding in answer["findings"]:
         if "changes" in finding:
-            yield f"by {_actor(finding)}"
+            yield f"by {actor(finding)}"
         for change in finding.get("changes", ()):
             sides = [_value(change[side]) for side in ("before", "after") if side in change]
             sign = "~" if len(sides) == 2 else "+" if "after" in change else "-"
@@ -91,7 +92,7 @@ def _changes(answer: Object) -> Iterator[str]:
 
 
 def _refusal(answer: Object) -> Iterator[str]:
-    yield from (f"by {_actor(each)}" for each in answer["findings"] if "denied" in each)
+    yield from (f"by {actor(each)}" for each in answer["findings"] if "denied" in each)
     if answer["refusal"]:
         yield answer["refusal"].get("message", "")
 
@@ -106,7 +107,7 @@ def _time(answer: Object) -> Iterator[str]:
     causes = ", ".join(map(_spent, answer.get("time", ())))
     yield f"{answer['seconds'] * 1e3:.1f} ms: {causes}".removesuffix(": ")
     for finding in sorted(_about(answer, "webhook", "policy"), key=lambda each: -each["seconds"]):
-        yield f"{_actor(finding)}: {finding['seconds'] * 1e3:.1f} ms"
+        yield f"{actor(finding)}: {finding['seconds'] * 1e3:.1f} ms"
 
 
 def _sections(answer: Object) -> Iterator[Section]:
@@ -133,4 +134,5 @@ def describe(answer: Object) -> str:
     lines = [f"{what}{where}: {outcome}", ""]
     for title, content in _sections(answer):
         lines += (f"{'' if number else title:9}{line}" for number, line in enumerate(content))
-    return "\n".join(map(printable, lines))
+    text = "\n".join(map(printable, lines))
+    return f"{text}\n\nThen, for its pods: {describe(answer['pod'])}" if "pod" in answer else text

@@ -18,6 +18,9 @@ ANY_NAME = "(any)"
 METHODS = {"get": "GET", "list": "GET", "watch": "GET", "create": "POST", "update": "PUT"}
 METHODS |= {"patch": "PATCH", "delete": "DELETE", "deletecollection": "DELETE"}
 
+UNREQUESTED_VERBS = ("bind", "escalate", "impersonate", "approve", "sign", "attest")
+"""No request has these. They are asked of the authorizers in the course of another."""
+
 _APPLY = "application/apply-patch+yaml"
 _CONNECTIONS = ("attach", "exec", "portforward", "proxy")
 _STREAM_OPTIONS = {"exec": "?stdout=true&command=sh", "attach": "?stdout=true"}
@@ -47,10 +50,18 @@ def about_path(wish: Wish) -> Question:
     )
 
 
+def about_right(wish: Wish) -> Question:
+    resource, _, subresource = wish.resource.partition("/")
+    attributes = {"verb": wish.verb, "group": wish.group, "resource": resource, "name": wish.name}
+    attributes |= {"subresource": subresource, "namespace": wish.namespace}
+    path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+    return Question("POST", path, {"spec": {"resourceAttributes": attributes}})
+
+
 def about_resource(wish: Wish, target: Target) -> Question:
     verb, name, subresource = wish.verb, wish.name, wish.resource.partition("/")[2]
     if verb not in METHODS:
-        raise LocalError(f"{verb!r} is not one of {', '.join(METHODS)}")
+        raise LocalError(f"{verb!r} is not one of {', '.join((*METHODS, *UNREQUESTED_VERBS))}")
     if verb in ("list", "watch", "deletecollection"):
         if subresource:
             raise LocalError(f"nobody can {verb} a subresource")

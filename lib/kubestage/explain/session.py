@@ -1,24 +1,21 @@
 """A connection to the server that a kubeconfig names."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from http.client import HTTPException, HTTPSConnection
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
 import orjson
 
-from kubestage import configfile
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object, dig
-from kubestage.codec import JSON, load_yaml
+from kubestage.codec import JSON
 from kubestage.explain import MEDIA_TYPE
+from kubestage.explain.kubeconfigs import choose
 from kubestage.local import LocalError
-from kubestage.webhooks.kubeconfig import Kubeconfig
 
 Headers = Sequence[tuple[str, str]]
 
@@ -47,19 +44,8 @@ def _verbs(resource: Object) -> dict[str, Sequence[str]]:
 
 
 class Session:
-    def __init__(self, kubeconfig: str | None) -> None:
-        named = kubeconfig or os.environ.get("KUBECONFIG", "").split(os.pathsep)[0]
-        self.kubeconfig = Path(named or "~/.kube/config").expanduser()
-        self._endpoint = Kubeconfig(self.kubeconfig).endpoint()
-
-    @cached_property
-    def namespace(self) -> str:
-        """The current context's."""
-        file = load_yaml(configfile.read_text(self.kubeconfig))[0]
-        current = (
-            c for c in file.get("contexts") or () if c["name"] == file.get("current-context")
-        )
-        return dig(next(current, None), "context", "namespace") or "default"
+    def __init__(self, kubeconfig: str | None, context: str | None = None) -> None:
+        self._endpoint, self.namespace, self.kubeconfig = choose(kubeconfig, context)
 
     def request(
         self, method: str, path: str, body: object = None, headers: Headers = ()
@@ -134,6 +120,12 @@ class Session:
             for version in group.get("versions") or ()
             for each in version.get("resources") or ()
         ]
+
+    def listable(self) -> list[Target]:
+        """One version of each namespaced resource that holds objects."""
+        served = reversed([target for target, _ in self._served if target.namespaced])
+        preferred = {(each.group, each.resource): each for each in served}
+        return [t for t in reversed(preferred.values()) if {"list", "delete"} <= {*t.verbs[""]}]
 
     def named(self, text: str) -> Target:
         """By plural, singular, kind or short name, with or without its group, as kubectl does."""

@@ -62,9 +62,10 @@ class _File(_Part):
 class Kubeconfig:
     """Everything here raises ConfigError."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, content: Object | None = None) -> None:
+        """`content` takes the place of what the file holds."""
         self._path = path
-        self._file = configfile.read(path, _File)
+        self._file = configfile.convert(content or configfile.load(path), _File, path)
         self._users = {each.name: self._credentials(each.user) for each in self._file.users}
 
     def endpoint(self) -> Endpoint:
