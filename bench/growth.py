@@ -75,7 +75,7 @@ def main() -> str | None:
     if not cases:
         parser.error("no request has such a name")
     print(table(("Request", "KB", "CPU at a tenth, s", "At the whole, s", "Times", "Reply, KB")))
-    with ApiServer("--slow-request-threshold=0") as server:
+    with ApiServer("--slow-request-threshold=0", in_process=True) as server:
         for case in cases:
             count = int(_TRIAL_COUNT * case.share * arguments.bytes / _size(case, _TRIAL_COUNT))
             # The first request for a kind compiles its codecs.

@@ -10,12 +10,17 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from kubestage.testing import ApiServer
+    from kubestage.testing import ApiServer, LocalWebhooks, Nodes
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("kubestage_flags", "kube-apiserver flags for the test server", "args")
     parser.addini("kubestage_manifests", "files and folders to load into it once", "paths")
+    parser.addini(
+        "kubestage_controllers",
+        "builtin, or kube for kube-controller-manager and kube-scheduler",
+        default="builtin",
+    )
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +28,8 @@ def kube_server(pytestconfig: pytest.Config) -> Iterator["ApiServer"]:
     """The session's API server. What a wider fixture puts here stays for later tests."""
     from kubestage.testing import ApiServer
 
-    with ApiServer(*pytestconfig.getini("kubestage_flags")) as server:
+    controllers = pytestconfig.getini("kubestage_controllers")
+    with ApiServer(*pytestconfig.getini("kubestage_flags"), controllers=controllers) as server:
         server.load(*pytestconfig.getini("kubestage_manifests"))
         yield server
 
@@ -48,3 +54,15 @@ def kubeconfig(kube: "ApiServer", monkeypatch: pytest.MonkeyPatch) -> Path:
 def kube_namespace(kube: "ApiServer") -> str:
     """The name of a fresh namespace."""
     return kube.namespace()
+
+
+@pytest.fixture
+def kube_nodes(kube: "ApiServer") -> "Nodes":
+    """A simulated node, on which pods become ready though nothing runs."""
+    return kube.nodes()
+
+
+@pytest.fixture
+def kube_webhooks(kube: "ApiServer") -> "LocalWebhooks":
+    """An address and a certificate for webhooks that the test serves."""
+    return kube.webhooks()

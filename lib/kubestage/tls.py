@@ -1,4 +1,4 @@
-"""The TLS context of every client that is not grpcio's. It trusts what Go's clients trust."""
+"""TLS contexts for all but grpcio and the gateway. A client trusts what Go's clients trust."""
 
 import ssl
 import tempfile
@@ -31,11 +31,22 @@ def client_context(
     if isinstance(identity, tuple):
         _show(context, *identity)
     elif identity:
-        # The ssl module reads keys only from files. This one is private, and gone at once.
-        with tempfile.NamedTemporaryFile(buffering=0) as file:
-            file.write(identity)
-            _show(context, Path(file.name))
+        _show_pem(context, identity)
     return context
+
+
+def server_context(identity: bytes) -> ssl.SSLContext:
+    """`identity` is a certificate and its key, as PEM."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    _show_pem(context, identity)
+    return context
+
+
+def _show_pem(context: ssl.SSLContext, identity: bytes) -> None:
+    # The ssl module reads keys only from files. This one is private, and gone at once.
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(identity)
+        _show(context, Path(file.name))
 
 
 def _show(context: ssl.SSLContext, certificate: Path, key: Path | None = None) -> None:

@@ -1,9 +1,12 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
+
+from tests.harness import eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples/kopf-operator"
 
@@ -21,6 +24,20 @@ def test_the_example_passes_under_xdist(tmp_path):
     assert run.returncode == 0 and "2 passed" in run.stdout, run.stdout + run.stderr
 
 
-def test_the_server_is_this_process_and_so_cannot_outlive_it(kube):
-    listening = (each for each in psutil.Process().net_connections() if each.status == "LISTEN")
-    assert urlsplit(kube.url).port in {each.laddr.port for each in listening}
+_HOLDING = """
+from kubestage.testing import ApiServer
+server = ApiServer()
+print(server.url, flush=True)
+input()
+"""
+
+
+def test_the_server_does_not_outlive_a_run_that_is_killed(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", _HOLDING], env=environment, **pipes) as run:
+        port = urlsplit(run.stdout.readline().strip()).port
+        (server,) = psutil.Process(run.pid).children()
+        assert port in {each.laddr.port for each in server.net_connections()}
+        run.kill()
+    eventually(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)

@@ -31,7 +31,7 @@ def test_the_fixtures_server_raises_the_soft_limit():
 import resource
 from kubestage.testing import ApiServer
 resource.setrlimit(resource.RLIMIT_NOFILE, (200, 900))
-with ApiServer():
+with ApiServer(in_process=True):
     print(resource.getrlimit(resource.RLIMIT_NOFILE)[0])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "900\n"

@@ -37,8 +37,8 @@ class Subject:
 
     def __init__(self, server, cache):
         self.server = server
-        self.run = server._stages._call
-        self._stages = server._stages._stages
+        self.run = server._host.stages.call
+        self._stages = server._host.stages._stages
         self._cache = cache
         self._tls = server.user(_USER.name).ssl_context
 
@@ -149,7 +149,7 @@ def running_subject():
         monkeypatch.setattr(ClusterIps, "repair", nothing)
         monkeypatch.setattr(NodePorts, "repair", nothing)
         ranges = "--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112"
-        with ApiServer("--builtin-controllers=false", ranges) as server:
+        with ApiServer("--builtin-controllers=false", ranges, in_process=True) as server:
             server.apply(manifest("v1", "ServiceAccount", "default"))
             everything = {"kind": "ClusterRole", "name": "cluster-admin"}
             who = [{"kind": "User", "name": _USER.name}]

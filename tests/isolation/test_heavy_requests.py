@@ -26,7 +26,7 @@ SHARES = {
 
 @pytest.fixture(scope="module")
 def server():
-    with ApiServer() as started:
+    with ApiServer(in_process=True) as started:
         # The first page sets up the gateway's routes.
         httpx.get(f"{started.url}/version", verify=started.ssl_context, trust_env=False)
         yield started
@@ -76,7 +76,7 @@ def send(server, request, **options):
 @pytest.mark.parametrize("build", heavy.REQUESTS.values(), ids=lambda build: build.__name__)
 def test_a_heavy_request_leaves_the_loop_free(server, build):
     request = prepared(server, build, SHARES.get(build, 0.1))
-    with calls_in_each_turn(server._stages._loop) as turns:
+    with calls_in_each_turn(server._host.stages._loop) as turns:
         reply = send(server, request)
     assert reply.status_code in ((422,) if request.refused else (200, 201)), reply.text[:500]
     assert max(turns) < MOST_CALLS

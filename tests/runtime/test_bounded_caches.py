@@ -41,7 +41,7 @@ def test_only_short_arguments_are_remembered():
 
 @pytest.fixture(scope="module")
 def server():
-    with ApiServer() as started:
+    with ApiServer(in_process=True) as started:
         yield started
 
 

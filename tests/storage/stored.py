@@ -13,7 +13,7 @@ from kubestage.api.errors import ApiError
 from kubestage.local.ports import LOOPBACK, free_port
 from kubestage.pki import Identity
 from kubestage.testing.client import Client
-from kubestage.testing.server import _command_line, _make_keys
+from kubestage.testing.host import command_line, make_keys
 from kubestage.testing.thread import StageThread
 
 DEFINITIONS = "apiextensions.k8s.io/customresourcedefinitions"
@@ -77,7 +77,7 @@ def encoded(obj):
 
 class Server(Client):
     def __init__(self, thread, pki, port, folder):
-        self.stages, self.run, self._pki, self._folder = thread._stages, thread._call, pki, folder
+        self.stages, self.run, self._pki, self._folder = thread._stages, thread.call, pki, folder
         authority = pki.cluster_ca.read_bytes()
         super().__init__(f"https://{LOOPBACK}:{port}", authority, pki.pair("admin/client"), folder)
 
@@ -94,8 +94,8 @@ class Server(Client):
 
 @contextmanager
 def serving(folder, keys, *flags, through=None):
-    pki, port = _make_keys(folder), free_port()
-    argv = [each for each in _command_line(flags, pki, port) if "sqlite-file" not in each]
+    pki, port = make_keys(folder), free_port()
+    argv = [each for each in command_line(flags, pki, port) if "sqlite-file" not in each]
     argv += f"--etcd-servers={through or keys.url}", f"--etcd-prefix={keys.prefix}"
     thread = StageThread(argv, [])
     try:

@@ -3,9 +3,11 @@
 This is a transport that only `ApiServer` connects its stages with. No flag leads here.
 """
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
+from threading import Lock
 
 from kubestage.api.errors import ApiError
 from kubestage.pb import registry_pb2
@@ -13,12 +15,15 @@ from kubestage.pb.watch_pb2 import WatchPlan
 from kubestage.rpc.direct import Direct, Switchboard
 from kubestage.rpc.methods import Reply, Request, Stream, Unary
 
+_STRIKING = Lock()
 VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
 REASONS = {
+    401: "Unauthorized",
     403: "Forbidden",
     404: "NotFound",
     409: "Conflict",
     410: "Expired",
+    422: "Invalid",
     429: "TooManyRequests",
     500: "InternalError",
     503: "ServiceUnavailable",
@@ -62,22 +67,31 @@ class Fault:
         )
 
 
+def strike(faults: list[Fault], request: registry_pb2.Request) -> Fault | None:
+    """The first that matches, which has then been used once."""
+    with _STRIKING:
+        if fault := next((each for each in faults if each.matches(request)), None):
+            fault.remaining -= 1
+    return fault
+
+
+Faults = list[Fault] | Callable[[registry_pb2.Request], Fault | None]
+"""Or a function that strikes with those that another process holds."""
+
+
 class Faulty(Direct):
-    def __init__(self, faults: list[Fault], stage: str, switchboard: Switchboard) -> None:
+    def __init__(self, faults: Faults, stage: str, switchboard: Switchboard) -> None:
         super().__init__(stage, switchboard)
-        self._faults = faults
+        self._find = faults if callable(faults) else partial(strike, faults)
 
     def _strike(self, request: object) -> Fault | None:
         """Raises a matching fault's error. A stage's own requests have no user, and are spared."""
         if not (isinstance(request, registry_pb2.Request) and request.HasField("user")):
             return None
-        fault = next((each for each in self._faults if each.matches(request)), None)
-        if fault is not None:
-            fault.remaining -= 1
-            if fault.code is not None:
-                details = {"retryAfterSeconds": 1} if fault.code == 429 else None
-                why = f"the test made this {request.verb} of {request.resource} fail"
-                raise ApiError(fault.code, REASONS[fault.code], why, details)
+        if (fault := self._find(request)) is not None and fault.code is not None:
+            details = {"retryAfterSeconds": 1} if fault.code == 429 else None
+            why = f"the test made this {request.verb} of {request.resource} fail"
+            raise ApiError(fault.code, REASONS[fault.code], why, details)
         return fault
 
     async def call(self, method: Unary[Request, Reply], request: Request) -> Reply:

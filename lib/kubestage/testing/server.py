@@ -1,47 +1,68 @@
 """The server that a test holds."""
 
+import difflib
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
-from typing import Self
-
-from cryptography.hazmat.primitives.asymmetric import ec
+from typing import TYPE_CHECKING, Self
 
 from kubestage import admission
-from kubestage.contracts.rewind import IN_MEMORY
-from kubestage.flags import FlagError
-from kubestage.local.embedding import taken_by_any_stage
 from kubestage.local.ports import LOOPBACK, free_port
-from kubestage.local.settings import SERVICE_RANGE, GivenFlags
-from kubestage.pki import ClusterPki, Identity
-from kubestage.pki.authority import private_pem
-from kubestage.pki.files import replace_file
+from kubestage.pki import ClusterPki, Identity, KeyPair
+from kubestage.simulation import MOST_NODES, node_name
+from kubestage.simulation.pods import Rule
+from kubestage.testing.apart import HostApart
 from kubestage.testing.client import Client
 from kubestage.testing.faults import Fault
-from kubestage.testing.thread import StageThread
+from kubestage.testing.nodes import Nodes
+from kubestage.testing.webhooks import LocalWebhooks
+
+if TYPE_CHECKING:
+    from kubestage.testing.host import Host
+
+
+_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+_ROOT_CA = "kube-root-ca.crt"
+
+
+def _host_class(in_process: bool) -> "type[Host | HostApart]":
+    if not in_process:
+        return HostApart
+    from kubestage.testing.host import Host
+
+    return Host
 
 
 class ApiServer(Client):
     """A running server with an empty store in memory, and its administrator's client.
 
-    Use it in a `with` statement, or call `close`. `flags` are kube-apiserver's.
+    Use it in a `with` statement, or call `close`. `flags` are kube-apiserver's. `controllers` is
+    `builtin`, or `kube` for kube-controller-manager and kube-scheduler. `in_process` runs it on a
+    thread, where a debugger can follow it, and so can a frozen clock.
     """
 
-    def __init__(self, *flags: str) -> None:
+    def __init__(self, *flags: str, controllers: str = "builtin", in_process: bool = False) -> None:
+        if controllers not in ("builtin", "kube"):
+            raise ValueError(f"controllers must be builtin or kube, not {controllers!r}")
         self._faults: list[Fault] = []
         self._plugins: tuple[admission.Plugin, ...] = ()
+        self._simulated: tuple[int, tuple[Rule, ...]] = (0, ())
         with ExitStack() as stack:
             self._folder = Path(stack.enter_context(TemporaryDirectory(prefix="kubestage-")))
-            self._pki, port = _make_keys(self._folder), free_port()
-            argv = _command_line(flags, self._pki, port)
-            self._has_controllers = "--builtin-controllers=true" in argv
-            self._stages = StageThread(argv, self._faults)
-            stack.callback(self._stages.stop)
-            authority, admin = self._pki.cluster_ca.read_bytes(), self._pki.pair("admin/client")
-            super().__init__(f"https://{LOOPBACK}:{port}", authority, admin, self._folder)
-            self._await_controllers()
+            host = self._host = _host_class(in_process)(
+                self._folder, flags, controllers, self._faults
+            )
+            stack.callback(host.close)
+            self._has_controllers = (
+                controllers == "kube" or "--builtin-controllers=true" in host.argv
+            )
+            pki = ClusterPki(self._folder / "pki")
+            authority, admin = pki.cluster_ca.read_bytes(), pki.pair("admin/client")
+            super().__init__(host.url, authority, admin, self._folder)
+            self._await_controllers(controllers)
             self._closing = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -55,14 +76,16 @@ class ApiServer(Client):
 
     @contextmanager
     def sandbox(self) -> Iterator[Self]:
-        """Undoes the writes, plugins and faults of its block. Blocks may be nested."""
-        revision, plugins, faults = self._stages.rewind(), self._plugins, self._faults[:]
+        """Undoes the writes, plugins, faults and nodes of its block. Blocks may be nested."""
+        revision, plugins, faults = self._host.rewind(), self._plugins, self._faults[:]
+        simulated = self._simulated
         try:
             yield self
         finally:
-            self._faults[:] = faults
+            self._set_faults(faults)
             self._use(plugins)
-            self._stages.rewind(revision)
+            self._simulate(*simulated)
+            self._host.rewind(revision)
 
     def namespace(self) -> str:
         """Makes a fresh namespace, and returns its name."""
@@ -73,9 +96,36 @@ class ApiServer(Client):
     def user(self, name: str, groups: Sequence[str] = ()) -> Client:
         """A user with a certificate, and with no rights until something binds a role to it."""
         groups = (groups,) if isinstance(groups, str) else tuple(groups)
-        identity = self._pki.authority("cluster").issue(Identity(name, groups))
+        match name.split(":"):
+            case ["system", "serviceaccount", namespace, _]:
+                own = ("system:serviceaccounts", f"system:serviceaccounts:{namespace}")
+                groups = tuple(dict.fromkeys((*own, *groups)))
         folder = Path(mkdtemp(dir=self._folder))
-        return Client(self.url, self._pki.cluster_ca.read_bytes(), identity, folder)
+        self._host.issue(Identity(name, groups), folder / "client")
+        identity = KeyPair.load(folder / "client")
+        return Client(self.url, self.tls_files[0].read_bytes(), identity, folder)
+
+    def webhooks(self, port: int = 0) -> LocalWebhooks:
+        """For webhooks that the test serves on this port, by default a free one."""
+        folder = Path(mkdtemp(dir=self._folder))
+        identity = Identity("webhooks", hosts=(LOOPBACK, "localhost"), client=False)
+        self._host.issue(identity, folder / "tls")
+        return LocalWebhooks(self, port or free_port(), folder)
+
+    def nodes(self, count: int = 1) -> Nodes:
+        """Makes sure of that many simulated nodes, and returns once they are registered."""
+        if not 0 < count <= MOST_NODES:
+            raise ValueError(f"there can be 1 to {MOST_NODES} nodes, not {count}")
+        self._simulate(max(count, self._simulated[0]), self._simulated[1])
+        return Nodes([node_name(n + 1) for n in range(self._simulated[0])], self._add_rule)
+
+    def _add_rule(self, rule: Rule) -> None:
+        self._simulate(self._simulated[0], (*self._simulated[1], rule))
+
+    def _simulate(self, count: int, rules: tuple[Rule, ...]) -> None:
+        if (count, rules) != self._simulated:
+            self._simulated = count, rules
+            self._host.simulate(count, rules)
 
     def admit(self, *plugins: admission.Plugin) -> None:
         """Adds functions marked `@mutating` or `@validating` to the admission chain."""
@@ -96,8 +146,7 @@ class ApiServer(Client):
         times: int = 1,
     ) -> Fault:
         """The next matching requests get this code, and change nothing."""
-        self._faults.append(fault := Fault(code, verb, resource, name, namespace, user, times))
-        return fault
+        return self._add_fault(Fault(code, verb, resource, name, namespace, user, times))
 
     def drop_next_watch(
         self,
@@ -109,61 +158,61 @@ class ApiServer(Client):
         times: int = 1,
     ) -> Fault:
         """The next matching watches end `after` seconds, once their first events are sent."""
-        fault = Fault(None, "watch", resource, "", namespace, user, times, after)
-        self._faults.append(fault)
+        return self._add_fault(Fault(None, "watch", resource, "", namespace, user, times, after))
+
+    def _add_fault(self, fault: Fault) -> Fault:
+        if fault.resource:
+            served = self._verbs_by_resource()
+            if fault.resource not in served:
+                close = difflib.get_close_matches(fault.resource, served, n=1)
+                hint = f"did you mean {close[0]!r}?" if close else "load its definition first"
+                raise ValueError(f"{fault.resource!r} is not served: {hint}")
+            if fault.verb not in ("", *served[fault.resource]):
+                raise ValueError(f"nobody can {fault.verb} {fault.resource}")
+        self._set_faults([*self._faults, fault])
         return fault
+
+    def _set_faults(self, faults: list[Fault]) -> None:
+        if faults != self._faults:
+            self._faults[:] = faults
+            if isinstance(self._host, HostApart):
+                self._host.expect_faults(bool(faults))
+
+    def _verbs_by_resource(self) -> dict[str, set[str]]:
+        """Under each name that a fault may have."""
+        served: dict[str, set[str]] = {}
+        for root in ("/api", "/apis"):
+            for group in self._send("GET", root, None, {"Accept": _DISCOVERY})["items"]:
+                for each in (r for v in group["versions"] for r in v.get("resources") or ()):
+                    plural, home = each["resource"], group["metadata"].get("name")
+                    for part in (each, *(each.get("subresources") or ())):
+                        end = f"/{part['subresource']}" if "subresource" in part else ""
+                        for name in {plural, f"{plural}.{home}" if home else plural}:
+                            served.setdefault(name + end, set()).update(part["verbs"])
+        return served
 
     def _use(self, plugins: tuple[admission.Plugin, ...]) -> None:
         if plugins != self._plugins:
-            self._stages.use_plugins(plugins)
+            self._host.use_plugins(plugins)
             self._plugins = plugins
 
     def _namespace_made(self, name: str) -> None:
         if self._has_controllers:
             self.wait(lambda: self.find(f"/api/v1/namespaces/{name}/serviceaccounts/default"))
 
-    def _await_controllers(self) -> None:
+    def _await_controllers(self, controllers: str) -> None:
         """Until what they do at start is done, since a sandbox would undo it."""
         self._namespace_made("default")
         if self._has_controllers:
             path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/admin"
             self.wait(lambda: _can_read_pods(self.find(path)))
+        if controllers == "kube":
+            for each in self.request("GET", "/api/v1/namespaces")["items"]:
+                self._namespace_made(name := each["metadata"]["name"])
+                self.wait(partial(self.find, f"/api/v1/namespaces/{name}/configmaps/{_ROOT_CA}"))
 
 
 def _can_read_pods(role: dict[str, list[dict[str, list[str]]]] | None) -> bool:
     """That rule is the last to arrive, by way of `view` and `edit`. Without RBAC there is none."""
     rules = role and role.get("rules")
     return role is None or any("pods/log" in rule.get("resources", ()) for rule in rules or ())
-
-
-def _make_keys(folder: Path) -> ClusterPki:
-    pki = ClusterPki(folder / "pki")
-    # An RSA key would take a tenth of a second to find.
-    key = ec.generate_private_key(ec.SECP256R1())
-    replace_file(pki.service_account_key, private_pem(key), private=True)
-    pki.ensure()
-    return pki
-
-
-def _command_line(flags: Sequence[str], pki: ClusterPki, port: int) -> list[str]:
-    fixed = {
-        "sqlite-file": IN_MEMORY,
-        # A sandbox needs the history.
-        "etcd-compaction-interval": "0",
-        "bind-address": LOOPBACK,
-        "secure-port": str(port),
-    }
-    defaults = {
-        **pki.flags(),
-        "advertise-address": LOOPBACK,
-        "authorization-mode": "Node,RBAC",
-        "service-cluster-ip-range": SERVICE_RANGE,
-        "allow-privileged": "true",
-        "builtin-controllers": "true",
-    }
-    given = GivenFlags(flags, environment={})
-    for name in (*fixed, "etcd-servers", "tls-cert-file", "client-ca-file"):
-        if given.get(name) is not None:
-            raise FlagError(f"--{name} cannot be given to a test server, which chooses it")
-    chosen = fixed | given.missing_from(defaults) | given.restricting_nodes()
-    return [*taken_by_any_stage(chosen), *flags]

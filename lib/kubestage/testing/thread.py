@@ -15,7 +15,7 @@ from kubestage import admission
 from kubestage.contracts.rewind import REWIND, TESTS
 from kubestage.pb.mirror_pb2 import Revision
 from kubestage.runtime.embedded import Embedded
-from kubestage.testing.faults import Fault, Faulty
+from kubestage.testing.faults import Faults, Faulty
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ def _no_collecting() -> Iterator[None]:
 
 
 class StageThread:
-    def __init__(self, argv: Sequence[str], faults: list[Fault]) -> None:
+    def __init__(self, argv: Sequence[str], faults: Faults) -> None:
         """Returns once every stage is ready."""
         self._ready: Future[None] = Future()
         self._thread = threading.Thread(
@@ -45,7 +45,7 @@ class StageThread:
             self._thread.start()
             self._ready.result()
 
-    def _run(self, argv: Sequence[str], faults: list[Fault]) -> None:
+    def _run(self, argv: Sequence[str], faults: Faults) -> None:
         try:
             with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
                 runner.run(self._serve(argv, faults))
@@ -54,7 +54,7 @@ class StageThread:
                 raise
             self._ready.set_exception(error)
 
-    async def _serve(self, argv: Sequence[str], faults: list[Fault]) -> None:
+    async def _serve(self, argv: Sequence[str], faults: Faults) -> None:
         self._loop, self._told_to_stop = asyncio.get_running_loop(), asyncio.Event()
         # Variables meant for a real deployment have no say here.
         stages = self._stages = Embedded(argv, {}, partial(Faulty, faults))
@@ -69,7 +69,7 @@ class StageThread:
         finally:
             await stages.stop()
 
-    def _call(self, work: Coroutine[Any, Any, T]) -> T:
+    def call(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(_START_SECONDS)
 
     def rewind(self, revision: int = 0) -> int:
@@ -80,14 +80,14 @@ class StageThread:
             await asyncio.gather(*(each.catch_up() for each in self._stages.contexts.values()))
             return reply.revision
 
-        return self._call(rewind())
+        return self.call(rewind())
 
     def use_plugins(self, plugins: Sequence[admission.Plugin]) -> None:
         async def restart() -> None:
             admission.in_process.set(plugins)
             await self._stages.restart("admission")
 
-        self._call(restart())
+        self.call(restart())
 
     def stop(self) -> None:
         if self._thread.is_alive():
