@@ -42,3 +42,14 @@ def blocks(page):
 
 def prose(page):
     return _FENCE.sub("", page.read_text())
+
+
+def masked(output):
+    """Without what differs from run to run."""
+    output = re.sub(r"(?m)^Waiting for deployment .*\n", "", output)
+    # The slowest stage comes first.
+    output = re.sub(r"(?m)^(Time +\S+ ms:) .*", r"\1", output)
+    return re.sub(r"[0-9a-f]{32}|(?<=127\.0\.0\.1:)\d+|\b\d+\.\d\b(?!\.)", "_", output)
+
+
+FIRST_MINUTES = [block for block in blocks(ROOT / "README.md") if block.language == "console"]

@@ -21,7 +21,7 @@ _RUNNABLE = re.compile(
 _WHY = """\
 explained() {
   local said; said=$("$@") || test $? = 1
-  echo "$said"; grep -Eq '^Time |"allowed": ' <<< "$said"
+  echo "$said"; grep -Eq '^Time |"allowed": |waits for' <<< "$said"
 }"""
 
 

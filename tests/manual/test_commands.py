@@ -1,19 +1,17 @@
 """Every command in the manual's shell blocks is run, or checked as `stand_ins.py` says."""
 
-import re
-
 import pytest
 
 from tests.deploy.sandbox import collecting
 from tests.harness import start_kubestage
-from tests.manual.pages import PAGES, Block, blocks, name
+from tests.manual.pages import FIRST_MINUTES, PAGES, Block, blocks, masked, name
 from tests.manual.shell import Shell
 
 BLOCKS = {
     f"{name(page)}-{number}": block
     for page in PAGES
     for number, block in enumerate(blocks(page), 1)
-    if block.commands
+    if block.commands and block not in FIRST_MINUTES
 }
 
 
@@ -35,12 +33,6 @@ def run(cluster, tmp_path):
             return printed
 
         yield run
-
-
-def masked(text):
-    # The slowest stage comes first.
-    text = re.sub(r"(?m)^(Time +\S+ ms:) .*", r"\1", text)
-    return re.sub(r"[0-9a-f]{32}|(?<=127\.0\.0\.1:)\d+|\b\d+\.\d\b(?!\.)", "_", text)
 
 
 @pytest.mark.parametrize("block", BLOCKS.values(), ids=BLOCKS)
