@@ -90,6 +90,14 @@ def shape(samples):
     return {frozenset(s.labels) for s in samples}, buckets
 
 
+def test_a_request_that_gets_its_seat_at_once_has_waited_no_time(pair):
+    name = "apiserver_flowcontrol_request_wait_duration_seconds_count"
+    for server in pair:
+        before = value(server, name, flow_schema="global-default", execute="true")
+        server.request("GET", "/api/v1/pods", user="bob")
+        assert value(server, name, flow_schema="global-default", execute="true") > before
+
+
 def test_every_stable_and_beta_family_has_the_same_labels_and_buckets(pair):
     for server in pair:
         cause_everything(server)

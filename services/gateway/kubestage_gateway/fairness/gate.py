@@ -64,6 +64,11 @@ def _dispatched(schema: str, level: str) -> Counter:
     return _DISPATCHED.labels(schema, level)
 
 
+@cache
+def _waited(schema: str, level: str) -> Histogram:
+    return _WAIT.labels(schema, level, "true")
+
+
 def _list_key(info: RequestInfo) -> int:
     paging = (info.params.get("limit"), "continue" in info.params)
     return hash((info.path, info.label_selector, info.field_selector, paging))
@@ -207,6 +212,8 @@ class Gate:
             try:
                 if ticket.started is None:
                     await self._wait(flow, ticket)
+                elif level.queue_count:
+                    _waited(flow.schema, level.name).observe(0)
                 self.outcomes[level.name, "dispatched"] += 1
                 _dispatched(flow.schema, level.name).inc()
                 if not self._turns.begin(turn, level, time.monotonic()):
