@@ -21,6 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "builtin, or kube for kube-controller-manager and kube-scheduler",
         default="builtin",
     )
+    parser.addini("kubestage_in_process", "run it on a thread of the test's process", "bool")
 
 
 @pytest.fixture(scope="session")
@@ -28,8 +29,10 @@ def kube_server(pytestconfig: pytest.Config) -> Iterator["ApiServer"]:
     """The session's API server. What a wider fixture puts here stays for later tests."""
     from kubestage.testing import ApiServer
 
-    controllers = pytestconfig.getini("kubestage_controllers")
-    with ApiServer(*pytestconfig.getini("kubestage_flags"), controllers=controllers) as server:
+    options = {
+        key: pytestconfig.getini(f"kubestage_{key}") for key in ("controllers", "in_process")
+    }
+    with ApiServer(*pytestconfig.getini("kubestage_flags"), **options) as server:
         server.load(*pytestconfig.getini("kubestage_manifests"))
         yield server
 

@@ -10,6 +10,7 @@ from kubestage_registry.storage.collection import Collection
 from kubestage_registry.storage.entry import Entry
 from tests.crds.widgets import CRDS, INTEGER, definition, record, ruled, version
 from tests.embedded.objects import widget
+from tests.harness.patchable import kube_server  # noqa: F401
 
 
 def test_a_definition_is_freed(kube, monkeypatch):

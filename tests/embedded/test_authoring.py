@@ -77,6 +77,13 @@ def test_a_plugin_may_call_the_server_while_a_fault_waits(kube):
     assert kube.apply(manifest("v1", "Secret", "copy"))["data"] == {"key": "dmFsdWU="}
 
 
+def test_the_server_s_log_is_among_the_test_s(kube, caplog):
+    kube.fail_next(500, "list", "secrets")
+    with pytest.raises(ApiError):
+        kube.request("GET", "/api/v1/secrets")
+    kube.wait(lambda: "/api/v1/secrets" in [vars(r).get("url.path") for r in caplog.records], 10)
+
+
 class Refusing(BaseHTTPRequestHandler):
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

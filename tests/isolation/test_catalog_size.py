@@ -6,6 +6,7 @@ from kubestage.openapi import definitions
 from kubestage.openapi.protobuf import document_class
 from kubestage_registry import schemas
 from tests.harness import heavy
+from tests.harness.patchable import kube_server  # noqa: F401
 
 PROTOBUF = "application/com.github.proto-openapi.spec.v2@v1.0+protobuf"
 

@@ -57,7 +57,7 @@ def _compose():
 def _make(shell, target, arguments):
     """Targets install, or run for minutes. It has a recipe, whose module takes the flags."""
     recipe = _output("make", "--dry-run", "--no-print-directory", target).splitlines()[-1]
-    assert ".venv/bin/" in recipe
+    assert re.search(r"\.venv/(bench/)?bin/", recipe)
     if arguments:
         (module,) = re.findall(r"-m (\S+)", recipe) or ["pytest"]
         _check_flags(shlex.split(arguments)[0].split(), sys.executable, "-m", module)

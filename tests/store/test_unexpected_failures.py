@@ -16,6 +16,7 @@ from kubestage_registry.storage.collection import Collection
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.store.objects import Objects
 from tests.harness import config_map, manifest
+from tests.harness.patchable import kube_server  # noqa: F401
 
 
 class Bug(Exception):

@@ -1,7 +1,7 @@
 """A `Host` in a process of its own, which nothing that a test patches or freezes can reach.
 
-Plugins and faults stay with the test, which is called for them. The process ends when its link to
-the test does, however the test ends.
+Plugins, faults and the log stay with the test, which is called for them. The process ends when
+its link to the test does, however the test ends.
 """
 
 import asyncio
@@ -13,9 +13,12 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from logging.handlers import QueueHandler, QueueListener
 from multiprocessing.connection import Connection
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from kubestage import admission
@@ -23,7 +26,6 @@ from kubestage.api.objects import Object
 from kubestage.pb.registry_pb2 import Request
 from kubestage.pki import Identity
 from kubestage.simulation.pods import Rule
-from kubestage.telemetry import logs
 from kubestage.testing.faults import Fault, strike
 from kubestage.testing.link import Link
 
@@ -92,6 +94,10 @@ class HostApart:
         self._process.kill()
         self._process.wait()
 
+    def log_record(self, record: logging.LogRecord) -> None:
+        if (logger := logging.getLogger(record.name)).isEnabledFor(record.levelno):
+            logger.handle(record)
+
     def strike(self, request: bytes) -> Fault | None:
         return strike(self._faults, Request.FromString(request))
 
@@ -148,9 +154,21 @@ class _Served:
             raise (admission.Deny if raised == "Deny" else type(raised, (Exception,), {}))(why)
 
 
+class _Forwarding(logging.Handler):
+    def __init__(self, link: Link) -> None:
+        super().__init__()
+        self._link = link
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # One record that cannot be sent must not end the log.
+        with suppress(Exception):
+            self._link.call("log_record", record)
+
+
 def serve() -> None:
-    logs.configure("test server", 0, "text")
-    logging.getLogger().setLevel(logging.WARNING)
-    _Served(Connection(int(sys.argv[1]))).link.listen()
+    link, records = _Served(Connection(int(sys.argv[1]))).link, SimpleQueue[logging.LogRecord]()
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[QueueHandler(records)])
+    QueueListener(records, _Forwarding(link)).start()
+    link.listen()
     # The stages' threads would keep it waiting, and nobody is left to wait for.
     os._exit(0)

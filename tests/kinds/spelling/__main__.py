@@ -32,6 +32,8 @@ def _try_strategy(strategy, make, write):
     attempt(delete.mark, make(), {})
     attempt(strategy.defaults, make())
     attempt(strategy.on_read, make())
+    if strategy.outline:
+        attempt(strategy.outline.defaults, make())
     attempt(create.prepare, make(), write)
     for update in (strategy.update, *strategy.subresources.values()):
         new = make()
