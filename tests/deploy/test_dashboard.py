@@ -20,6 +20,8 @@ def plotted():
 
 @pytest.fixture(scope="module")
 def prometheus(kubestage, tmp_path_factory):
+    # A series of failed calls exists only once a call has failed.
+    assert kubestage.request("GET", f"/api/v1/nodes?resourceVersion={1 << 40}").code == 504
     targets = [
         {"targets": [urlsplit(each["ready_url"]).netloc], "labels": {"app": stage}}
         for stage in STAGES

@@ -48,6 +48,7 @@ def cut(server, kind):
     return metric(server, "kubestage_slow_clients_cut_total", kind=kind)
 
 
+@pytest.mark.long
 def test_stalled_clients_are_bounded_and_cut_off_while_others_are_served(kubestage, maps):
     before = cut(kubestage, "replies")
     with (

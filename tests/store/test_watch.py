@@ -91,6 +91,7 @@ def test_watch(steps, kubestage, reference):
     assert kubestage.play(steps) == reference.play(steps)
 
 
+@pytest.mark.long
 def test_a_watch_from_before_the_start_is_gone(tmp_path):
     """On a new etcd either server may hold every revision, and then it replays them."""
     steps = [List(A, setup=True), Watch(A, params={"resourceVersion": "1"}, events=1)]
