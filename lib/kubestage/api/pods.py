@@ -15,6 +15,13 @@ def containers(spec: Object, lists: Sequence[str] = CONTAINER_LISTS) -> list[Obj
     return [container for key in lists for container in spec.get(key) or ()]
 
 
+FINISHED_PHASES = ("Succeeded", "Failed")
+
+
+def is_finished(pod: Object) -> bool:
+    return pod["status"].get("phase") in FINISHED_PHASES
+
+
 def labels_of(obj: Object) -> Object:
     return dig(obj, "metadata", "labels") or {}
 

@@ -13,6 +13,7 @@ from kubestage.api.errors import ApiError
 from kubestage.api.fielderrors import cut
 
 JSON = "application/json"
+AGGREGATED_DISCOVERY = f"{JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 YAML = "application/yaml"
 PROTOBUF = "application/vnd.kubernetes.protobuf"
 

@@ -12,14 +12,12 @@ import orjson
 
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object, dig
-from kubestage.codec import JSON
+from kubestage.codec.formats import AGGREGATED_DISCOVERY
 from kubestage.explain import MEDIA_TYPE
 from kubestage.explain.kubeconfigs import choose
 from kubestage.local import LocalError
 
 Headers = Sequence[tuple[str, str]]
-
-_DISCOVERY = f"{JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
 @dataclass(frozen=True)
@@ -115,7 +113,9 @@ class Session:
                 each,
             )
             for root in ("/api", "/apis")
-            for group in self.request("GET", root, headers=[("Accept", _DISCOVERY)])[1]["items"]
+            for group in self.request("GET", root, headers=[("Accept", AGGREGATED_DISCOVERY)])[1][
+                "items"
+            ]
             for name in [group["metadata"].get("name", "")]
             for version in group.get("versions") or ()
             for each in version.get("resources") or ()

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object, dig
+from kubestage.api.pods import is_finished
 from kubestage.api.selectors import format_label_selector
 from kubestage.explain.printing import actor, name_of, printable
 from kubestage.explain.session import Session, Target
@@ -14,7 +15,6 @@ from kubestage.explain.workloads import pod_of
 _MOST_SHOWN = 10
 _DEEPEST = 3
 _PODS = Target("", "v1", "pods", True)
-_ENDED = ("Succeeded", "Failed")
 _NO_CONTROLLER = "is kube-controller-manager running?"
 
 
@@ -164,7 +164,7 @@ class Inquiry:
 
     def _of_pod(self, pod: Object) -> Iterator[Wait]:
         spec, status, conditions = pod["spec"], pod["status"], _conditions(pod)
-        if status.get("phase") in _ENDED or dig(conditions, "Ready", "status") == "True":
+        if is_finished(pod) or dig(conditions, "Ready", "status") == "True":
             return
         if gates := spec.get("schedulingGates"):
             yield from (Wait("gate", f"the scheduling gate {gate['name']}") for gate in gates)
@@ -206,7 +206,7 @@ class Inquiry:
             selector = {"matchLabels": selector}
         query = f"?labelSelector={quote(format_label_selector(selector))}"
         pods = self._list(_PODS, workload["metadata"]["namespace"], query)
-        return [each for each in pods if each["status"].get("phase") not in _ENDED]
+        return [each for each in pods if not is_finished(each)]
 
     def _of_missing_pods(self, workload: Object, pod: Object) -> Iterator[Wait]:
         answer, status = self._try_pod(pod), workload.get("status") or {}

@@ -9,6 +9,7 @@ from ipaddress import IPv4Network
 
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import Object, timestamp
+from kubestage.api.pods import is_finished
 from kubestage.schema import VERSION
 from kubestage.simulation import NOTHING_RUNS, node_name, pods
 from kubestage.simulation.api import Api, forever, path_of, persisting
@@ -110,7 +111,7 @@ class Kubelet:
             self._see(pod["metadata"]["uid"], None if kind == "DELETED" else pod)
 
     def _see(self, uid: str, pod: Object | None) -> None:
-        if pod is None or pods.has_ended(pod):
+        if pod is None or is_finished(pod):
             self._addresses.pop(uid, None)
         if pod is None:
             self._pods.pop(uid, None)
@@ -140,7 +141,7 @@ class Kubelet:
         if (pod := self._pods.get(uid)) is None:
             return
         try:
-            if not pods.has_ended(pod):
+            if not is_finished(pod):
                 outcome, address = pods.outcome_of(pod, self._rules), self._address(uid)
                 if (status := pods.next_status(pod, outcome, address, step)) != pod["status"]:
                     await self._api.send("PUT", f"{path_of(pod)}/status", pod | {"status": status})

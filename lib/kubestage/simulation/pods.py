@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kubestage.api.objects import Object, timestamp
-from kubestage.api.pods import annotations_of, labels_of
+from kubestage.api.pods import FINISHED_PHASES, annotations_of, labels_of
 from kubestage.simulation import NOTHING_RUNS, OUTCOME
 
 FAIL, NEVER_READY = "fail", "never-ready"
 HOST_IP = "127.0.0.1"
 # More than a Job allows by default, so that one which restarts in place fails too.
 _MOST_RESTARTS = 10
-_ENDED = ("Succeeded", "Failed")
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,6 @@ class Rule:
 def outcome_of(pod: Object, rules: Sequence[Rule]) -> str:
     latest = (rule.outcome for rule in reversed(rules) if rule.matches(pod))
     return str(next(latest, annotations_of(pod).get(OUTCOME, "")))
-
-
-def has_ended(pod: Object) -> bool:
-    return pod["status"].get("phase") in _ENDED
 
 
 def moves_on(pod: Object, outcome: str) -> bool:
@@ -74,7 +69,7 @@ def next_status(pod: Object, outcome: str, address: str, step: bool) -> Object:
     return old | {
         "observedGeneration": pod["metadata"].get("generation", 1),
         "phase": phase,
-        "conditions": _conditions(pod, main["ready"], phase in _ENDED),
+        "conditions": _conditions(pod, main["ready"], phase in FINISHED_PHASES),
         "hostIP": HOST_IP,
         "hostIPs": [{"ip": HOST_IP}],
         "podIP": address,

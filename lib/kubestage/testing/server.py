@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING, Self
 
 from kubestage import admission
+from kubestage.codec.formats import AGGREGATED_DISCOVERY
 from kubestage.local.ports import LOOPBACK, free_port
 from kubestage.pki import ClusterPki, Identity, KeyPair
 from kubestage.simulation import MOST_NODES, node_name
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from kubestage.testing.host import Host
 
 
-_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 _ROOT_CA = "kube-root-ca.crt"
 
 
@@ -182,7 +182,7 @@ class ApiServer(Client):
         """Under each name that a fault may have."""
         served: dict[str, set[str]] = {}
         for root in ("/api", "/apis"):
-            for group in self._send("GET", root, None, {"Accept": _DISCOVERY})["items"]:
+            for group in self._send("GET", root, None, {"Accept": AGGREGATED_DISCOVERY})["items"]:
                 for each in (r for v in group["versions"] for r in v.get("resources") or ()):
                     plural, home = each["resource"], group["metadata"].get("name")
                     for part in (each, *(each.get("subresources") or ())):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from kubestage.api.objects import Object
+from kubestage.api.pods import is_finished as is_finished
 
 CONTAINER_LISTS = ("initContainers", "containers", "ephemeralContainers")
 RUNNING_LISTS = CONTAINER_LISTS[:2]
@@ -22,10 +23,6 @@ def located_containers(spec: Object) -> Iterator[tuple[str, int, Object]]:
 
 def is_sidecar(container: Object) -> bool:
     return container.get("restartPolicy") == "Always"
-
-
-def is_finished(pod: Object) -> bool:
-    return pod["status"].get("phase") in ("Succeeded", "Failed")
 
 
 def condition(obj: Object, kind: str) -> Object:
