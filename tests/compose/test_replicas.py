@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -28,12 +29,20 @@ def scaled_back(running):
     scale_all(running, 1)
 
 
+def await_sharing(project, stage):
+    urls = [each.ready_url for each in project.containers(stage)]
+    if stage != "gateway":
+        return await_shared_work(urls)
+    # The balancer deals out connections whatever they carry, so the proxied half must count too.
+    return await_shared_work(urls, "apiserver_request_total")
+
+
 async def test_every_stage_is_scaled_up_and_down_and_no_request_fails(scaled_back):
     def scale_up_and_down(project):
         scale_all(project, 3)
-        urls = [[each.ready_url for each in project.containers(stage)] for stage in STAGES]
-        with ThreadPoolExecutor(len(urls)) as pool:
-            print(dict(zip(STAGES, pool.map(await_shared_work, urls), strict=True)))
+        with ThreadPoolExecutor(len(STAGES)) as pool:
+            shares = pool.map(partial(await_sharing, project), STAGES)
+            print(dict(zip(STAGES, shares, strict=True)))
         scale_all(project, 1)
 
     async with faultless_load(scaled_back):
