@@ -10,7 +10,7 @@ from kubestage.pb.user_pb2 import User
 from kubestage.rpc import wire
 from kubestage.rpc.credentials import Credentials
 from kubestage.rpc.direct import Direct, Switchboard
-from kubestage.rpc.exchange import PIECE
+from kubestage.rpc.exchange import LARGE_PIECES, PIECE
 from kubestage.rpc.watched import StageChannel
 from tests.rpc.replicas import ASK, BATCHED_FLOOD, CHANGE, FETCH, MEGABYTE, Replica, until
 
@@ -104,6 +104,27 @@ async def test_a_stream_that_is_not_read_holds_one_piece_and_stops_with_its_read
         await small_calls(transport)
         assert replica.flooded <= 20 * (PIECE + 100_000)
     await replica.cancelled.wait()
+
+
+async def next_piece(stream, call_id):
+    await stream.write(Calls(wanted=[call_id]).SerializeToString())
+    (result,) = await results(stream, 1)
+    return sum(map(len, result.replies))
+
+
+async def test_a_stream_that_is_read_gets_larger_pieces_until_others_need_the_room(deaf):
+    stream, _, _ = deaf
+    await stream.write(calls(BATCHED_FLOOD, [1], User()))
+    await results(stream, 1)
+    sizes = [await next_piece(stream, 1) for _ in range(4)]
+    expected = [2 * PIECE, 4 * PIECE, LARGE_PIECES, LARGE_PIECES]
+    assert sizes == pytest.approx(expected, abs=100_100)
+
+    await stream.write(calls(BATCHED_FLOOD, range(2, 9), User()))
+    await results(stream, 7)
+    assert await next_piece(stream, 1) == pytest.approx(PIECE, abs=100_100)
+    await stream.write(Calls(cancelled=range(2, 9)).SerializeToString())
+    assert max([await next_piece(stream, 1) for _ in range(4)]) > LARGE_PIECES
 
 
 async def test_a_call_that_is_given_up_before_it_leaves_is_never_sent(connect):

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
@@ -28,6 +27,8 @@ BACKLOG = 32 << 20
 """While more than this does, its calls are not read."""
 PIECE = 384 << 10
 """A stream's replies are sent once they pass this. Each result costs a round trip."""
+LARGE_PIECES = 2 << 20
+"""The pieces of a stream that is being read double, up to its share of this."""
 
 _STATE = -1
 # How long a stopped call waits for the last words of those that it made.
@@ -59,6 +60,7 @@ class Exchange:
         self._running: dict[int, asyncio.Task[None]] = {}
         self._unwanted: dict[int, asyncio.Event] = {}
         """The streams that wait for their callers to ask for more."""
+        self._streams = 0
         self._outbox = Outbox(_stamp)
         self._deadlines = Deadlines(self._overdue)
         self._turnstile = Turnstile(partial(self._outbox.until_within, ROOM))
@@ -152,16 +154,21 @@ class Exchange:
         self, call_id: int, replies: AsyncGenerator[Message, None], unsent: _Unsent
     ) -> None:
         """Short replies wait for the next, so that a short stream is one result."""
-        size, unsent.reply_field = 0, Result.REPLIES_FIELD_NUMBER
-        async with aclosing(replies):
+        size, piece, unsent.reply_field = 0, PIECE, Result.REPLIES_FIELD_NUMBER
+        self._streams += 1
+        try:
             async for reply in replies:
                 unsent.replies.append(reply.SerializeToString())
-                if (size := size + len(unsent.replies[-1])) > PIECE:
+                if (size := size + len(unsent.replies[-1])) > piece:
                     self._send(call_id, unsent, more=True)
                     size, unsent.replies, unsent.notes = 0, [], None
                     wanted = self._unwanted[call_id] = asyncio.Event()
                     await wanted.wait()
                     await self._turnstile.pass_through()
+                    piece = max(PIECE, min(2 * piece, LARGE_PIECES // self._streams))
+        finally:
+            self._streams -= 1
+            await replies.aclose()
 
     def _send(self, call_id: int, unsent: _Unsent, more: bool = False) -> None:
         result = Result(id=call_id, more=more)
