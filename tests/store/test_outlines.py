@@ -48,6 +48,14 @@ def test_it_has_the_same_labels_fields_and_links(family):
     assert len(plurals) == 6
 
 
+def test_it_is_not_kept_beside_the_whole(family):
+    entry = Entry("shop/web", stored(1), 7)
+    first = entry.outline(family)
+    assert entry.outline(family) is first
+    entry.facts(family)
+    assert (entry.outline(family), entry.outlined) == (first, None)
+
+
 def test_damage_outside_it_makes_the_pod_unreadable_all_the_same(family):
     container = {"name": "a", "resources": {"limits": {"cpu": "17m"}}}
     metadata = {"name": "web", "namespace": "shop"}

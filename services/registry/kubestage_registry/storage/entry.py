@@ -66,7 +66,7 @@ class Entry:
         self.known: Facts | None = None
         """What `facts` last gave."""
         self.outlined: Facts | None = None
-        """What `outline` last gave, unless that was the whole."""
+        """What `outline` last gave. It is kept only until the whole is known."""
         self._stamped = False
 
     def facts(self, family: Family) -> Facts:
@@ -74,7 +74,7 @@ class Entry:
         facts = self.known
         if facts is None or facts.family is not family:
             facts = self.known = self._read(family)
-            self.forms = None
+            self.forms = self.outlined = None
         return facts
 
     def outline(self, family: Family) -> Facts:
@@ -84,8 +84,10 @@ class Entry:
         if family.outline_paths and not self.sealed and (obj := family.outline(self.data)):
             with suppress(_Misplaced):
                 _require_place(obj, family, self.key)
-                self.outlined = _facts_of(obj, family, orjson.dumps(obj), False)
-                return self.outlined
+                facts = _facts_of(obj, family, orjson.dumps(obj), False)
+                if self.known is None or self.known.family is not family:
+                    self.outlined = facts
+                return facts
         return self.facts(family)
 
     def at_hand(self, family: Family) -> Facts | None:
