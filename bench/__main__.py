@@ -1,4 +1,4 @@
-"""Measures kubestage and kube-apiserver in turn, and prints the figures side by side."""
+"""Measures kubestage and kube-apiserver by turns, and prints the figures side by side."""
 
 import argparse
 import os
@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -36,13 +37,23 @@ def work_groups(subject: Subject, given: argparse.Namespace) -> dict[str, Group]
     }
 
 
+@contextmanager
+def _both(copy_to: Callable[[Path], Path], scratch: Path) -> Iterator[list[Subject]]:
+    """Each of `SERVERS`, on an etcd of its own."""
+    with ExitStack() as stack:
+        etcds = {name: stack.enter_context(etcd_on(copy_to(scratch / name))) for name in SERVERS}
+        yield [stack.enter_context(running(name, scratch, etcd)) for name, etcd in etcds.items()]
+
+
 def _work(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:
     copy_to = prepare(scratch / "data", {PODS: given.pods, SHOPS: given.pods})
-    for name in SERVERS:
-        with etcd_on(copy_to(scratch / name)) as etcd, running(name, scratch, etcd) as subject:
-            for group, rows in work_groups(subject, given).items():
-                for _ in range(given.repeats * (group in given.only)):
-                    yield from ((name, figure) for figure in rows())
+    with _both(copy_to, scratch) as subjects:
+        groups = [work_groups(subject, given) for subject in subjects]
+        for group in _WORK:
+            for _ in range(given.repeats * (group in given.only)):
+                # Row by row, so that a machine whose speed drifts treats the two alike.
+                for figures in zip(*(each[group]() for each in groups), strict=True):
+                    yield from zip(SERVERS, figures, strict=True)
 
 
 def _memory(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:
@@ -56,10 +67,10 @@ def _memory(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Fig
 
 def _small(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:
     copy_to = prepare(scratch / "data", {PODS: _FEW_PODS})
-    for name in SERVERS:
-        with etcd_on(copy_to(scratch / name)) as etcd, running(name, scratch, etcd) as subject:
-            yield name, settled_memory(subject, _FEW_PODS, 1)
-            yield from ((name, few_watches(subject, _FEW_WATCHERS)) for _ in range(given.repeats))
+    with _both(copy_to, scratch) as subjects:
+        both = list(zip(SERVERS, subjects, strict=True))
+        yield from ((name, settled_memory(it, _FEW_PODS, 1)) for name, it in both)
+        yield from ((name, few_watches(it, _FEW_WATCHERS)) for name, it in both * given.repeats)
 
 
 def _binary(given: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Figure]]:

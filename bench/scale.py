@@ -1,7 +1,11 @@
-"""A large cluster, and one a tenth of its size: nodes renew leases and watch their pods."""
+"""A large cluster, and one a tenth of its size: nodes renew leases and watch their pods.
+
+The large one is also measured under the small one's load, which tells size from load.
+"""
 
 import argparse
 import asyncio
+import statistics
 import sys
 import tempfile
 import time
@@ -82,8 +86,8 @@ async def _list_all(client: Client, pods: int) -> None:
     check("a list has at least a kilobyte for each pod", sum(sizes) > pods * 1000, True)
 
 
-async def _under_load(subject: Subject, pods: int) -> AsyncIterator[Figure]:
-    count = pods // PODS_PER_NODE
+async def _under_load(subject: Subject, pods: int, count: int) -> AsyncIterator[Figure]:
+    """`count` nodes are at work."""
     async with (
         connected(subject, count) as watching,
         connected(subject, count) as renewing,
@@ -91,9 +95,8 @@ async def _under_load(subject: Subject, pods: int) -> AsyncIterator[Figure]:
         connected(subject) as listing,
     ):
         await _list_all(listing, pods)
-        yield Figure(
-            "list every pod, with no other load", await _timed(_list_all(listing, pods)), "s"
-        )
+        quiet = [await _timed(_list_all(listing, pods)) for _ in range(3)]
+        yield Figure("list every pod, with no other load", statistics.median(quiet), "s")
         leases = orjson.loads(await getting.ask(LEASES).whole())
         since = leases["metadata"]["resourceVersion"]
         query = f"{PODS}?watch=true&resourceVersion={since}&fieldSelector=spec.nodeName="
@@ -101,7 +104,7 @@ async def _under_load(subject: Subject, pods: int) -> AsyncIterator[Figure]:
         arrivals = await open_watches(watching, [query + node_of(each) for each in range(count)])
         yield Figure("open every node's watch", time.perf_counter() - began, "s")
 
-        nodes = _Nodes(renewing, leases["items"])
+        nodes = _Nodes(renewing, leases["items"][:count])
         renewals = asyncio.create_task(nodes.run())
         yield Figure("get, p99", await _p99_of_gets(getting, asyncio.sleep(_STEADY_SECONDS)), "ms")
         yield Figure("renew a lease, p99", percentile(nodes.latencies, 0.99) * 1e3, "ms")
@@ -133,11 +136,13 @@ async def _under_load(subject: Subject, pods: int) -> AsyncIterator[Figure]:
         renewals.cancel()
 
 
-async def _measure(subject: Subject, pods: int, found: Figures) -> None:
+async def _measure(subject: Subject, pods: int, nodes: int) -> Figures:
+    found: Figures = defaultdict(list)
     found["start to ready"].append(Figure("", subject.start_seconds, "s"))
-    async for figure in _under_load(subject, pods):
+    async for figure in _under_load(subject, pods, nodes):
         print(f"{subject.server.name}, {pods:,}: {figure.row}: {shown([figure])}", file=sys.stderr)
         found[figure.row].append(figure)
+    return found
 
 
 def main() -> None:
@@ -152,9 +157,10 @@ def main() -> None:
             scratch = Path(folder)
             copy_to = prepare(scratch / "data", {PODS: pods, LEASES: pods // PODS_PER_NODE})
             for name in SERVERS:
-                found = columns[f"{name}, {pods:,} pods"] = defaultdict(list)
                 with etcd_on(copy_to(scratch / name)) as etcd, running(name, scratch, etcd) as it:
-                    uvloop.run(_measure(it, pods, found))
+                    for nodes in sorted({size // PODS_PER_NODE for size in (most // 10, pods)}):
+                        found = uvloop.run(_measure(it, pods, nodes))
+                        columns[f"{name}, {pods:,} pods, {nodes:,} nodes"] = found
     titles = sorted(columns, key=lambda title: title.partition(",")[0])
     rows = ([row, *(shown(columns[title][row]) for title in titles)] for row in found)
     print(table(["", *titles], *rows))
