@@ -37,8 +37,9 @@ GRPC_SETTINGS = {
     "GRPC_EXPERIMENTS": "-event_engine_client,-event_engine_listener",
 }
 _DRAIN_SECONDS = 20.0
-_COLLECTION_SECONDS = 5.0
-_ROUNDS_TO_A_FULL_COLLECTION = 60
+# A collection stops the loop for as long as it takes to walk what was made since the last.
+_COLLECTION_SECONDS = 1.0
+_ROUNDS_TO_A_FULL_COLLECTION = 300
 _COSTLY_COLLECTION_SECONDS = 0.1
 
 
