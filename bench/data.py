@@ -15,7 +15,7 @@ from aetcd.rpc import rpc_pb2, rpc_pb2_grpc
 from bench.objects import pod, shop, shop_definition
 from bench.servers import USER, etcd_on, running
 from kubestage.api.objects import Object
-from tests.harness import manifest
+from tests.harness import eventually, manifest
 
 PODS = "/api/v1/namespaces/shop/pods"
 SHOPS = "/apis/example.com/v1/namespaces/shop/shops"
@@ -47,6 +47,11 @@ def new_namespace(server: Any, name: str = "") -> str:
     name = name or server.namespace()
     server.create(manifest("v1", "ServiceAccount", "default"), name)
     return name
+
+
+def await_shops(server: Any) -> None:
+    """kube-apiserver answers 429 until it has read a custom resource for the first time."""
+    eventually(lambda: server.request("GET", SHOPS).code == 200, what="custom resources")
 
 
 def grant_user(server: Any) -> None:

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 import uvloop
 
 from bench.client import connected
-from bench.data import PODS, PODS_PER_NODE, RARE, SHOPS, node_of
+from bench.data import PODS, PODS_PER_NODE, RARE, SHOPS, await_shops, node_of
 from bench.figures import Figure, check, percentile
 from bench.load import Load, run, under_way
 from bench.requests import ENCODINGS
 from bench.servers import Subject
 from kubestage import codec
 from kubestage.codec import JSON
-from tests.harness import eventually
 
 _STREAMING = (
     "?watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true"
@@ -63,8 +62,7 @@ def lists(subject: Subject, count: int) -> Iterator[Figure]:
     ):
         taken = _milliseconds(subject, f"{PODS}?{query}", few, JSON)
         yield Figure(f"list {few} of them by {how}", taken, "ms", 1.2 if how == "node" else 1)
-    # kube-apiserver answers 429 until it has read a custom resource for the first time.
-    eventually(lambda: subject.server.request("GET", SHOPS).code == 200, what="custom resources")
+    await_shops(subject.server)
     taken = _milliseconds(subject, SHOPS, count, JSON)
     yield Figure(f"list {count:,} custom resources", taken, "ms", 5)
 

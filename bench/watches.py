@@ -8,7 +8,7 @@ import orjson
 import uvloop
 
 from bench.client import Client, connected
-from bench.data import PODS, SHOPS, name_of
+from bench.data import PODS, SHOPS, await_shops, name_of
 from bench.figures import Figure, check, percentile
 from bench.servers import Subject
 from kubestage.codec import JSON, PROTOBUF
@@ -79,6 +79,7 @@ def few_watches(subject: Subject, count: int) -> Figure:
 
 
 def watches(subject: Subject, count: int) -> Iterator[Figure]:
+    await_shops(subject.server)
     for name, path, form in (
         ("JSON", PODS, JSON),
         ("protobuf", PODS, PROTOBUF),
