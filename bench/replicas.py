@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from bench.data import grant_user, new_namespace
-from bench.figures import table
+from bench.figures import check, table
 from bench.load import Load, run
 from bench.objects import pod
 from bench.servers import Subject
 from kubestage import codec
 from kubestage.codec import JSON
+from tests.compose.load import proxied_path
 from tests.compose.project import project_on_clean_engine
 from tests.harness import config_map, eventually, manifest
 
@@ -26,9 +27,13 @@ _TARGETS = {1: 1.0, 2: 1.7, 4: 3.0}
 _IN_FLIGHT_PER_REPLICA = 32
 _ROUNDS = 3
 _POLICIES = "admissionregistration.k8s.io/v1"
+_RBAC = "rbac.authorization.k8s.io"
+_REVIEWS = "authorization.k8s.io/v1"
+_RULES = 5000
 
 
-def _gets(server: Any) -> Load:
+def _gets(project: Any) -> Load:
+    server = project.server
     created = server.create(pod("web"), new_namespace(server))
     return Load([server.path(created)], 0)
 
@@ -38,8 +43,31 @@ def _posts(path: str, obj: dict[str, Any]) -> Load:
     return Load([path], 0, method="POST", body=body, headers={"content-type": JSON})
 
 
-def _costly_policy(server: Any) -> Load:
+def _tokens(project: Any) -> Load:
+    path = f"/api/v1/namespaces/{new_namespace(project.server)}/serviceaccounts/default/token"
+    return _posts(path, {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"})
+
+
+def _reviews(project: Any) -> Load:
+    """Only the last rule allows it."""
+    server, names = project.server, [f"n{number}" for number in range(_RULES)]
+    rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}
+    rules = [rule | {"resourceNames": [name]} for name in names]
+    server.create(manifest(f"{_RBAC}/v1", "ClusterRole", "long", rules=rules))
+    role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "long"}
+    binding = {"roleRef": role, "subjects": [{"kind": "User", "name": "reviewed"}]}
+    server.create(manifest(f"{_RBAC}/v1", "ClusterRoleBinding", "long", **binding))
+    asked = {"verb": "get", "resource": "pods", "name": names[-1]}
+    review: dict[str, Any] = {"apiVersion": _REVIEWS, "kind": "SubjectAccessReview"}
+    review["spec"] = {"user": "reviewed", "resourceAttributes": asked}
+    path = f"/apis/{_REVIEWS}/subjectaccessreviews"
+    check("the review allows", server.request("POST", path, review).ok()["status"]["allowed"], True)
+    return _posts(path, review)
+
+
+def _costly_policy(project: Any) -> Load:
     """A rule that compares each of a ConfigMap's 20 keys with every other."""
+    server = project.server
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
     expression = "object.data.all(a, object.data.exists_one(b, object.data[a] == object.data[b]))"
     policy = {
@@ -57,14 +85,21 @@ def _costly_policy(server: Any) -> Load:
     return _posts(path, config_map("a", **{f"k{n}": f"v{n}" for n in range(20)}))
 
 
-def _creates(server: Any) -> Load:
-    return _posts(f"/api/v1/namespaces/{new_namespace(server)}/pods", pod())
+def _creates(project: Any) -> Load:
+    return _posts(f"/api/v1/namespaces/{new_namespace(project.server)}/pods", pod())
+
+
+def _proxied_gets(project: Any) -> Load:
+    return Load([proxied_path(project)], 0)
 
 
 _WORK: dict[str, tuple[str, Callable[[Any], Load]]] = {
     "gateway": ("get a pod", _gets),
+    "authn": ("issue a service-account token", _tokens),
+    "authz": (f"review access under a role of {_RULES:,} rules", _reviews),
     "admission": ("create under a costly policy", _costly_policy),
     "registry": ("create a pod", _creates),
+    "aggregator-proxy": ("get through a node's proxy", _proxied_gets),
 }
 
 
@@ -81,7 +116,7 @@ def _rate(project: Any, load: Load, replicas: int, seconds: float) -> float:
 
 
 def _rates(project: Any, stage: str, share: float, seconds: float) -> Iterator[float]:
-    load = _WORK[stage][1](project.server)
+    load = _WORK[stage][1](project)
     for replicas in _TARGETS:
         project.scale(**{stage: replicas})
         ids = [each.id for each in project.containers(stage)]
