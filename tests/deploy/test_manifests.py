@@ -147,6 +147,7 @@ def readiness_url(box, host, spec):
     return f"http://{box.addresses[host]}:{ports.get(probe['port'], probe['port'])}{probe['path']}"
 
 
+@pytest.mark.long
 def test_their_pods_make_a_working_system(objects, image, tmp_path):
     with sandbox(tmp_path, image, [host for host, _, _ in pods(objects)]) as box:
         url, keys = f"https://{box.addresses['stage-gateway']}:6443", tmp_path / "keys"

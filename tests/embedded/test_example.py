@@ -5,12 +5,14 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
+import pytest
 
 from tests.harness import eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples/kopf-operator"
 
 
+@pytest.mark.long
 def test_the_example_passes_under_xdist(tmp_path):
     command = [
         sys.executable,

@@ -50,6 +50,7 @@ def status(cluster):
     return {row["stage"]: row for row in json.loads(cluster.command("status", "-o", "json"))}
 
 
+@pytest.mark.long
 def test_a_cluster_runs_recovers_stops_and_keeps_its_objects(cluster):
     started = subprocess.run(up_command(cluster, "--detach"), capture_output=True, text=True)
     assert started.returncode == 0, started.stderr
