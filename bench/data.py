@@ -29,7 +29,7 @@ _FOLDERS = {
     SHOPS: "/registry/example.com/shops/shop/",
     LEASES: "/registry/leases/kube-node-lease/",
 }
-_RBAC = "rbac.authorization.k8s.io"
+RBAC = "rbac.authorization.k8s.io"
 
 
 def name_of(number: int) -> str:
@@ -54,10 +54,15 @@ def await_shops(server: Any) -> None:
     eventually(lambda: server.request("GET", SHOPS).code == 200, what="custom resources")
 
 
+def bind(server: Any, name: str, role: str, kind: str, subject: str) -> None:
+    """Gives a ClusterRole to one User or Group."""
+    reference = {"apiGroup": RBAC, "kind": "ClusterRole", "name": role}
+    binding = {"roleRef": reference, "subjects": [{"kind": kind, "name": subject}]}
+    server.create(manifest(f"{RBAC}/v1", "ClusterRoleBinding", name, **binding))
+
+
 def grant_user(server: Any) -> None:
-    role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"}
-    binding = {"roleRef": role, "subjects": [{"kind": "User", "name": USER}]}
-    server.create(manifest(f"{_RBAC}/v1", "ClusterRoleBinding", "bench", **binding))
+    bind(server, "bench", "cluster-admin", "User", USER)
 
 
 def _originals(server: Any) -> dict[str, Object]:

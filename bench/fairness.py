@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from bench.data import bind
 from kubestage.pki.authority import pair_files
 from tests.harness import config_map, eventually, manifest, start_kubestage, start_reference
 from tools.programs import fetch
@@ -24,17 +25,12 @@ TARGET_RATIO = 3.0
 _RETRY_SECONDS, _RENEW_DEADLINE = 2.0, 10.0
 _LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-scheduler"
 _OBJECT = "/api/v1/namespaces/default/configmaps/wanted"
-_RBAC = "rbac.authorization.k8s.io"
 _FLOOD = ("-c2", "-m100")
 _SETTLE_SECONDS = 3.0
 
 
 def _prepare(server: Any) -> None:
-    role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"}
-    subjects = [{"kind": "Group", "name": "developers"}]
-    server.create(
-        manifest(f"{_RBAC}/v1", "ClusterRoleBinding", "all", roleRef=role, subjects=subjects)
-    )
+    bind(server, "all", "cluster-admin", "Group", "developers")
     server.create(config_map("wanted", data="x" * 4000), "default")
     server.create(manifest("coordination.k8s.io/v1", "Lease", "kube-scheduler"), "kube-system")
 

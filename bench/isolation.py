@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from bench.data import bind
 from bench.figures import table
 from bench.load import Load, under_way
 from bench.servers import SERVERS, Subject, etcd_on, running
@@ -23,7 +24,6 @@ _SHARES = (0.1, 1.0)
 _BETWEEN_RENEWALS = 0.02
 # Long enough for the change to reach every stage, whose work on it counts too.
 _AFTERWARDS = 0.5
-_RBAC = "rbac.authorization.k8s.io"
 _LEASE = "/apis/coordination.k8s.io/v1/namespaces/default/leases/renewed"
 
 
@@ -78,15 +78,12 @@ def _trial(subject: Subject, client: Any, build: Any, share: float) -> Trial:
 
 
 def _trials(name: str, scratch: Path, rows: list[str]) -> dict[str, list[Trial]]:
-    role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "cluster-admin"}
-    subjects = [{"kind": "Group", "name": "developers"}]
-    binding = manifest(f"{_RBAC}/v1", "ClusterRoleBinding", "all", roleRef=role, subjects=subjects)
     with (
         etcd_on(scratch) as etcd,
         running(name, scratch, etcd, traced=False) as subject,
         subject.server.client(headers={"Authorization": "Bearer bob-token"}) as client,
     ):
-        subject.server.create(binding)
+        bind(subject.server, "all", "cluster-admin", "Group", "developers")
         subject.server.create(manifest("coordination.k8s.io/v1", "Lease", "renewed"), "default")
         eventually(lambda: _renew(client), what="the first renewal")
         found = {}

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bench.data import grant_user, new_namespace
+from bench.data import RBAC, bind, grant_user, new_namespace
 from bench.figures import check, table
 from bench.load import Load, run
 from bench.objects import pod
@@ -27,7 +27,6 @@ _TARGETS = {1: 1.0, 2: 1.7, 4: 3.0}
 _IN_FLIGHT_PER_REPLICA = 32
 _ROUNDS = 3
 _POLICIES = "admissionregistration.k8s.io/v1"
-_RBAC = "rbac.authorization.k8s.io"
 _REVIEWS = "authorization.k8s.io/v1"
 _RULES = 5000
 
@@ -53,10 +52,8 @@ def _reviews(project: Any) -> Load:
     server, names = project.server, [f"n{number}" for number in range(_RULES)]
     rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}
     rules = [rule | {"resourceNames": [name]} for name in names]
-    server.create(manifest(f"{_RBAC}/v1", "ClusterRole", "long", rules=rules))
-    role = {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "long"}
-    binding = {"roleRef": role, "subjects": [{"kind": "User", "name": "reviewed"}]}
-    server.create(manifest(f"{_RBAC}/v1", "ClusterRoleBinding", "long", **binding))
+    server.create(manifest(f"{RBAC}/v1", "ClusterRole", "long", rules=rules))
+    bind(server, "long", "long", "User", "reviewed")
     asked = {"verb": "get", "resource": "pods", "name": names[-1]}
     review: dict[str, Any] = {"apiVersion": _REVIEWS, "kind": "SubjectAccessReview"}
     review["spec"] = {"user": "reviewed", "resourceAttributes": asked}
