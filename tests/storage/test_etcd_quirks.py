@@ -235,6 +235,17 @@ def test_progress_that_overtakes_the_creation_of_a_watch_is_ignored():
     assert passed_on == [None, None, ([Record("/a", b"1", 5)], 5), ([], 5)]
 
 
+def test_events_are_held_back_for_earlier_writes_and_not_for_those_made_meanwhile():
+    state, sizes = WatchState("/", "0", 0), []
+    for revision in range(1, 10):
+        # The watch is always two writes behind.
+        state.wrote("/a", revision + 2)
+        stored = {"key": b"/a", "value": b"1", "mod_revision": revision}
+        if events := state.receive(pb.WatchResponse(events=[{"kv": stored}])):
+            sizes.append(len(events.records))
+    assert sizes == [3, 3, 3]
+
+
 async def test_a_cache_that_has_missed_very_much_takes_a_snapshot(plain_etcd, monkeypatch, caplog):
     monkeypatch.setattr("kubestage_registry.storage.following._MOST_MISSED_BYTES", 1 << 20)
     name = secrets.token_hex(4)

@@ -44,6 +44,8 @@ class WatchState:
         self._start, self._end = start, end
         self._held: list[Record] = []
         self._held_bytes = 0
+        self._awaited = 0
+        """What `written` was when the first of the held events came."""
 
     def wrote(self, key: str, revision: int) -> None:
         if self._start <= key < self._end:
@@ -61,6 +63,8 @@ class WatchState:
         if not reply.events:
             # Until it has said `created`, etcd holds events back, but not progress.
             return self._release(reply.header.revision) if self.is_created else None
+        if not self._held:
+            self._awaited = self.written
         for event in reply.events:
             record = record_of(event.kv)
             self._held_bytes += len(record.value or b"")
@@ -76,10 +80,11 @@ class WatchState:
         """Whether to hold events back, since those of this replica's later writes must follow.
 
         grpcio gives one message at a time. Passed on singly, they would have every write answered
-        singly, and no call between stages would share a batch.
+        singly, and no call between stages would share a batch. Writes that are made meanwhile are
+        not waited for: under a steady load there is always another.
         """
         has_room = len(self._held) < _MOST_HELD_BACK and self._held_bytes < _MOST_BYTES_HELD_BACK
-        return has_room and revision < self.written
+        return has_room and revision < self._awaited
 
     def _release(self, revision: int) -> Events:
         records, self._held, self._held_bytes = self._held, [], 0
