@@ -133,14 +133,20 @@ class Signal:
     """Wakes whoever is waiting at the moment."""
 
     def __init__(self) -> None:
-        self._event = asyncio.Event()
+        self._waiting: dict[asyncio.Future[None], None] = {}
 
     def fire(self) -> None:
-        self._event.set()
-        self._event.clear()
+        for woken in self._waiting:
+            if not woken.done():
+                woken.set_result(None)
 
     async def wait(self) -> None:
-        await self._event.wait()
+        woken: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._waiting[woken] = None
+        try:
+            await woken
+        finally:
+            del self._waiting[woken]
 
 
 class SharedCheck(Generic[T]):

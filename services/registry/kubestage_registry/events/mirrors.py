@@ -12,6 +12,7 @@ from kubestage_registry.servedapi import ServedApi
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.entry import Entry
 from kubestage_registry.storage.history import History
+from kubestage_registry.storage.missingkeys import DEFINITIONS
 
 _ITEMS_AT_ONCE = 100
 _BYTES_AT_ONCE = 256 << 10
@@ -58,6 +59,10 @@ class _Follower:
     def _waits(self) -> bool:
         """For a KMS plugin's answer, briefly, while the stream's other mirrors go on."""
         return bool(self.revision and self._served and self._served.collection.flaws.opening)
+
+    @property
+    def collection(self) -> str:
+        return self._served.collection.name if self._served else DEFINITIONS
 
     @property
     def is_of_many(self) -> bool:
@@ -136,7 +141,7 @@ class Mirrors:
         ]
         while True:
             while pulses == main.pulses and not any(each.behind for each in followers):
-                await main.advanced.wait()
+                await main.interests.wait({each.collection for each in followers} | {DEFINITIONS})
             pulses, update, items, size = main.pulses, pb.Update(), 0, 0
             may_rest = False
             for follower in followers:

@@ -29,6 +29,7 @@ from kubestage_registry.servedapi import ServedApi
 from kubestage_registry.storage.cache import Cache
 from kubestage_registry.storage.collection import Change
 from kubestage_registry.storage.entry import Entry
+from kubestage_registry.storage.missingkeys import DEFINITIONS
 from kubestage_registry.storage.recall import recalled
 from kubestage_registry.store.select import select
 
@@ -210,7 +211,7 @@ class Watches:
             if cache.history is not history:
                 raise collection.too_old(since)
             if collection.last_change <= since and pulses == cache.pulses:
-                await cache.advanced.wait()
+                await cache.interests.wait({collection.name, DEFINITIONS})
                 continue
             if (served := self._api.catalog.of_collection(collection.name)) is None:
                 raise expired(f"{collection.name} is no longer served")

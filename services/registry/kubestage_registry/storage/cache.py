@@ -9,7 +9,7 @@ import heapq
 import math
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence, Set
 from contextlib import suppress
 
 from kubestage.api.errors import ApiError, unavailable
@@ -34,6 +34,7 @@ from kubestage_registry.storage.flaws import Flaws
 from kubestage_registry.storage.folders import resource_in
 from kubestage_registry.storage.following import BEHIND, Following
 from kubestage_registry.storage.history import IDENTITY_KEY, History
+from kubestage_registry.storage.interests import Interests
 from kubestage_registry.storage.unsealing import Sealed, Unsealing
 
 PULSE_SECONDS = 0.25
@@ -107,9 +108,11 @@ class Cache:
         """How often the cache has been proved current."""
         self.advanced = Signal()
         """Fires after each batch of changes and each pulse."""
+        self.interests = Interests()
+        """As `advanced`, for those who follow only a few collections."""
         self.on_traced_write: Callable[[int, str], Awaitable[None]] | None = None
         """Told the revision and the `traceparent` of each write that is traced."""
-        self.unsealing = Unsealing(cipher, self.prefix, self.collections, self.advanced.fire)
+        self.unsealing = Unsealing(cipher, self.prefix, self.collections, self._announce)
         self._system = type(backend).__name__.lower()
         self._about_revision = self._about("revision")
         self._identity_key = self.prefix + IDENTITY_KEY
@@ -191,11 +194,15 @@ class Cache:
         finally:
             timer.cancel()
 
-    def _advance(self, revision: int) -> None:
+    def _advance(self, revision: int, changed: Set[str] | None = None) -> None:
         self.revision = revision
         while self._waiting and self._waiting[0][0] <= revision:
             _finish(heapq.heappop(self._waiting)[2])
+        self._announce(changed)
+
+    def _announce(self, changed: Set[str] | None = None) -> None:
         self.advanced.fire()
+        self.interests.fire(changed)
 
     async def write(
         self,
@@ -276,7 +283,7 @@ class Cache:
                 await self.catch_up()
                 self.pulses += 1
                 self._pulsed_at = self._pulse_clock()
-                self.advanced.fire()
+                self._announce()
             if self.pulses % 20 == 0:
                 # Those who waited for a revision that never came.
                 self._waiting = sorted(each for each in self._waiting if not each[2].done())
@@ -289,6 +296,7 @@ class Cache:
     async def take(self, events: Events) -> None:
         entries = await self._entries_of(events.records)
         sealed: list[Sealed] = []
+        changed: set[str] = set()
         for record, entry in zip(events.records, entries, strict=True):
             if record.key == self._identity_key:
                 self.history.rename(record)
@@ -296,12 +304,13 @@ class Cache:
                 continue
             name, key = self._place(record)
             self.applying = record.revision
+            changed.add(name)
             self.collection(name).put(key, entry, record.revision)
             if entry is not None and entry.sealed:
                 sealed.append((self.collections[name], entry))
         self.history.recent += events.records
         self._open_soon(sealed)
-        self._advance(max(self.revision, events.revision))
+        self._advance(max(self.revision, events.revision), changed)
 
     def _open_soon(self, sealed: Sequence[Sealed]) -> None:
         if sealed:
