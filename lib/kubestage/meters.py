@@ -3,6 +3,7 @@
 They take no lock, since nearly all updates come from one event loop.
 """
 
+import time
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -26,29 +27,59 @@ def doubling(first: float, count: int) -> list[float]:
     return [first * 2**step for step in range(count)]
 
 
+class Series:
+    """A histogram's values under one set of labels."""
+
+    __slots__ = ("_buckets", "counts", "created", "total")
+
+    def __init__(self, buckets: Sequence[float]) -> None:
+        self._buckets = buckets
+        self.counts = [0] * (len(buckets) + 1)
+        """Each bucket's own, and that of what is above the last."""
+        self.total = 0.0
+        self.created = time.time()
+
+    def observe(self, value: float) -> None:
+        self.counts[bisect_left(self._buckets, value)] += 1
+        self.total += value
+
+
 class Spread(Collector):
-    """A histogram."""
+    """A histogram. A `dated` one has the `_created` series that prometheus_client's have."""
 
     def __init__(
-        self, name: str, help: str, labels: Labels = (), buckets: Sequence[float] = USUAL_BUCKETS
+        self,
+        name: str,
+        help: str,
+        labels: Labels = (),
+        buckets: Sequence[float] = USUAL_BUCKETS,
+        *,
+        dated: bool = False,
     ) -> None:
         self._name, self._help, self._labels, self._buckets = name, help, labels, buckets
-        # Each bucket's own count, that of what is above the last, and the sum.
-        self._series: dict[Labels, list[float]] = defaultdict(lambda: [0] * (len(buckets) + 2))
+        self._dated = dated
+        self._series: dict[Labels, Series] = defaultdict(lambda: Series(buckets))
         if not labels:
             self._series[()]
         REGISTRY.register(self)
 
+    def labels(self, *labels: str) -> Series:
+        return self._series[labels]
+
     def observe(self, value: float, *labels: str) -> None:
         series = self._series[labels]
-        series[bisect_left(self._buckets, value)] += 1
-        series[-1] += value
+        series.counts[bisect_left(self._buckets, value)] += 1
+        series.total += value
 
     def collect(self) -> Iterator[Metric]:
         family = HistogramMetricFamily(self._name, self._help, labels=self._labels)
         bounds = [*map(floatToGoString, self._buckets), "+Inf"]
-        for labels, (*counts, total) in list(self._series.items()):
-            family.add_metric(labels, list(zip(bounds, accumulate(counts), strict=True)), total)
+        for labels, series in list(self._series.items()):
+            buckets = list(zip(bounds, accumulate(series.counts), strict=True))
+            family.add_metric(labels, buckets, series.total)
+            if self._dated:
+                named = dict(zip(self._labels, labels, strict=True))
+                family.add_sample(f"{self._name}_created", named, series.created)
         yield family
 
 

@@ -5,15 +5,17 @@ from functools import cache
 
 from prometheus_client import Gauge, Histogram
 
+from kubestage.meters import Series, Spread
 from kubestage.telemetry import load
 
 LATENCY_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
-_CALLS = Histogram(
+_CALLS = Spread(
     "kubestage_call_duration_seconds",
     "Calls that a stage served, by the HTTP code of their outcome.",
     ("stage", "method", "code"),
     buckets=LATENCY_BUCKETS,
+    dated=True,
 )
 CALLS_IN_FLIGHT = Gauge("kubestage_calls_in_flight", "Calls that a stage is serving.", ("stage",))
 PEER_REPLICAS = Gauge(
@@ -28,7 +30,7 @@ _LOOP_LAG = Histogram(
 
 
 @cache
-def call_duration(stage: str, method: str, code: int) -> Histogram:
+def call_duration(stage: str, method: str, code: int) -> Series:
     return _CALLS.labels(stage, method, str(code))
 
 

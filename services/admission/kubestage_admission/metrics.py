@@ -2,19 +2,23 @@
 
 from prometheus_client import Counter, Histogram
 
+from kubestage.meters import Spread
+
 _BUCKETS = (0.005, 0.025, 0.1, 0.5, 1.0, 2.5)
 
-PLUGIN_SECONDS = Histogram(
+PLUGIN_SECONDS = Spread(
     "apiserver_admission_controller_admission_duration_seconds",
     "Time in one admission plugin.",
     ("name", "type", "operation", "rejected"),
     buckets=_BUCKETS,
+    dated=True,
 )
-PHASE_SECONDS = Histogram(
+PHASE_SECONDS = Spread(
     "apiserver_admission_step_admission_duration_seconds",
     "Time in all mutating, or all validating, plugins.",
     ("type", "operation", "rejected"),
     buckets=_BUCKETS,
+    dated=True,
 )
 WEBHOOK_SECONDS = Histogram(
     "apiserver_admission_webhook_admission_duration_seconds",

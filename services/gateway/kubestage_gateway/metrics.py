@@ -3,9 +3,9 @@
 from functools import cache
 from time import perf_counter
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge
 
-from kubestage.meters import REQUEST_BUCKETS, Count, Spread, doubling
+from kubestage.meters import REQUEST_BUCKETS, Count, Series, Spread, doubling
 from kubestage.telemetry import load
 from kubestage.telemetry.metrics import call_duration
 from kubestage_gateway.requestinfo import RequestInfo
@@ -13,20 +13,26 @@ from kubestage_gateway.requestinfo import RequestInfo
 _WHAT = ("verb", "group", "version", "resource", "subresource", "scope", "component")
 
 _TOTAL = Counter("apiserver_request", "Requests answered.", (*_WHAT, "dry_run", "code"))
-_DURATION = Histogram(
+_DURATION = Spread(
     "apiserver_request_duration_seconds",
     "Time to answer.",
     (*_WHAT, "dry_run"),
     buckets=REQUEST_BUCKETS,
+    dated=True,
 )
-_SLI = Histogram(
+_SLI = Spread(
     "apiserver_request_sli_duration_seconds",
     "Time to answer requests that are not long-running.",
     _WHAT,
     buckets=REQUEST_BUCKETS,
+    dated=True,
 )
-_SIZES = Histogram(
-    "apiserver_response_sizes", "Bytes in replies.", _WHAT, buckets=[10**n for n in range(3, 10)]
+_SIZES = Spread(
+    "apiserver_response_sizes",
+    "Bytes in replies.",
+    _WHAT,
+    buckets=[10**n for n in range(3, 10)],
+    dated=True,
 )
 _LONG_RUNNING = Gauge("apiserver_longrunning_requests", "Open watches and streams.", _WHAT)
 IN_FLIGHT = Gauge(
@@ -93,7 +99,7 @@ def _what(info: RequestInfo, succeeded: bool, applies: bool = False) -> tuple[st
 @cache
 def _series(
     what: tuple[str, ...], dry_run: bool, code: int, long_running: bool
-) -> tuple[Counter, Histogram, tuple[Histogram, ...]]:
+) -> tuple[Counter, Series, tuple[Series, ...]]:
     mode = "All" if dry_run else ""
     durations = [_DURATION.labels(*what, mode)]
     if not long_running:

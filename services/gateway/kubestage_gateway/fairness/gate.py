@@ -8,12 +8,13 @@ from collections import defaultdict
 from contextlib import nullcontext
 from functools import cache
 
-from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client import Counter, Gauge
 
 from kubestage import notes
 from kubestage.api.errors import too_many_requests
 from kubestage.api.users import MASTERS
 from kubestage.flags import FlagError, Settings
+from kubestage.meters import Spread
 from kubestage.rpc import time_left
 from kubestage.runtime import Context
 from kubestage.tasks import Signal
@@ -42,11 +43,12 @@ _PREFIX, _WHO = "apiserver_flowcontrol_", ("flow_schema", "priority_level")
 _DISPATCHED = Counter(f"{_PREFIX}dispatched_requests", "Requests given seats.", _WHO)
 _REJECTED = Counter(f"{_PREFIX}rejected_requests", "Requests refused.", (*_WHO, "reason"))
 _QUEUED = Gauge(f"{_PREFIX}current_inqueue_requests", "Requests that wait.", _WHO)
-_WAIT = Histogram(
+_WAIT = Spread(
     f"{_PREFIX}request_wait_duration_seconds",
     "Time in a queue.",
     (*_WHO, "execute"),
     buckets=(0, 0.005, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30),
+    dated=True,
 )
 _EXECUTING = Gauge(f"{_PREFIX}current_executing_requests", "Requests that have seats.", _WHO)
 _SEATS = Gauge(f"{_PREFIX}current_executing_seats", "The seats that they have.", _WHO)
@@ -62,11 +64,6 @@ _LEVEL_GAUGES = {
 @cache
 def _dispatched(schema: str, level: str) -> Counter:
     return _DISPATCHED.labels(schema, level)
-
-
-@cache
-def _waited(schema: str, level: str) -> Histogram:
-    return _WAIT.labels(schema, level, "true")
 
 
 def _list_key(info: RequestInfo) -> int:
@@ -213,7 +210,7 @@ class Gate:
                 if ticket.started is None:
                     await self._wait(flow, ticket)
                 elif level.queue_count:
-                    _waited(flow.schema, level.name).observe(0)
+                    _WAIT.observe(0, flow.schema, level.name, "true")
                 self.outcomes[level.name, "dispatched"] += 1
                 _dispatched(flow.schema, level.name).inc()
                 if not self._turns.begin(turn, level, time.monotonic()):
