@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from kubestage.pb import user_pb2 as kubestage_dot_pb_dot_user__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ckubestage/pb/admission.proto\x12\x0ckubestage.v1\x1a\x17kubestage/pb/user.proto\"\x9f\x02\n\x06Review\x12\x11\n\toperation\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x10\n\x08resource\x18\x04 \x01(\t\x12\x13\n\x0bsubresource\x18\x05 \x01(\t\x12\x11\n\tnamespace\x18\x06 \x01(\t\x12\x0c\n\x04name\x18\x07 \x01(\t\x12\x13\n\x0b\x61pi_version\x18\x08 \x01(\t\x12\x0c\n\x04kind\x18\t \x01(\t\x12\x0e\n\x06object\x18\n \x01(\x0c\x12\x12\n\nold_object\x18\x0b \x01(\x0c\x12\x0f\n\x07options\x18\x0c \x01(\x0c\x12\x0f\n\x07\x64ry_run\x18\r \x01(\x08\x12 \n\x04user\x18\x0e \x01(\x0b\x32\x12.kubestage.v1.User\x12\x0f\n\x07\x61ssumed\x18\x0f \x03(\x0c\"\x1a\n\x08Mutation\x12\x0e\n\x06object\x18\x01 \x01(\x0c\"\n\n\x08\x41pproval2}\n\tAdmission\x12\x36\n\x06Mutate\x12\x14.kubestage.v1.Review\x1a\x16.kubestage.v1.Mutation\x12\x38\n\x08Validate\x12\x14.kubestage.v1.Review\x1a\x16.kubestage.v1.Approvalb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1ckubestage/pb/admission.proto\x12\x0ckubestage.v1\x1a\x17kubestage/pb/user.proto\"\x9f\x02\n\x06Review\x12\x11\n\toperation\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x10\n\x08resource\x18\x04 \x01(\t\x12\x13\n\x0bsubresource\x18\x05 \x01(\t\x12\x11\n\tnamespace\x18\x06 \x01(\t\x12\x0c\n\x04name\x18\x07 \x01(\t\x12\x13\n\x0b\x61pi_version\x18\x08 \x01(\t\x12\x0c\n\x04kind\x18\t \x01(\t\x12\x0e\n\x06object\x18\n \x01(\x0c\x12\x12\n\nold_object\x18\x0b \x01(\x0c\x12\x0f\n\x07options\x18\x0c \x01(\x0c\x12\x0f\n\x07\x64ry_run\x18\r \x01(\x08\x12 \n\x04user\x18\x0e \x01(\x0b\x32\x12.kubestage.v1.User\x12\x0f\n\x07\x61ssumed\x18\x0f \x03(\x0c\"7\n\x08Mutation\x12\x0e\n\x06object\x18\x01 \x01(\x0c\x12\x1b\n\x13needs_no_validation\x18\x02 \x01(\x08\"\n\n\x08\x41pproval2}\n\tAdmission\x12\x36\n\x06Mutate\x12\x14.kubestage.v1.Review\x1a\x16.kubestage.v1.Mutation\x12\x38\n\x08Validate\x12\x14.kubestage.v1.Review\x1a\x16.kubestage.v1.Approvalb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,9 +35,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REVIEW']._serialized_start=72
   _globals['_REVIEW']._serialized_end=359
   _globals['_MUTATION']._serialized_start=361
-  _globals['_MUTATION']._serialized_end=387
-  _globals['_APPROVAL']._serialized_start=389
-  _globals['_APPROVAL']._serialized_end=399
-  _globals['_ADMISSION']._serialized_start=401
-  _globals['_ADMISSION']._serialized_end=526
+  _globals['_MUTATION']._serialized_end=416
+  _globals['_APPROVAL']._serialized_start=418
+  _globals['_APPROVAL']._serialized_end=428
+  _globals['_ADMISSION']._serialized_start=430
+  _globals['_ADMISSION']._serialized_end=555
 # @@protoc_insertion_point(module_scope)

@@ -42,10 +42,12 @@ class Review(_message.Message):
     def __init__(self, operation: _Optional[str] = ..., group: _Optional[str] = ..., version: _Optional[str] = ..., resource: _Optional[str] = ..., subresource: _Optional[str] = ..., namespace: _Optional[str] = ..., name: _Optional[str] = ..., api_version: _Optional[str] = ..., kind: _Optional[str] = ..., object: _Optional[bytes] = ..., old_object: _Optional[bytes] = ..., options: _Optional[bytes] = ..., dry_run: _Optional[bool] = ..., user: _Optional[_Union[_user_pb2.User, _Mapping]] = ..., assumed: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Mutation(_message.Message):
-    __slots__ = ("object",)
+    __slots__ = ("object", "needs_no_validation")
     OBJECT_FIELD_NUMBER: _ClassVar[int]
+    NEEDS_NO_VALIDATION_FIELD_NUMBER: _ClassVar[int]
     object: bytes
-    def __init__(self, object: _Optional[bytes] = ...) -> None: ...
+    needs_no_validation: bool
+    def __init__(self, object: _Optional[bytes] = ..., needs_no_validation: _Optional[bool] = ...) -> None: ...
 
 class Approval(_message.Message):
     __slots__ = ()

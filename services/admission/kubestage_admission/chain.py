@@ -6,19 +6,19 @@ from time import perf_counter
 from typing import NamedTuple
 
 import orjson
-from prometheus_client import Histogram
 
 from kubestage import notes, offloop
 from kubestage.api.errors import ApiError
 from kubestage.api.objects import GroupResource
 from kubestage.explain import assumed
+from kubestage.meters import Series
 from kubestage.pb.admission_pb2 import Approval, Mutation, Review
 from kubestage.telemetry.timeline import NOTABLE_SECONDS
 from kubestage.telemetry.tracing import note_past
 from kubestage_admission.metrics import PHASE_SECONDS, PLUGIN_SECONDS
 from kubestage_admission.plugin import MUTATING, VALIDATING, Hook, Plugin
 from kubestage_admission.report import Act, watched
-from kubestage_admission.request import AdmissionRequest
+from kubestage_admission.request import CREATE, AdmissionRequest
 
 _LARGE_BYTES = 64 << 10
 
@@ -26,7 +26,7 @@ _LARGE_BYTES = 64 << 10
 class _Step(NamedTuple):
     plugin: Plugin
     hook: Hook
-    timings: Histogram
+    timings: Series
 
 
 class Chain:
@@ -41,11 +41,34 @@ class Chain:
             request.second_pass = True
             await self._run(MUTATING, request)
         encoded = request.encoded()
-        return Mutation() if encoded == review.object else Mutation(object=encoded)
+        mutation = Mutation() if encoded == review.object else Mutation(object=encoded)
+        if self._needs_no_validation(request):
+            # So that the metrics count it all the same.
+            await self._run_plugins(VALIDATING, request)
+            mutation.needs_no_validation = True
+        return mutation
+
+    def _needs_no_validation(self, request: AdmissionRequest) -> bool:
+        # Rules may name an object, and a new one can still get its name. A trace shows every step.
+        if request.operation == CREATE or watched():
+            return False
+        try:
+            return not any(
+                step.plugin.may_validate(request) for step in self._steps_of(VALIDATING, request)
+            )
+        except ApiError:
+            # What is configured is in doubt, which is for the validating phase to say.
+            return False
 
     async def validate(self, review: Review) -> Approval:
         await self._run(VALIDATING, AdmissionRequest(review))
         return Approval()
+
+    def _steps_of(self, phase: str, request: AdmissionRequest) -> list[_Step]:
+        review = request.review
+        return self._steps(
+            phase, request.operation, review.group, review.resource, request.subresource
+        )
 
     def _select(
         self, phase: str, operation: str, group: str, plural: str, subresource: str
@@ -67,10 +90,9 @@ class Chain:
 
     async def _run_plugins(self, phase: str, request: AdmissionRequest) -> None:
         review, operation, reporting = request.review, request.operation, watched()
-        steps = self._steps(phase, operation, review.group, review.resource, request.subresource)
         pacer = offloop.Pacer() if len(review.object) > _LARGE_BYTES else None
         first = started = perf_counter()
-        for plugin, hook, timings in steps:
+        for plugin, hook, timings in self._steps_of(phase, request):
             act = None
             if reporting and not plugin.dispatches:
                 act = Act(request, "plugin", plugin.name, phase == MUTATING)

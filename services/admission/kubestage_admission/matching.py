@@ -34,6 +34,11 @@ def could_match(rule: Object, request: AdmissionRequest) -> bool:
     )
 
 
+def any_could_match(rules: Iterable[Object] | None, request: AdmissionRequest) -> bool:
+    """No rules may stand for all."""
+    return not rules or any(could_match(rule, request) for rule in rules)
+
+
 def names_version(rule: Object, resource: GroupVersionResource) -> bool:
     return _lists(rule, "apiGroups", resource.group) and _lists(
         rule, "apiVersions", resource.version

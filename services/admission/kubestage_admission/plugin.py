@@ -58,6 +58,10 @@ class Plugin:
     def name(self) -> str:
         return type(self).__name__
 
+    def may_validate(self, request: AdmissionRequest) -> bool:
+        """For a request that a validating hook covers. It may not depend on the objects."""
+        return True
+
     def hooks(self) -> Iterator[tuple[Scope, Hook]]:
         for attribute, method in vars(type(self)).items():
             for scope in getattr(method, "scopes", ()):

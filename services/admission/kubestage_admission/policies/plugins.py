@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator, Callable
 from typing import Generic, TypeVar
 
 from kubestage.api.errors import ApiError
-from kubestage.api.objects import GroupVersionResource, Object
+from kubestage.api.objects import GroupVersionResource, Object, dig
 from kubestage_admission.cluster import Cluster, lean
 from kubestage_admission.index import Index
+from kubestage_admission.matching import any_could_match
 from kubestage_admission.plugin import Plugin, mutates, validates
 from kubestage_admission.policies.mutating import MutatingPolicy
 from kubestage_admission.policies.policy import Policy, selected
@@ -38,6 +39,16 @@ class _Policies(Generic[P]):
     @property
     def any_bound(self) -> bool:
         return bool(self._ordered.readable() or self._bindings.unreadable(""))
+
+    def may_match(self, request: AdmissionRequest) -> bool:
+        if not self.any_bound:
+            return False
+        if self._bindings.unreadable("") or self._policies.unreadable(""):
+            return True
+        return any(
+            any_could_match(dig(policy.spec, "matchConstraints", "resourceRules"), request)
+            for policy in self._policies.readable("").values()
+        )
 
     async def matching(self, subject: Subject) -> AsyncIterator[tuple[P, list[Object]]]:
         bound: dict[str, list[Object]] = {}
@@ -97,6 +108,9 @@ class ValidatingAdmissionPolicy(Plugin):
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(cluster)
         self._policies = _Policies(cluster, "v1", "validatingadmissionpolicy", ValidatingPolicy)
+
+    def may_validate(self, request: AdmissionRequest) -> bool:
+        return self._policies.may_match(request)
 
     @validates("*")
     async def run(self, request: AdmissionRequest) -> None:

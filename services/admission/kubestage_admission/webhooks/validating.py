@@ -19,6 +19,9 @@ class ValidatingAdmissionWebhook(Plugin):
         plural = "validatingwebhookconfigurations"
         self._webhooks = Registered(cluster, self.name, plural, VALIDATING)
 
+    def may_validate(self, request: AdmissionRequest) -> bool:
+        return any(each.may_want(request) for each in self._webhooks.candidates(request))
+
     @validates("*")
     async def run(self, request: AdmissionRequest) -> None:
         if not (webhooks := self._webhooks.candidates(request)):

@@ -24,6 +24,7 @@ from kubestage.telemetry.conventions import Attributes
 from kubestage.telemetry.tracing import calling
 from kubestage.webhooks import Endpoint, Kubeconfig, WebhookClient, WebhookError, excusable
 from kubestage_admission import metrics
+from kubestage_admission.matching import any_could_match
 from kubestage_admission.plugin import MUTATING
 from kubestage_admission.policies.policy import Failure, Policy
 from kubestage_admission.report import acting
@@ -78,6 +79,9 @@ class Webhook:
         self._credentials = credentials
         self._resources = declared | {"resourceRules": declared.get("rules")}
         self._conditions = Policy({"metadata": {"name": self.name}, "spec": declared})
+
+    def may_want(self, request: AdmissionRequest) -> bool:
+        return any_could_match(self._declared.get("rules"), request)
 
     async def wants(self, subject: Subject) -> Object | None:
         """The request as this webhook would get it."""

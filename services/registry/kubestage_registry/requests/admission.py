@@ -18,6 +18,8 @@ class _Remote:
     def __init__(self, call: Call, options: Object) -> None:
         self._call = call
         self._options = options
+        self._cleared = ""
+        """The operation, if admission has just said that no validating plugin would look at it."""
 
     def _review(self, operation: str, obj: Object | None, old: Object | None) -> Review:
         request = self._call.request
@@ -47,10 +49,13 @@ class _Remote:
 
     async def mutate(self, operation: str, obj: Object | None, old: Object | None) -> Object | None:
         reply = await self._call.api.context.call(MUTATE, self._review(operation, obj, old))
+        self._cleared = operation if reply.needs_no_validation else ""
         return orjson.loads(reply.object) if reply.object else None
 
     async def validate(self, operation: str, obj: Object | None, old: Object | None) -> None:
-        await self._call.api.context.call(VALIDATE, self._review(operation, obj, old))
+        cleared, self._cleared = self._cleared, ""
+        if operation != cleared:
+            await self._call.api.context.call(VALIDATE, self._review(operation, obj, old))
 
     def with_options(self, more: Object) -> Admission:
         return _Remote(self._call, self._options | more)
