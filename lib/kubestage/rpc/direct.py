@@ -10,6 +10,7 @@ from typing import Any
 from kubestage import notes
 from kubestage.api.errors import ApiError
 from kubestage.rpc import scope
+from kubestage.rpc.deadlines import Timeouts
 from kubestage.rpc.handlers import Handlers, Origin
 from kubestage.rpc.legs import Leg
 from kubestage.rpc.methods import (
@@ -57,6 +58,7 @@ class Direct:
     def __init__(self, stage: str, switchboard: Switchboard) -> None:
         self._stage = stage
         self._switchboard = switchboard
+        self._timeouts = Timeouts()
 
     def replicas(self, stage: str) -> int:
         return int(stage in self._switchboard.stages and stage not in self._switchboard.unready)
@@ -70,7 +72,7 @@ class Direct:
         origin, turnstile = self._origin(leg, seconds), self._switchboard.turnstile
         serving = detach(_answer(handlers, leg, request, origin, turnstile))
         try:
-            async with asyncio.timeout(seconds):
+            with self._timeouts.after(seconds):
                 outcome, noted = await serving
         except TimeoutError:
             outcome, noted = out_of_time(), b""

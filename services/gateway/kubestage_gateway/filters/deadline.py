@@ -1,11 +1,10 @@
 """Gives each request that is not long-running a deadline, which every stage then keeps."""
 
-import asyncio
-
 from kubestage.api.duration import parse_duration
 from kubestage.api.errors import ApiError, bad_request, timeout
 from kubestage.flags import FlagError, Settings
 from kubestage.rpc import set_deadline
+from kubestage.rpc.deadlines import Timeouts
 from kubestage_gateway.flags import requests
 from kubestage_gateway.request import Handler, Request
 
@@ -25,6 +24,7 @@ def _asked_for(text: str) -> float:
 def deadline(settings: Settings, inner: Handler) -> Handler:
     if (longest := settings[requests.REQUEST_TIMEOUT]) <= 0:
         raise FlagError("--request-timeout must be more than 0")
+    timeouts = Timeouts()
 
     async def handle(request: Request) -> None:
         if request.info.long_running:
@@ -34,7 +34,7 @@ def deadline(settings: Settings, inner: Handler) -> Handler:
             seconds = min(asked, longest)
         set_deadline(seconds)
         try:
-            async with asyncio.timeout(seconds):
+            with timeouts.after(seconds):
                 return await inner(request)
         except TimeoutError:
             raise deadline_passed() from None

@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Mapping, Set
+from collections.abc import Awaitable, Mapping, Set
 from weakref import WeakKeyDictionary
 
 from kubestage.flags import Settings
@@ -42,12 +42,12 @@ class Spreading:
         if not settings[requests.SPREAD_CONNECTIONS]:
             return inner
 
-        async def handle(request: Request) -> None:
+        def handle(request: Request) -> Awaitable[None]:
             if self._others:
                 connection = request.http.connection
                 is_due = self._due.get(connection, math.inf) <= time.monotonic()
                 if is_due or random.random() < _STEADY_CHANCE:
                     ask_to_reconnect(connection)
-            await inner(request)
+            return inner(request)
 
         return handle
