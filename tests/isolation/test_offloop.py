@@ -114,3 +114,20 @@ async def test_a_driven_coroutine_runs_its_errands_on_the_loop():
 async def test_a_driven_coroutine_that_waits_by_itself_is_an_error():
     with pytest.raises(RuntimeError, match="only through on_loop"):
         await offloop.drive(HEAVY, asyncio.sleep(0))
+
+
+@pytest.mark.parametrize(
+    ("turn_seconds", "pacers", "turns"), [(0.0001, 1, 8), (0.005, 1, 2), (0.005, 20, 8)]
+)
+async def test_a_pause_has_fewer_turns_on_a_busy_loop_unless_much_is_paced(
+    monkeypatch, turn_seconds, pacers, turns
+):
+    taken = 0
+    monkeypatch.setattr("kubestage.offloop.pacing.perf_counter", lambda: taken * turn_seconds)
+    pausing = [asyncio.create_task(offloop.Pacer().pause()) for _ in range(pacers)]
+    await asyncio.sleep(0)
+    while not pausing[0].done():
+        taken += 1
+        await asyncio.sleep(0)
+    await asyncio.gather(*pausing)
+    assert taken == turns

@@ -106,6 +106,18 @@ async def test_a_stream_that_is_not_read_holds_one_piece_and_stops_with_its_read
     await replica.cancelled.wait()
 
 
+async def test_a_stream_that_is_read_and_then_left_is_at_most_two_pieces_ahead(connect):
+    peers, replica = await connect()
+    read = 0
+    async with aclosing(peers.stream(BATCHED_FLOOD, User())) as replies:
+        # Into the fourth piece, which is the first of the largest size.
+        while read < 8 * PIECE:
+            read += (await anext(replies)).ByteSize()
+        await until(lambda: replica.flooded - read > LARGE_PIECES)
+        await small_calls(peers)
+        assert replica.flooded - read <= 2 * (LARGE_PIECES + 100_100)
+
+
 async def next_piece(stream, call_id):
     await stream.write(Calls(wanted=[call_id]).SerializeToString())
     (result,) = await results(stream, 1)

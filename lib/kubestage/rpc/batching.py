@@ -21,6 +21,8 @@ from kubestage.tasks import detach
 _Awaited = asyncio.Future[Result | Exception]
 
 _LAST_WORD_SECONDS = 1.0
+# A server makes results of more bytes only for a few streams, whose earlier ones were read.
+_BEING_READ = 1 << 20
 
 
 class Batches:
@@ -34,7 +36,7 @@ class Batches:
         self._given_up: dict[int, Leg] = {}
         self._clock = PeerClock()
         self._next_turn: list[float] | None = None
-        self._deadlines = Deadlines(lambda call_id: self._settle(call_id, out_of_time()))
+        self._deadlines = Deadlines[int](lambda call_id: self._settle(call_id, out_of_time()))
         self._loop = asyncio.get_running_loop()
         self._has_ended = False
 
@@ -61,7 +63,10 @@ class Batches:
         return result.reply
 
     async def stream(self, leg: Leg, request: bytes) -> AsyncGenerator[Any, None]:
-        """Asks for the next result with the last reply of each, so an unread stream holds one."""
+        """Asks for the next result with the last reply of each, so an unread stream holds one.
+
+        One that is being read asks with the first, and the two stages then work at the same time.
+        """
         call_id, more, method = self._send(leg, request, 0), True, leg.method
         awaited = self._expect(call_id, leg)
         try:
@@ -69,15 +74,20 @@ class Batches:
                 if isinstance(result := await awaited, Exception):
                     raise result
                 more, failure = result.more, outcomes.read(result)
-                replies = [method.reply.FromString(each) for each in reversed(result.replies)]
+                encoded = result.replies[::-1]
+                unread = len(encoded) if sum(map(len, encoded)) > _BEING_READ else 1
+                replies = list(map(method.reply.FromString, encoded))
                 # These keep a whole batch in memory.
-                del result, awaited, leg.answer
-                while len(replies) > 1:
+                del result, awaited, leg.answer, encoded
+                while len(replies) > unread:
                     yield replies.pop()
                 if more:
                     awaited = self._expect(call_id, leg)
                     self._outbox.put(-call_id, Calls(wanted=[call_id]).SerializeToString())
-                if replies:
+                if more and len(replies) > 1:
+                    # A reader that never has to wait would keep that from being sent.
+                    await asyncio.sleep(0)
+                while replies:
                     yield replies.pop()
                 if failure:
                     raise failure

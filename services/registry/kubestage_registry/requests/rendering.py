@@ -24,6 +24,7 @@ PLAIN_JSON = Form()
 _PLAIN_PROTOBUF = Form(codec.PROTOBUF)
 
 _CONVERTED_AT_ONCE = 200
+_LOOKED_UP_AT_ONCE = _CONVERTED_AT_ONCE
 _BATCH_BYTES = 1 << 20
 _YAML_TIMES_SLOWER = 8
 _ITEM_INDENT = b"\n    "
@@ -68,6 +69,19 @@ def _remembered(served: Served, entry: Entry, form: Form) -> bytes | None:
         if form == _PLAIN_PROTOBUF and (stored := entry.as_protobuf(facts)):
             return stored
     return entry.forms.get(_memo_key(served, form)) if entry.forms else None
+
+
+def _all_remembered(served: Served, entries: Sequence[Entry], form: Form) -> list[bytes | None]:
+    """`_remembered` of each. A long list is usually of a form that takes one look."""
+    family, version = served.family, served.api_version
+    if form != PLAIN_JSON:
+        return [_remembered(served, entry, form) for entry in entries]
+    return [
+        facts.json
+        if (facts := entry.known) and facts.family is family and facts.api_version == version
+        else _remembered(served, entry, form)
+        for entry in entries
+    ]
 
 
 def _batches(served: Served, entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
@@ -119,11 +133,15 @@ async def render_entries(served: Served, entries: Sequence[Entry], form: Form) -
     """Each on its own. All but tables, whose ages change, are made once and kept."""
     rendered: list[bytes] = []
     pacer = Pacer()
-    for some in _batches(served, entries):
-        found = [_remembered(served, entry, form) for entry in some]
-        rendered += (
-            await _make_missing(served, some, form) if None in found else filter(None, found)
-        )
+    for start in range(0, len(entries), _LOOKED_UP_AT_ONCE):
+        many = entries[start : start + _LOOKED_UP_AT_ONCE]
+        if all(found := _all_remembered(served, many, form)):
+            rendered += filter(None, found)
+        else:
+            for some in _batches(served, many):
+                rendered += await _make_missing(served, some, form)
+                if pacer.due():
+                    await pacer.pause()
         if pacer.due():
             await pacer.pause()
     return rendered
