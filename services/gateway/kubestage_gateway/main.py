@@ -17,6 +17,7 @@ from kubestage_gateway.filters import connections
 from kubestage_gateway.filters.auditing import auditing
 from kubestage_gateway.filters.authentication import authentication
 from kubestage_gateway.filters.authorization import authorization
+from kubestage_gateway.filters.convoys import Convoys
 from kubestage_gateway.filters.deadline import deadline
 from kubestage_gateway.filters.impersonation import impersonation
 from kubestage_gateway.filters.outcome import application
@@ -58,6 +59,8 @@ async def start(context: Context) -> None:
     gate = Gate(context) if settings[requests.PRIORITY_AND_FAIRNESS] else None
     troubles = Troubles(settings, context.tracing)
     spread = Spreading(listener.connections)
+    resources = Resources(context, watches)
+    convoys = Convoys(lambda: resources.outstanding)
     chain: list[Link] = [
         lifecycle.counting,
         partial(connections.strict_transport, settings),
@@ -66,6 +69,7 @@ async def start(context: Context) -> None:
         partial(spread.filter, settings),
         partial(deadline, settings),
         partial(connections.cors, settings),
+        convoys.filter,
         partial(forced_trace, context),
         partial(authentication, context, partial(auditing, start_auditor(context))),
         partial(explanation, context),
@@ -74,12 +78,13 @@ async def start(context: Context) -> None:
         gate.filter if gate else partial(max_in_flight, settings),
         partial(authorization, context),
     ]
-    handler = _routes(context, watches, gate)
+    handler = _routes(context, resources, gate)
     for link in reversed(chain):
         handler = link(handler)
 
     await listener.open(settings, tls, application(context.tracing, handler, troubles))
     context.background("closing idle connections", listener.keep_closing_idle)
+    context.background("measuring the wait for a processor", convoys.keep_measuring)
     context.background("reloading certificates", tls.keep_reloading)
     context.background("announcing readiness", lifecycle.announce_readiness)
     presence = Presence(context, spread.see_others)
@@ -101,7 +106,7 @@ def _missing(context: Context, peer: str) -> str | None:
     return None if context.replicas(peer) else f"no replica of {peer} is ready"
 
 
-def _routes(context: Context, watches: Watches, gate: Gate | None) -> Handler:
+def _routes(context: Context, resources: Resources, gate: Gate | None) -> Handler:
     settings, extensions = context.settings, Extensions(context)
     address = with_port(advertised_address(settings), settings[serving.SECURE_PORT])
     discovery = DiscoveryRoutes(context, extensions, address)
@@ -118,6 +123,5 @@ def _routes(context: Context, watches: Watches, gate: Gate | None) -> Handler:
             await asyncio.to_thread(import_module, "kubestage_gateway.routes.pages")
         await application()(request)
 
-    resources = Resources(context, watches)
     routes = dispatch(extensions, Forwarding(context), resources, discovery, pages)
     return dry_when_explained(context, extensions, routes)

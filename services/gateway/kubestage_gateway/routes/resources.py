@@ -41,6 +41,8 @@ class Resources:
     def __init__(self, context: Context, watches: Watches) -> None:
         self._context = context
         self._watches = watches
+        self.outstanding = 0
+        """The gets and writes that have gone to a registry."""
 
     async def __call__(self, request: Request) -> None:
         info = request.info
@@ -50,7 +52,7 @@ class Resources:
             raise method_not_allowed()
         asked = registry_request(request)
         if info.verb == "get":
-            reply = await self._context.call(READ, asked)
+            method = READ
         elif info.verb == "list":
             return await self._list(request, asked)
         elif info.verb == "watch":
@@ -60,8 +62,13 @@ class Resources:
                 _refuse_widened_write(info.raw_query)
             asked.content_type = request.http.header(b"content-type")
             asked.body = await request.read_body()
-            reply = await self._context.call(WRITE, asked)
-            request.created = reply.name
+            method = WRITE
+        self.outstanding += 1
+        try:
+            reply = await self._context.call(method, asked)
+        finally:
+            self.outstanding -= 1
+        request.created = reply.name
         return request.reply(reply.code, reply.content_type, reply.body)
 
     async def _list(self, request: Request, asked: registry_pb2.Request) -> None:
