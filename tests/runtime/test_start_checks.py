@@ -1,13 +1,17 @@
-"""What the gateway takes from Python and from lightkube-models without their promise."""
+"""What the stages take from Python, grpcio and lightkube-models without their promise."""
 
 import ctypes
+import os
 import ssl
+import subprocess
+import sys
 
 import pytest
 
 from kubestage.flags import FlagError, read_settings
 from kubestage.openapi import descriptions
 from kubestage.pki.authority import Authority, Identity
+from kubestage.runtime.process import GRPC_SETTINGS
 from kubestage.tls import client_context
 from kubestage_gateway.http import tls
 from kubestage_gateway.http.unverified import lets_in
@@ -73,3 +77,18 @@ def test_models_without_docstrings_are_named(tmp_path, monkeypatch, request):
     descriptions._module.cache_clear()
     request.addfinalizer(descriptions._module.cache_clear)
     assert "lightkube-models 9 has none that can be read" in descriptions.problem()
+
+
+def test_grpcio_knows_every_setting_that_it_is_given():
+    opening = "import grpc; grpc.insecure_channel('127.0.0.1:1').close()"
+    said = [
+        subprocess.run(
+            [sys.executable, "-c", opening],
+            env=os.environ | GRPC_SETTINGS | {"GRPC_VERBOSITY": "ERROR"} | more,
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stderr
+        for more in ({}, {"GRPC_EXPERIMENTS": "-no_such_thing"})
+    ]
+    assert ["Unknown experiment" in each for each in said] == [False, True]

@@ -33,8 +33,8 @@ log = logging.getLogger(__name__)
 GRPC_SETTINGS = {
     # Its own lines are not JSON, and a call's failure says the same.
     "GRPC_VERBOSITY": "NONE",
-    # Its newer I/O engine hands each message to one more thread.
-    "GRPC_EXPERIMENTS": "-event_engine_client,-event_engine_listener",
+    # Its newer I/O engine hands each message to more threads. A server cannot do without it.
+    "GRPC_EXPERIMENTS": "-event_engine_client",
 }
 _DRAIN_SECONDS = 20.0
 # A collection stops the loop for as long as it takes to walk what was made since the last.
