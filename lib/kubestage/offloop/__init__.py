@@ -46,6 +46,7 @@ _TRIAL_SECONDS = 0.01
 _LONGEST_REST = 0.03
 _STEPS_FOR_A_VALUE = 6
 _BYTES_IN_A_STEP = 16
+_BEGINS_NO_VALUE = bytes(set(range(256)) - set(b",{"))
 
 
 class TooLong(BaseException):
@@ -72,7 +73,8 @@ def report_through(surround: Callable[[], AbstractContextManager[object]]) -> No
 
 def weigh_json(text: bytes) -> int:
     """The steps that one pass over the values in this JSON takes."""
-    values = text.count(b",") + text.count(b"{")
+    # One pass, and a faster one than `count` makes.
+    values = len(text.translate(None, _BEGINS_NO_VALUE))
     return _STEPS_FOR_A_VALUE * values + len(text) // _BYTES_IN_A_STEP
 
 
