@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,7 +19,7 @@ import uvloop
 
 from bench.client import Client, connected
 from bench.data import LEASES, PODS, PODS_PER_NODE, name_of, node_of, prepare
-from bench.figures import Figure, Figures, check, percentile, shown, table
+from bench.figures import Figure, Figures, check, median, percentile, shown, table
 from bench.servers import SERVERS, Subject, etcd_on, running
 from bench.watches import open_watches, touch
 from kubestage.api.objects import Object
@@ -145,6 +145,21 @@ async def _measure(subject: Subject, pods: int, nodes: int) -> Figures:
     return found
 
 
+def _growth(titles: Sequence[str], columns: Mapping[str, Figures]) -> str:
+    """Each server's columns, as times its first."""
+    firsts: dict[str, Figures] = {}
+    grown: dict[str, list[str]] = defaultdict(list)
+    shown_titles = []
+    for title in titles:
+        first = firsts.setdefault(title.partition(",")[0], columns[title])
+        if first is not columns[title]:
+            shown_titles.append(title)
+            for row, figures in columns[title].items():
+                if figures[0].unit:
+                    grown[row].append(f"{median(figures) / median(first[row]):.1f}")
+    return table(["Growth", *shown_titles], *([row, *cells] for row, cells in grown.items()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.scale", description=__doc__)
     parser.add_argument("--pods", type=int, default=150_000, help="30,000 or more")
@@ -163,7 +178,7 @@ def main() -> None:
                         columns[f"{name}, {pods:,} pods, {nodes:,} nodes"] = found
     titles = sorted(columns, key=lambda title: title.partition(",")[0])
     rows = ([row, *(shown(columns[title][row]) for title in titles)] for row in found)
-    print(table(["", *titles], *rows))
+    print(table(["", *titles], *rows), "", _growth(titles, columns), sep="\n")
 
 
 if __name__ == "__main__":
