@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from itertools import accumulate
 
 import pytest
 
@@ -102,15 +103,16 @@ async def test_a_thread_that_shares_its_core_is_found_starved():
             rival.wait()
 
 
-async def test_only_recent_waiting_counts(monkeypatch, tmp_path):
-    (counts := tmp_path / "schedstat").write_text("1000 9000 1\n")
-    monkeypatch.setattr(module, "_SCHEDULING", counts)
-    convoys = Convoys(lambda: 0)
+async def test_starvation_begins_with_much_recent_waiting_and_ends_with_little(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setattr(module, "_SCHEDULING", counts := tmp_path / "schedstat")
+    monkeypatch.setattr(module, "_MEASURE_SECONDS", 0)
+    convoys, found = Convoys(lambda: 0), []
     measuring = asyncio.create_task(convoys.keep_measuring())
-    await asyncio.sleep(0)
-    assert convoys.is_starved
-    counts.write_text("2000 9100 2\n")
-    async with asyncio.timeout(30):
-        while convoys.is_starved:
-            await asyncio.sleep(0.01)
+    for turn, waited in enumerate(accumulate([500, 9000, 500, 100, 500]), 1):
+        counts.write_text(f"{1000 * turn} {waited} {turn}\n")
+        await asyncio.sleep(0)
+        found.append(convoys.is_starved)
     measuring.cancel()
+    assert found == [False, True, True, False, False]

@@ -24,7 +24,8 @@ MOST_GAPS = 4
 _SCHEDULING = Path("/proc/thread-self/schedstat")
 _MEASURE_SECONDS = 0.1
 # Waiting to running. With cores to spare it is near 0, and with none it is over 1.
-_STARVED_FROM = 0.75
+# Convoys lower it, and must not end for that.
+_STARVED_FROM, _STARVED_UNTIL = 0.75, 0.3
 _SIZES = Spread(
     "kubestage_convoy_size", "Requests that waited to go on together.", (), doubling(1, 6)
 )
@@ -44,7 +45,8 @@ class Convoys:
         while _SCHEDULING.exists():
             ran_before, waited_before = ran, waited
             ran, waited, _ = map(int, _SCHEDULING.read_bytes().split())
-            self.is_starved = waited - waited_before > _STARVED_FROM * (ran - ran_before)
+            share = _STARVED_UNTIL if self.is_starved else _STARVED_FROM
+            self.is_starved = waited - waited_before > share * (ran - ran_before)
             await asyncio.sleep(_MEASURE_SECONDS)
 
     def filter(self, inner: Handler) -> Handler:
