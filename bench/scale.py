@@ -5,6 +5,7 @@ The large one is also measured under the small one's load, which tells size from
 
 import argparse
 import asyncio
+import gc
 import statistics
 import sys
 import tempfile
@@ -166,6 +167,8 @@ def main() -> None:
     most = parser.parse_args().pods
     if most < 30_000:
         parser.error("--pods: the smaller cluster needs 100 nodes, so 30,000 is the least")
+    # This process's own pauses would count as the server's.
+    gc.disable()
     columns: dict[str, Figures] = {}
     for pods in (most // 10, most):
         with tempfile.TemporaryDirectory() as folder:
