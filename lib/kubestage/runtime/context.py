@@ -13,6 +13,7 @@ from kubestage.flags.common import TRACING_CONFIG
 from kubestage.flags.gates import FEATURE_GATES, Gates
 from kubestage.mirror import Mirror, MirrorStream
 from kubestage.pb.mirror_pb2 import Subject
+from kubestage.rpc.direct import Direct
 from kubestage.rpc.handlers import Handlers
 from kubestage.rpc.methods import Duplex, Reply, Request, Stream, Transport, Unary
 from kubestage.runtime.meter import Meter
@@ -46,6 +47,8 @@ class Context:
         self.lapses: dict[str, Check] = {}
         """Readiness checks that hold back no calls: it takes them if no other replica can."""
         self.stopping = False
+        self.shares_process = isinstance(transport, Direct)
+        """With the other stages."""
 
         # Calls to other stages. They raise ApiError: the handler's own, or `Unreachable`.
         # Read a stream inside `contextlib.aclosing`.

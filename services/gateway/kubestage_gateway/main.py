@@ -84,7 +84,8 @@ async def start(context: Context) -> None:
 
     await listener.open(settings, tls, application(context.tracing, handler, troubles))
     context.background("closing idle connections", listener.keep_closing_idle)
-    context.background("measuring the wait for a processor", convoys.keep_measuring)
+    if not context.shares_process:
+        context.background("measuring the wait for a processor", convoys.keep_measuring)
     context.background("reloading certificates", tls.keep_reloading)
     context.background("announcing readiness", lifecycle.announce_readiness)
     presence = Presence(context, spread.see_others)

@@ -5,6 +5,7 @@ Together they cost less, which shortens the queues by more than they waited here
 """
 
 import asyncio
+import os
 from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
@@ -41,13 +42,17 @@ class Convoys:
         self._timer: asyncio.TimerHandle | None = None
 
     async def keep_measuring(self) -> None:
+        if not _SCHEDULING.exists():
+            return
         ran = waited = 0
-        while _SCHEDULING.exists():
-            ran_before, waited_before = ran, waited
-            ran, waited, _ = map(int, _SCHEDULING.read_bytes().split())
-            share = _STARVED_UNTIL if self.is_starved else _STARVED_FROM
-            self.is_starved = waited - waited_before > share * (ran - ran_before)
-            await asyncio.sleep(_MEASURE_SECONDS)
+        # Kept open, since a busy gateway may have no descriptor to spare.
+        with _SCHEDULING.open("rb") as counts:
+            while True:
+                ran_before, waited_before = ran, waited
+                ran, waited, _ = map(int, os.pread(counts.fileno(), 100, 0).split())
+                share = _STARVED_UNTIL if self.is_starved else _STARVED_FROM
+                self.is_starved = waited - waited_before > share * (ran - ran_before)
+                await asyncio.sleep(_MEASURE_SECONDS)
 
     def filter(self, inner: Handler) -> Handler:
         async def in_convoy(request: Request) -> None:
