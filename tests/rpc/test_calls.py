@@ -64,7 +64,8 @@ async def test_a_batched_stream_is_whole_and_opens_no_call_of_its_own(connect, m
 
 async def test_a_batched_stream_outlasts_a_drain_and_fails_when_its_replica_is_lost(connect):
     peers, replica = await connect()
-    async with aclosing(peers.stream(SPELL, User(groups=["x" * 400_000] * 9))) as replies:
+    # Longer than what is read here and the piece that is fetched ahead of it.
+    async with aclosing(peers.stream(SPELL, User(groups=["x" * 400_000] * 30))) as replies:
         await anext(replies)
         await replica.server.set_state(batch_pb2.DRAINING)
         await until(lambda: not peers.replicas("authz"))
