@@ -67,9 +67,7 @@ class Spread(Collector):
         return self._series[labels]
 
     def observe(self, value: float, *labels: str) -> None:
-        series = self._series[labels]
-        series.counts[bisect_left(self._buckets, value)] += 1
-        series.total += value
+        self._series[labels].observe(value)
 
     def collect(self) -> Iterator[Metric]:
         family = HistogramMetricFamily(self._name, self._help, labels=self._labels)

@@ -84,9 +84,9 @@ class Batches:
                 if more:
                     awaited = self._expect(call_id, leg)
                     self._outbox.put(-call_id, Calls(wanted=[call_id]).SerializeToString())
-                if more and len(replies) > 1:
-                    # A reader that never has to wait would keep that from being sent.
-                    await asyncio.sleep(0)
+                    if len(replies) > 1:
+                        # A reader that never has to wait would keep that from being sent.
+                        await asyncio.sleep(0)
                 while replies:
                     yield replies.pop()
                 if failure:
