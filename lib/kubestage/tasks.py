@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Set
 from contextlib import asynccontextmanager
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
@@ -133,16 +133,18 @@ class Signal:
     """Wakes whoever is waiting at the moment."""
 
     def __init__(self) -> None:
-        self._waiting: dict[asyncio.Future[None], None] = {}
+        self._waiting: dict[asyncio.Future[None], Set[str] | None] = {}
 
-    def fire(self) -> None:
-        for woken in self._waiting:
-            if not woken.done():
+    def fire(self, about: Set[str] | None = None) -> None:
+        """Those who wait only for other topics sleep on. None stands for every topic."""
+        for woken, topics in self._waiting.items():
+            is_meant = about is None or topics is None or not topics.isdisjoint(about)
+            if is_meant and not woken.done():
                 woken.set_result(None)
 
-    async def wait(self) -> None:
+    async def wait(self, topics: Set[str] | None = None) -> None:
         woken: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._waiting[woken] = None
+        self._waiting[woken] = topics
         try:
             await woken
         finally:

@@ -141,7 +141,7 @@ class Mirrors:
         ]
         while True:
             while pulses == main.pulses and not any(each.behind for each in followers):
-                await main.interests.wait({each.collection for each in followers} | {DEFINITIONS})
+                await main.advanced.wait({each.collection for each in followers} | {DEFINITIONS})
             pulses, update, items, size = main.pulses, pb.Update(), 0, 0
             may_rest = False
             for follower in followers:

@@ -211,7 +211,7 @@ class Watches:
             if cache.history is not history:
                 raise collection.too_old(since)
             if collection.last_change <= since and pulses == cache.pulses:
-                await cache.interests.wait({collection.name, DEFINITIONS})
+                await cache.advanced.wait({collection.name, DEFINITIONS})
                 continue
             if (served := self._api.catalog.of_collection(collection.name)) is None:
                 raise expired(f"{collection.name} is no longer served")

@@ -34,7 +34,6 @@ from kubestage_registry.storage.flaws import Flaws
 from kubestage_registry.storage.folders import resource_in
 from kubestage_registry.storage.following import BEHIND, Following
 from kubestage_registry.storage.history import IDENTITY_KEY, History
-from kubestage_registry.storage.interests import Interests
 from kubestage_registry.storage.unsealing import Sealed, Unsealing
 
 PULSE_SECONDS = 0.25
@@ -107,12 +106,10 @@ class Cache:
         self.pulses = 0
         """How often the cache has been proved current."""
         self.advanced = Signal()
-        """Fires after each batch of changes and each pulse."""
-        self.interests = Interests()
-        """As `advanced`, for those who follow only a few collections."""
+        """Fires after each batch of changes, about the collections changed, and each pulse."""
         self.on_traced_write: Callable[[int, str], Awaitable[None]] | None = None
         """Told the revision and the `traceparent` of each write that is traced."""
-        self.unsealing = Unsealing(cipher, self.prefix, self.collections, self._announce)
+        self.unsealing = Unsealing(cipher, self.prefix, self.collections, self.advanced.fire)
         self._system = type(backend).__name__.lower()
         self._about_revision = self._about("revision")
         self._identity_key = self.prefix + IDENTITY_KEY
@@ -198,11 +195,7 @@ class Cache:
         self.revision = revision
         while self._waiting and self._waiting[0][0] <= revision:
             _finish(heapq.heappop(self._waiting)[2])
-        self._announce(changed)
-
-    def _announce(self, changed: Set[str] | None = None) -> None:
-        self.advanced.fire()
-        self.interests.fire(changed)
+        self.advanced.fire(changed)
 
     async def write(
         self,
@@ -283,7 +276,7 @@ class Cache:
                 await self.catch_up()
                 self.pulses += 1
                 self._pulsed_at = self._pulse_clock()
-                self._announce()
+                self.advanced.fire()
             if self.pulses % 20 == 0:
                 # Those who waited for a revision that never came.
                 self._waiting = sorted(each for each in self._waiting if not each[2].done())
